@@ -1,0 +1,2 @@
+geometry_msgs/Pose pose
+float64 weight

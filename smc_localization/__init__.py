@@ -1,0 +1,1 @@
+"""Particle filters that tell a vehicle where it is."""

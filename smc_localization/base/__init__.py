@@ -1,0 +1,1 @@
+"""What every other part stands on: parameters, errors, files, kernels and threads."""

@@ -1,0 +1,41 @@
+"""Reading users' text files, and writing files so that a crash never leaves half of one."""
+
+import os
+import uuid
+from pathlib import Path
+
+from smc_localization.base.errors import InputError
+
+
+def read_text(path: Path, what: str) -> str:
+    """Return the text of a file; `what` names it in the error."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {what} {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"cannot read {what} {path}: it is not UTF-8 text") from error
+
+
+def make_folder(path: Path) -> None:
+    """Create a folder and its parents, or say why that cannot be done."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot create the folder {path}: {error.strerror}") from error
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Replace `path` by `text`. A reader sees the whole old file or the whole new one."""
+    make_folder(path.parent)
+    draft = path.parent / f".{path.name}.{uuid.uuid4().hex}"
+    try:
+        with draft.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,73 @@
+"""Parameter files in the ROS 2 form, the presets, and NAME:=VALUE."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from smc_localization.base.errors import InputError
+from smc_localization.base.files import read_text
+
+PRESETS = Path(__file__).parents[1] / "presets"
+
+
+def preset_names() -> list[str]:
+    """Return the names of the shipped presets."""
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def read_parameters(source: str, node: str) -> dict[str, Any]:
+    """Return the values that a preset or a file gives to the node of that name.
+
+    A file without any `ros__parameters` section is taken as plain `name: value` lines.
+    """
+    path = PRESETS / f"{source}.yaml" if source in preset_names() else Path(source).expanduser()
+    if not path.exists():
+        raise InputError(f"{source} is neither a file nor a preset ({', '.join(preset_names())})")
+    document = _parse(read_text(path, "the parameter file"), str(path)) or {}
+    if not isinstance(document, dict):
+        raise InputError(f"{path} is not a parameter file: it has no `name: value` lines")
+    sections = dict(_sections(document, ""))
+    if not sections:
+        return {str(name): value for name, value in document.items()}
+    own = [values for key, values in sections.items() if key.split("/")[-1] in (node, "*", "**")]
+    if not own:
+        raise InputError(f"{path} has no section for {node} or /**, only {', '.join(sections)}")
+    if not all(isinstance(values, dict) for values in own):
+        raise InputError(f"{path}: ros__parameters must be followed by `name: value` lines")
+    merged = {str(name): value for values in own for name, value in values.items()}
+    merged.pop("use_sim_time", None)  # ROS's own; a replay always runs on the messages' time
+    return merged
+
+
+def parse_assignment(text: str) -> tuple[str, Any]:
+    """Split NAME:=VALUE, reading the value as ROS does."""
+    name, separator, value = text.partition(":=")
+    if not separator:
+        raise InputError(f"write a parameter as NAME:=VALUE, not {text}")
+    return name.strip(), _parse(value, f"the value of {name}") if value else ""
+
+
+def format_parameters(values: Mapping[str, Any]) -> str:
+    """Return a file that both `read_parameters` and a launch file take."""
+    return yaml.safe_dump({"/**": {"ros__parameters": dict(values)}}, allow_unicode=True)
+
+
+def _parse(text: str, what: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        cause = re.sub(r"\s+", " ", getattr(error, "problem", None) or str(error))
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        raise InputError(f"{what} is not valid YAML{where}: {cause}") from error
+
+
+def _sections(tree: Mapping[Any, Any], path: str) -> Iterator[tuple[str, Any]]:
+    for key, child in tree.items():
+        if key == "ros__parameters":
+            yield path, child or {}
+        elif isinstance(child, dict):
+            yield from _sections(child, f"{path}/{str(key).strip('/')}")

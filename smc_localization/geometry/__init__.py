@@ -1,0 +1,1 @@
+"""Poses, and the buffer that relates frames over time."""

@@ -1,0 +1,100 @@
+"""One rigid transform, as plain floats: the pose type everywhere outside the kernels."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from smc_localization.base.arrays import Floats
+
+
+class Transform(NamedTuple):
+    """The pose of a child frame in its parent: a translation [m] and a unit quaternion."""
+
+    x: float = 0.0
+    y: float = 0.0
+    z: float = 0.0
+    qx: float = 0.0
+    qy: float = 0.0
+    qz: float = 0.0
+    qw: float = 1.0
+
+    @classmethod
+    def planar(cls, x: float, y: float, yaw: float) -> "Transform":
+        """Return the pose at x, y [m] with heading yaw [rad]."""
+        return cls(x, y, 0.0, 0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2))
+
+    @classmethod
+    def from_matrix(cls, pose: Floats) -> "Transform":
+        """Return the pose of a planar [rotation | position] matrix."""
+        (cos, _, x), (sin, _, y) = pose.tolist()
+        return cls.planar(x, y, math.atan2(sin, cos))
+
+    @property
+    def yaw(self) -> float:
+        """The heading of the child's x axis, seen from above."""
+        _, _, _, x, y, z, w = self
+        return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+
+    def flattened(self) -> "Transform":
+        """Return this pose without height, roll and pitch."""
+        return Transform.planar(self.x, self.y, self.yaw)
+
+    def matrix(self) -> Floats:
+        """Return the flattened pose as the [rotation | position] matrix that kernels use."""
+        yaw = self.yaw
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        return np.array(((cos, -sin, self.x), (sin, cos, self.y)))
+
+    def rotate(self, x: float, y: float, z: float) -> tuple[float, float, float]:
+        """Return a direction of the child frame in the parent frame."""
+        _, _, _, qx, qy, qz, qw = self
+        u, v, w = 2 * (qy * z - qz * y), 2 * (qz * x - qx * z), 2 * (qx * y - qy * x)
+        return (
+            x + qw * u + qy * w - qz * v,
+            y + qw * v + qz * u - qx * w,
+            z + qw * w + qx * v - qy * u,
+        )
+
+    def __matmul__(self, other: "Transform") -> "Transform":
+        x, y, z, ax, ay, az, aw = self
+        u, v, w, bx, by, bz, bw = other
+        u, v, w = self.rotate(u, v, w)
+        return Transform(
+            x + u,
+            y + v,
+            z + w,
+            aw * bx + ax * bw + ay * bz - az * by,
+            aw * by - ax * bz + ay * bw + az * bx,
+            aw * bz + ax * by - ay * bx + az * bw,
+            aw * bw - ax * bx - ay * by - az * bz,
+        )
+
+    def inverse(self) -> "Transform":
+        """Return the pose of the parent in the child."""
+        x, y, z, qx, qy, qz, qw = self
+        x, y, z = Transform(0.0, 0.0, 0.0, -qx, -qy, -qz, qw).rotate(-x, -y, -z)
+        return Transform(x, y, z, -qx, -qy, -qz, qw)
+
+    def towards(self, other: "Transform", share: float) -> "Transform":
+        """Interpolate: along the straight line, and along the shorter arc."""
+        x, y, z, ax, ay, az, aw = self
+        u, v, w, bx, by, bz, bw = other
+        cos = ax * bx + ay * by + az * bz + aw * bw
+        a, b = 1.0 - share, share
+        if abs(cos) < 1.0 - 1e-12:
+            angle = math.acos(abs(cos))
+            a, b = math.sin(a * angle) / math.sin(angle), math.sin(b * angle) / math.sin(angle)
+        b = math.copysign(b, cos)
+        return Transform(
+            x + share * (u - x),
+            y + share * (v - y),
+            z + share * (w - z),
+            a * ax + b * bx,
+            a * ay + b * by,
+            a * az + b * bz,
+            a * aw + b * bw,
+        )
+
+
+IDENTITY = Transform()

@@ -1,0 +1,63 @@
+"""Four resampling schemes, each O(N), and the rule for when to use one."""
+
+import math
+
+from smc_localization.base.arrays import Floats, Ints
+from smc_localization.base.kernels import inner, kernel
+from smc_localization.smc.streams import uniform
+
+SCHEMES = ("systematic", "stratified", "multinomial", "residual")
+SYSTEMATIC, STRATIFIED, MULTINOMIAL, RESIDUAL = range(len(SCHEMES))
+
+
+@kernel
+def needs_resampling(ess: float, count: int, observations: int) -> bool:
+    """Say whether to resample: below an ESS of N/2, and only on an observation."""
+    return observations > 0 and ess < 0.5 * count
+
+
+@inner
+def _mass(weight: float, scheme: int, draws: int) -> float:
+    """Return a particle's expected number of the copies that are left to chance."""
+    expected = weight * draws
+    return expected - _sure_copies(weight, draws) if scheme == RESIDUAL else expected
+
+
+@inner
+def _sure_copies(weight: float, draws: int) -> int:
+    return int(weight * draws * (1.0 + 1e-14))  # 49 * (1 / 49) rounds to just under 1
+
+
+@kernel
+def resample(weights: Floats, scheme: int, key: int, ancestors: Ints) -> None:
+    """Fill `ancestors`, of any length, with indices drawn in proportion to normalised `weights`.
+
+    scheme: an index into SCHEMES. key: the random stream.
+    """
+    draws, filled, total, last = len(ancestors), 0, 0.0, 0
+    for i in range(len(weights)):
+        if scheme == RESIDUAL:
+            for _ in range(min(_sure_copies(weights[i], draws), draws - filled)):
+                ancestors[filled] = i
+                filled += 1
+        mass = _mass(weights[i], scheme, draws)
+        total += mass
+        if mass > 0.0:
+            last = i
+
+    # Each scheme is a rising sequence of points in (0, 1), merged with the cumulative weights.
+    left, source, point = draws - filled, 0, 0.0
+    reached = _mass(weights[0], scheme, draws)
+    for k in range(left):
+        if scheme == SYSTEMATIC:
+            point = (k + uniform(key, 0)) / left
+        elif scheme == STRATIFIED:
+            point = (k + uniform(key, k)) / left
+        else:
+            # The least of the uniforms still to come, which sorts them without a sort.
+            point -= (1.0 - point) * math.expm1(math.log(uniform(key, k)) / (left - k))
+        # `last` keeps rounding from selecting a particle of weight zero.
+        while reached <= point * total and source < last:
+            source += 1
+            reached += _mass(weights[source], scheme, draws)
+        ancestors[filled + k] = source

@@ -1,0 +1,1 @@
+"""The smc command, one module per verb."""

@@ -1,0 +1,1 @@
+"""Observations in, an Estimate out."""

@@ -1,0 +1,1 @@
+"""FastSLAM 2.0 with a joint Gaussian beside the particles."""

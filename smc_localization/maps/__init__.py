@@ -1,0 +1,1 @@
+"""Landmark maps: in memory, shared between particles, and on disk."""

@@ -1,0 +1,1 @@
+"""Motion and sensor models, and the front ends that turn raw data into observations."""

@@ -1,0 +1,121 @@
+"""The one observation type for landmarks, and the one Kalman update."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from smc_localization.base.arrays import Record, Records, record
+from smc_localization.base.kernels import inner
+from smc_localization.base.matrices import (
+    Mat,
+    determinant,
+    dot,
+    identity,
+    inverse,
+    load,
+    matrix,
+    sandwich,
+    symmetric_product,
+)
+from smc_localization.geometry.rigid import (
+    DIMENSION,
+    POINT,
+    POINT_COVARIANCE,
+    position_of,
+    rotation_of,
+    to_child,
+)
+
+# `point` is in the sensor's frame. `noise` is a covariance in the sensor's own coordinates:
+# (range, bearing) if `polar`, and otherwise (x, y).
+OBSERVATION = record(point=POINT, noise=POINT_COVARIANCE, range=float, polar=bool)
+
+_STUDENT_FREEDOM = 4
+# Up to this squared Mahalanobis distance an innovation is taken at face value.
+_INLIER = 9.0
+
+
+def cartesian_observations(points: ArrayLike, noise: ArrayLike) -> Records:
+    """Return observations of (N, 2) points [m] with a (2, 2) or (N, 2, 2) covariance."""
+    points = np.reshape(points, (-1, DIMENSION))
+    observations = np.zeros(len(points), OBSERVATION)
+    observations["point"], observations["noise"] = points, noise
+    observations["range"] = np.linalg.norm(points, axis=1)
+    return observations
+
+
+def polar_observations(ranges: ArrayLike, bearings: ArrayLike, noise: ArrayLike) -> Records:
+    """Return observations at ranges [m] and bearings [rad], with a covariance in those terms."""
+    rays = np.column_stack([np.cos(bearings), np.sin(bearings)])
+    observations = cartesian_observations(np.reshape(ranges, (-1, 1)) * rays, noise)
+    observations["polar"] = True
+    return observations
+
+
+@inner
+def _in_sensor_terms(observation: Record, predicted: Mat) -> tuple[Mat, Mat]:
+    point = load(observation.point)
+    if not observation.polar:
+        return point - predicted, identity(predicted)
+    distance = math.sqrt(dot(predicted, predicted)) + 1e-12
+    near = 1.0 / distance
+    x, y = predicted[0, 0] * near, predicted[1, 0] * near
+    across, along = x * point[1, 0] - y * point[0, 0], x * point[0, 0] + y * point[1, 0]
+    if abs(across) < 0.1 * along:  # nearly always, and the series is far quicker than atan2
+        tangent = across / along
+        angle = tangent * (1.0 - tangent * tangent * (1.0 / 3.0 - 0.2 * tangent * tangent))
+    else:
+        angle = math.atan2(across, along)
+    return (
+        matrix(((observation.range - distance,), (angle,))),
+        matrix(((x, y), (-y * near, x * near))),
+    )
+
+
+@inner
+def linearise(observation: Record, sensor: Mat, landmark: Mat) -> tuple[Mat, Mat]:
+    """Return the innovation, and the prediction's derivative by the landmark's position.
+
+    Linearised at the predicted landmark: converting polar noise along the measured ray instead
+    would pull landmarks towards the sensor.
+    """
+    innovation, by_point = _in_sensor_terms(observation, to_child(sensor, landmark))
+    return innovation, by_point @ rotation_of(sensor).T
+
+
+@inner
+def first_sight(observation: Record, sensor: Mat) -> tuple[Mat, Mat]:
+    """Return where an observation puts a new landmark, and the covariance of that."""
+    point = load(observation.point)
+    to_map = rotation_of(sensor) @ inverse(_in_sensor_terms(observation, point)[1])
+    return rotation_of(sensor) @ point + position_of(sensor), sandwich(to_map, load(observation.noise))
+
+
+@inner
+def surprise(innovation: Mat, spread: Mat) -> float:
+    """Return the squared Mahalanobis distance of an innovation with covariance `spread`."""
+    return dot(innovation, inverse(spread) @ innovation)
+
+
+@inner
+def density(squared_distance: float, spread: Mat) -> float:
+    """Return the Student-t density of an innovation, up to a factor within 10 % of one."""
+    tail = (1.0 + squared_distance * (1.0 / _STUDENT_FREEDOM)) ** (_STUDENT_FREEDOM + DIMENSION)
+    return 1.0 / math.sqrt((2.0 * math.pi) ** DIMENSION * determinant(spread) * tail)
+
+
+@inner
+def trust(squared_distance: float) -> float:
+    """Return the weight of an innovation: 1 for an inlier, falling as a Student-t's beyond."""
+    return 1.0 if squared_distance <= _INLIER else _INLIER / squared_distance
+
+
+@inner
+def kalman_update(
+    mean: Mat, covariance: Mat, by_state: Mat, innovation: Mat, spread: Mat
+) -> tuple[Mat, Mat]:
+    """Return the mean and covariance after an innovation whose covariance is `spread`."""
+    cross = covariance @ by_state.T
+    gain = cross @ inverse(spread) * trust(surprise(innovation, spread))
+    return mean + gain @ innovation, covariance - symmetric_product(gain, cross)

@@ -1,0 +1,1 @@
+"""From messages to estimates: the one path for live and replay."""

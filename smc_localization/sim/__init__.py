@@ -1,0 +1,1 @@
+"""Scenes, vehicles and simulated sensors."""

@@ -1,0 +1,117 @@
+"""The lidar front end: a laser scan becomes observations of poles and reflectors."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from smc_localization.base.parameters import Parameters, parameter
+from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.models.lidar_beams import (
+    BEAM,
+    Level,
+    Scan,
+    clear_ranges,
+    trace_beams,
+)
+from smc_localization.models.lidar_landmarks import MEDIAN_SAMPLES, find_landmarks
+from smc_localization.models.observation import OBSERVATION
+from smc_localization.models.sighting import Sighting
+from smc_localization.models.view import View
+
+__all__ = ["LidarFrontEnd", "LidarParameters", "Scan", "warm_up"]
+
+_FEWEST_BEAMS = 6
+_STEP_LIMITS = 1e-6, math.tau / _FEWEST_BEAMS
+
+
+@dataclass(frozen=True)
+class LidarParameters(Parameters):
+    """What counts as a landmark in a laser scan."""
+
+    landmark_range: float = parameter(
+        12.0, "Farthest landmark that is taken from a scan.", "m", (0.5, 300.0)
+    )
+    pole_diameter: float = parameter(
+        0.5, "Width of the widest pole, trunk or reflector.", "m", (0.02, 5.0)
+    )
+    range_sigma: float = parameter(0.02, "Noise of one lidar range.", "m", (0.001, 1.0))
+    body_reach: float = parameter(
+        0.5, "Returns this near the lidar are taken for the vehicle itself.", "m", (0.0, 30.0)
+    )
+
+
+class LidarFrontEnd:
+    """Finds the landmarks in the scans of one lidar. A result depends on its own scan alone."""
+
+    def __init__(self, parameters: LidarParameters) -> None:
+        self._parameters = parameters
+        self._mount, self._level = IDENTITY, Level.of(IDENTITY)
+        self._samples = np.zeros(MEDIAN_SAMPLES)
+        self._make_room(0)
+
+    def sighting(self, scan: Scan, mount: Transform, sweep: Transform) -> Sighting:
+        """Return a scan's landmarks and clear space, as they were at its first beam.
+
+        mount: the lidar's pose in the base frame.
+        sweep: the base's motion from the first beam to the last; IDENTITY if it is unknown.
+        """
+        if mount != self._mount:
+            self._mount, self._level = mount, Level.of(mount)
+        level, parameters = self._level, self._parameters
+        if not (level.is_upright and _is_usable(scan)):
+            return Sighting(level.frame, np.zeros(0, OBSERVATION))
+
+        count, has_glow = len(scan.ranges), len(scan.intensities) == len(scan.ranges)
+        if count != self._readings.shape[1]:
+            self._make_room(count)
+        readings, beams = self._readings, self._beams
+        readings[0], readings[1] = scan.ranges, scan.intensities if has_glow else 0.0
+        first, increment = float(scan.angle_min), float(scan.angle_increment)
+        limits = float(scan.range_min), float(scan.range_max), parameters.body_reach
+        motion = level.motion(sweep)
+        trace_beams(readings, (first, increment), limits, level[1:], motion, beams)
+
+        side = math.copysign(1.0, level.left)
+        view = View(side * first, side * increment + motion[2] / (count - 1), np.empty(count))
+        # Where a wall or a corner just enters the lidar's range, it is as short as a pole.
+        reach = min(parameters.landmark_range, limits[1] * level.forward - parameters.pole_diameter)
+        clear_ranges(readings, beams, view.first_bearing, view.bearing_step, reach, view.clear)
+
+        step = abs(view.bearing_step)
+        found = find_landmarks(
+            beams[: _ring_length(count, step, motion, parameters.range_sigma)],
+            (step, reach, parameters.pole_diameter, parameters.range_sigma),
+            self._samples[: MEDIAN_SAMPLES * has_glow],
+            self._observations,
+        )
+        return Sighting(level.frame, self._observations[:found].copy(), view)
+
+    def _make_room(self, count: int) -> None:
+        self._readings = np.zeros((2, count))
+        self._beams = np.zeros(count + 1, BEAM)  # the last stays BLOCKED
+        self._observations = np.zeros(count + 1, OBSERVATION)
+
+
+def _is_usable(scan: Scan) -> bool:
+    return (
+        len(scan.ranges) >= _FEWEST_BEAMS
+        and _STEP_LIMITS[0] < abs(scan.angle_increment) < _STEP_LIMITS[1]
+        and math.isfinite(scan.angle_min)
+        and scan.range_max > 0.0
+    )
+
+
+def _ring_length(count: int, step: float, motion: tuple[float, float, float], sigma: float) -> int:
+    """Return the beams of one turn if the scan's ends meet, and otherwise all and a blocked one."""
+    ends_meet = (count + 0.5) * step > math.tau > (count - 1.5) * step
+    if ends_meet and math.hypot(motion[0], motion[1]) < 2.0 * sigma:
+        return round(math.tau / step)
+    return count + 1
+
+
+def warm_up() -> None:
+    """Load or compile the kernels."""
+    ranges = np.ones(_FEWEST_BEAMS, np.float32)
+    scan = Scan(ranges, ranges, 0.0, 0.1, 0.0, 10.0)
+    LidarFrontEnd(LidarParameters()).sighting(scan, IDENTITY, IDENTITY)

@@ -1,0 +1,101 @@
+"""What a ray can hit: circles and line segments, seen from above."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from smc_localization.base.arrays import Floats, Ints
+
+# Short pieces have small bounding circles, so few rays need to be tried against each.
+_LONGEST_PIECE = 2.5
+_JOINT_OVERLAP = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    """Obstacles in metres. A brightness is the intensity of a return at normal incidence."""
+
+    circles: Floats  # (N, 4) x, y, radius, brightness
+    segments: Floats  # (M, 5) x and y of one end, x and y of the other, brightness
+
+    @cached_property
+    def _pieces(self) -> Floats:
+        """The segments, cut short: x and y of the middle, half length, direction, brightness."""
+        start, span = self.segments[:, :2], self.segments[:, 2:4] - self.segments[:, :2]
+        length = np.hypot(*span.T)
+        counts = np.ceil(length / _LONGEST_PIECE).astype(np.int64)
+        owner, place = _runs(counts)
+        return np.column_stack(
+            [
+                start[owner] + span[owner] * ((place + 0.5) / counts[owner])[:, None],
+                length[owner] / counts[owner] / 2,
+                span[owner] / length[owner, None],
+                self.segments[owner, 4],
+            ]
+        )
+
+    def cast(self, rays: "Rays", visitors: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return each ray's range (inf if out of reach), brightness and cosine of incidence.
+
+        visitors: (K, 4) further circles, there at this moment only.
+        """
+        hits = (
+            _hit_circles(rays, np.vstack([self.circles, visitors])),
+            _hit_pieces(rays, self._pieces),
+        )
+        beam, distance, brightness, incidence = map(np.concatenate, zip(*hits, strict=True))
+        ranges = np.full(len(rays.x), np.inf)
+        np.minimum.at(ranges, beam, np.where(distance <= rays.reach, distance, np.inf))
+        nearest = distance == ranges[beam]
+        surface = np.zeros((2, len(ranges)))
+        surface[:, beam[nearest]] = brightness[nearest], incidence[nearest]
+        return ranges, surface[0], surface[1]
+
+
+class Rays:
+    """A fan of evenly spaced rays whose origin may move from the first to the last."""
+
+    def __init__(self, x: Floats, y: Floats, angles: Floats, reach: float) -> None:
+        self.x, self.y, self.angles, self.reach = x, y, angles, reach
+        self.cos, self.sin = np.cos(angles), np.sin(angles)
+
+    def near(self, shapes: Floats) -> tuple[Ints, Floats]:
+        """Pair the shapes, whose rows start with a bounding circle, with the rays that may hit."""
+        dx, dy = shapes[:, 0] - self.x[0], shapes[:, 1] - self.y[0]
+        radius = shapes[:, 2] + np.hypot(self.x[-1] - self.x[0], self.y[-1] - self.y[0])
+        distance = np.hypot(dx, dy)
+        close = np.flatnonzero(distance - radius < self.reach)
+        ratio = radius[close] / np.maximum(distance[close], 1e-9)
+        half = np.where(ratio < 1, np.arcsin(np.minimum(ratio, 1)), np.pi)
+        first = (np.arctan2(dy[close], dx[close]) - half - self.angles[0]) % (2 * np.pi)
+        # A shape may lie across either end of the fan, and a turning fan may overlap itself.
+        low = self.angles[0] + first + 2 * np.pi * np.array([[-1], [0], [1]])
+        begin, end = np.searchsorted(self.angles, [low.ravel(), (low + 2 * half).ravel()])
+        run, place = _runs(end - begin)
+        return begin[run] + place, shapes[np.tile(close, 3)[run]].T
+
+
+def _runs(counts: Ints) -> tuple[Ints, Ints]:
+    """Lay runs of these lengths end to end; return each item's run and its place in it."""
+    run = np.repeat(np.arange(len(counts)), counts)
+    return run, np.arange(len(run)) - (np.cumsum(counts) - counts)[run]
+
+
+def _hit_circles(rays: Rays, circles: Floats) -> tuple[Ints, Floats, Floats, Floats]:
+    beam, (x, y, radius, brightness) = rays.near(circles)
+    dx, dy, cos, sin = x - rays.x[beam], y - rays.y[beam], rays.cos[beam], rays.sin[beam]
+    depth = np.sqrt(np.maximum(radius**2 - (dx * sin - dy * cos) ** 2, 0.0))
+    distance = dx * cos + dy * sin - depth
+    hit = (depth > 0) & (distance > 0)
+    return beam[hit], distance[hit], brightness[hit], (depth / radius)[hit]
+
+
+def _hit_pieces(rays: Rays, pieces: Floats) -> tuple[Ints, Floats, Floats, Floats]:
+    beam, (x, y, half_length, along_x, along_y, brightness) = rays.near(pieces)
+    dx, dy, cos, sin = x - rays.x[beam], y - rays.y[beam], rays.cos[beam], rays.sin[beam]
+    crossing = cos * along_y - sin * along_x
+    ahead = (dx * along_y - dy * along_x) * np.sign(crossing)
+    incidence = np.abs(crossing)
+    hit = (ahead > 0) & (np.abs(dx * sin - dy * cos) <= (half_length + _JOINT_OVERLAP) * incidence)
+    return beam[hit], ahead[hit] / incidence[hit], brightness[hit], incidence[hit]

@@ -33,6 +33,10 @@ class Track:
         self.stamps: list[int] = []
         self.samples: list[tuple[str, Transform]] = []
 
+    def clear(self) -> None:
+        """Drop the samples, so that the next may have any stamp. It must follow at once."""
+        self.stamps, self.samples = [], []
+
     def add(self, stamp: int, parent: str, pose: Transform) -> bool:
         """Insert a sample. A repeated stamp, or one older than the history, is refused."""
         stamps = self.stamps
@@ -90,6 +94,10 @@ class TransformBuffer:
     def forget_motion(self) -> None:
         """Drop all but the static transforms, as after a jump back in time."""
         self._tracks = {child: track for child, track in self._tracks.items() if track.static}
+
+    def track(self, child: str) -> Track | None:
+        """Return the poses of a frame in its parent, if it has one."""
+        return self._tracks.get(child)
 
     def frames(self) -> list[str]:
         """Return the name of every known frame."""

@@ -1,0 +1,1 @@
+"""The public recordings, and the measurements made on them and in simulation."""

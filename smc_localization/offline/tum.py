@@ -1,0 +1,92 @@
+"""TUM trajectory files: a line `stamp x y z qx qy qz qw` for each pose."""
+
+import math
+import re
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+
+from smc_localization.base.errors import InputError
+from smc_localization.base.files import read_text, write_atomically
+from smc_localization.offline.trajectory import Trajectory
+
+_COLUMNS = ["stamp", "x", "y", "z", "qx", "qy", "qz", "qw"]
+_SYNONYMS = {"t": "stamp", "time": "stamp", "timestamp": "stamp"} | {
+    prefix + axis: axis for prefix in "tp" for axis in "xyz"
+}
+_FIELD = re.compile(r"""[^\s,;"']+""")
+_NUMBER = re.compile(r"[-+]?\.?\d")
+_LATEST = 4.6e9  # seconds whose differences still fit 64 bits as nanoseconds
+_FARTHEST = 1e12
+_ROW = "%s %.6f %.6f %.6f %.9f %.9f %.9f %.9f\n"
+
+
+def format_stamp(stamp: int) -> str:
+    """Return nanoseconds as seconds, with every digit."""
+    digits = f"{abs(stamp):010d}"
+    return f"{'-' if stamp < 0 else ''}{digits[:-9]}.{digits[-9:]}"
+
+
+def write_tum(path: Path, trajectory: Trajectory) -> None:
+    """Write a trajectory, atomically."""
+    stamps = map(format_stamp, trajectory.stamps.tolist())
+    rows = zip(stamps, *trajectory.poses.T.tolist(), strict=True)
+    write_atomically(path, "".join([_ROW % row for row in rows]))
+
+
+def read_tum(path: Path) -> Trajectory:
+    """Return a file's poses by stamp.
+
+    Spaces, tabs, commas or semicolons separate the columns. Comments and lines of words above
+    the first pose are skipped; one that names the eight columns sets their order.
+    """
+    columns = _COLUMNS
+    stamps: list[int] = []
+    poses = []
+    for number, line in enumerate(read_text(path, "the trajectory").splitlines(), 1):
+        fields = _FIELD.findall(line.partition("#")[0])
+        if not stamps and not (fields and _NUMBER.match(fields[0])):
+            names = [name.lower().replace("_", "") for name in _FIELD.findall(line.lstrip("#% "))]
+            names = [_SYNONYMS.get(name, name) for name in names]
+            if sorted(names) == sorted(_COLUMNS):
+                columns = names
+            if sum(bool(_NUMBER.match(field)) for field in fields) < len(_COLUMNS) - 1:
+                continue
+        if fields:
+            try:
+                stamp, pose = _parse_row(fields, columns)
+            except ValueError as error:
+                raise InputError(f"{path}, line {number}: {error}") from error
+            stamps.append(stamp)
+            poses.append(pose)
+    if not stamps:
+        raise InputError(f"{path} has no poses: a line of a TUM file is `{' '.join(_COLUMNS)}`")
+    return Trajectory(np.array(stamps, np.int64), np.array(poses)).in_order()
+
+
+def _parse_row(fields: list[str], columns: list[str]) -> tuple[int, list[float]]:
+    if len(fields) != len(columns):
+        hint = "; decimals take a point, not a comma" if len(fields) > len(columns) else ""
+        raise ValueError(f"{len(fields)} values, where `{' '.join(columns)}` are 8{hint}")
+    texts = dict(zip(columns, fields, strict=True))
+    seconds, x, y, z, *rotation = (_number(name, texts[name]) for name in _COLUMNS)
+    if abs(seconds) > _LATEST:
+        raise ValueError(f"the stamp {texts['stamp']} is too large; stamps are in seconds")
+    if math.hypot(x, y, z) > _FARTHEST:
+        raise ValueError(f"the position is over {_FARTHEST:g} m from the origin")
+    norm = math.hypot(*rotation)
+    if not 0.9 < norm < 1.1:
+        raise ValueError(f"qx qy qz qw is no rotation: its length is {norm:.3g}, not 1")
+    # Not through a float, which has no room for the nanoseconds of a Unix time.
+    return round(Decimal(texts["stamp"]).scaleb(9)), [x, y, z, *(q / norm for q in rotation)]
+
+
+def _number(name: str, text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be a number, not {text[:40]!r}")
+    return number

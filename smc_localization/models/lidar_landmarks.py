@@ -35,6 +35,7 @@ class _Run(NamedTuple):
     last: int
     mean: float
     depth: float  # from the nearest return to the farthest
+    zigzag: float  # the mean change of range from beam to beam, beyond one dip and one rise
     radius: float  # of the circle that would hide as many beams
 
 
@@ -75,25 +76,30 @@ def _surface_end(beams: Records, last: int, stop: int, rules: _Rules) -> int:
 @inner
 def _measured(beams: Records, first: int, last: int, rules: _Rules) -> _Run:
     total, hits, nearest, farthest = 0.0, 0, math.inf, 0.0
+    start = previous = _beam(beams, first).range
+    travel = 0.0
     for k in range(first, last + 1):
         distance = _beam(beams, k).range
         if distance < NO_RETURN:
             total, hits = total + distance, hits + 1
             nearest, farthest = min(nearest, distance), max(farthest, distance)
+            travel, previous = travel + abs(distance - previous), distance
     count = last - first + 1
     # Thin things are commoner than thick ones, which tells when there are few beams.
     sine = math.sin(0.5 * min((count - 0.25 / count) * rules.step, math.pi))
     radius = total / hits * sine / (1.0 - _MEAN_BULGE * sine)
-    return _Run(first, last, total / hits, farthest - nearest, radius)
+    zigzag = (travel - (start - nearest) - (previous - nearest)) / hits
+    return _Run(first, last, total / hits, farthest - nearest, zigzag, radius)
 
 
 @inner
-def _is_small(run: _Run, rules: _Rules) -> bool:
-    """Say whether a run is in reach, and could be no wider and no deeper than a pole."""
+def _has_pole_shape(run: _Run, rules: _Rules) -> bool:
+    """Say whether a run is in reach, and no wider, deeper or rougher than a pole can be."""
     return (
         run.mean < rules.reach
         and 2.0 * run.radius - 0.75 * run.mean * rules.step < rules.diameter
         and run.depth < min(1.5 * run.radius, rules.diameter) + 6.0 * rules.sigma
+        and run.zigzag < 2.5 * rules.sigma
     )
 
 
@@ -140,10 +146,12 @@ def _is_isolated(beams: Records, run: _Run, rules: _Rules) -> bool:
     # A beam or two show no shape and may be a leaf, so they need more room still.
     count = run.last - run.first + 1
     room = run.radius + rules.gap * (1.0 + 1.0 / count) + 2.0 * run.mean * rules.step
-    others = len(beams) - count
-    for offset in range(1, 1 + int(min(room / (run.mean * rules.step), others / 2))):
-        for k in (run.first - offset, run.last + offset):
-            beam = _beam(beams, k)
+    window = int(min(room / (run.mean * rules.step), (len(beams) - count) / 2))
+    for end, side in ((run.first, -1), (run.last, 1)):
+        for offset in range(1, window + 1):
+            beam = _beam(beams, end + side * offset)
+            if beam.range == BLOCKED:  # past the scan's end may come this same pole again
+                break
             if _is_return(beam):
                 other_x, other_y = _along(beam, beam.range)
                 if (other_x - x) ** 2 + (other_y - y) ** 2 < room * room:
@@ -153,7 +161,7 @@ def _is_isolated(beams: Records, run: _Run, rules: _Rules) -> bool:
 
 @inner
 def _is_pole(beams: Records, run: _Run, rules: _Rules) -> bool:
-    if not _is_small(run, rules):
+    if not _has_pole_shape(run, rules):
         return False
     for end, side in ((run.first, -1), (run.last, 1)):
         if _lead(beams, end, side) <= 0.0 or _starts_wall(beams, end, side, rules):
@@ -220,7 +228,7 @@ def _median_glow(beams: Records, samples: Floats) -> float:
     taken, due = 0, 0
     for k in range(len(beams)):
         due += len(samples) * _is_return(beams[k])
-        if due >= returns > 0:
+        while due >= returns > 0:
             due -= returns
             samples[taken] = beams[k].glow
             taken += 1

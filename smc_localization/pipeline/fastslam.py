@@ -1,0 +1,44 @@
+"""The pipeline of the `fastslam` job."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from smc_localization.base.errors import InputError
+from smc_localization.base.parameters import parameter
+from smc_localization.estimators.fastslam import filter as fastslam
+from smc_localization.estimators.fastslam.parameters import FastSlamParameters
+from smc_localization.maps.landmark_file import read_landmarks
+from smc_localization.models import lidar
+from smc_localization.pipeline.parameters import NodeParameters
+from smc_localization.pipeline.pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class FastSlamSettings(FastSlamParameters, lidar.LidarParameters, NodeParameters):
+    """Every parameter of the job."""
+
+    landmarks: str = parameter("", "Landmark file to start from; empty starts a new map.")
+    save_path: str = parameter("landmarks.json", "Where the node's save_map service writes.")
+    replace_map: bool = parameter(False, "Let save_map replace a file that holds another map.")
+
+
+class FastSlamPipeline(Pipeline[fastslam.FastSlam]):
+    """Scans become landmark sightings, and those go to FastSLAM."""
+
+    def __init__(self, settings: FastSlamSettings) -> None:
+        if not settings.mapping and not settings.landmarks:
+            raise InputError("parameter mapping is false, so landmarks must name a map to load")
+        known = (
+            read_landmarks(Path(settings.landmarks).expanduser()) if settings.landmarks else None
+        )
+        super().__init__(
+            settings,
+            lambda: fastslam.FastSlam(settings, known),
+            lambda: lidar.LidarFrontEnd(settings).sighting,
+        )
+
+
+def warm_up() -> None:
+    """Load or compile every kernel of the job."""
+    lidar.warm_up()
+    fastslam.warm_up()

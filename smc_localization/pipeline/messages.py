@@ -1,0 +1,84 @@
+"""From the fields of a message to the package's own types.
+
+rclpy, rosbags and the simulator give their messages the same attributes, so all pass here.
+"""
+
+import math
+from collections import Counter
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from smc_localization.base.arrays import Floats
+from smc_localization.geometry.buffer import SECOND
+from smc_localization.geometry.transform import Transform
+from smc_localization.models.lidar import Scan
+
+Message: TypeAlias = Any
+
+MOST_BEAMS = 100_000
+# x, y and yaw in a message's 6 × 6 covariance.
+PLANAR_BLOCK = np.ix_((0, 1, 5), (0, 1, 5))
+_FARTHEST = 1e9  # metres; far beyond UTM, and far short of an overflow
+
+
+def bare(name: str) -> str:
+    """Return a frame or topic name without the leading slash of ROS 1."""
+    return name.strip().lstrip("/")
+
+
+def stamp_of(message: Message) -> int:
+    """Return the header's stamp in nanoseconds."""
+    stamp = message.header.stamp
+    return int(stamp.sec) * SECOND + int(stamp.nanosec)
+
+
+def transform_of(position: Message, rotation: Message, counters: Counter[str]) -> Transform | None:
+    """Return the pose with a unit quaternion, or None if it is no pose."""
+    x, y, z = position.x, position.y, position.z
+    qx, qy, qz, qw = rotation.x, rotation.y, rotation.z, rotation.w
+    norm = math.hypot(qx, qy, qz, qw)
+    if not (1e-3 < norm < 1e3 and math.hypot(x, y, z) < _FARTHEST):
+        counters["invalid_poses"] += 1
+        return None
+    if not 0.995 < norm < 1.005:
+        counters["normalised_rotations"] += 1
+    return Transform(x, y, z, qx / norm, qy / norm, qz / norm, qw / norm)
+
+
+def covariance_of(values: Message, counters: Counter[str]) -> Floats:
+    """Return the covariance of x, y and yaw; zeros, which mean unknown, if it is not one."""
+    block = np.asarray(values, np.float64).reshape(6, 6)[PLANAR_BLOCK]
+    if np.all(np.abs(block) < _FARTHEST**2):
+        block = (block + block.T) / 2
+        if np.linalg.eigvalsh(block)[0] >= -1e-12:
+            return block
+    counters["invalid_covariances"] += 1
+    return np.zeros((3, 3))
+
+
+def scan_of(message: Message) -> tuple[Scan, int] | None:
+    """Return a scan and the nanoseconds from its first beam to its last, or None if unusable."""
+    # As on the wire, so that a message gives the same result whether or not it was sent.
+    angle_min, angle_increment, time_increment, range_min, range_max = np.array(
+        (
+            message.angle_min,
+            message.angle_increment,
+            message.time_increment,
+            message.range_min,
+            message.range_max,
+        ),
+        np.float32,
+    ).tolist()
+    ranges = np.asarray(message.ranges, np.float32)
+    intensities = np.asarray(message.intensities, np.float32)
+    if len(ranges) > MOST_BEAMS or not math.isfinite(angle_min + angle_increment):
+        return None
+    if len(ranges) > 1 and angle_increment == 0.0:
+        return None
+    if len(intensities) != len(ranges):
+        intensities = intensities[:0]
+    sweep = time_increment * max(len(ranges) - 1, 0)
+    # No lidar takes a second; drivers that say so have mixed up their units.
+    duration = round(sweep * SECOND) if abs(sweep) <= 1.0 else 0
+    return Scan(ranges, intensities, angle_min, angle_increment, range_min, range_max), duration

@@ -1,0 +1,450 @@
+"""The pipeline's rules, seen through an estimator that notes what it is given."""
+
+import math
+import random
+from itertools import pairwise
+from types import SimpleNamespace as Fields
+
+import numpy as np
+import pytest
+
+from smc_localization.base.errors import InputError
+from smc_localization.estimators.estimate import Estimate, Status
+from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.pipeline.frames import Frames
+from smc_localization.pipeline.parameters import PipelineParameters
+from smc_localization.pipeline.pipeline import LONGEST_PATH, Pipeline
+from smc_localization.pipeline.sensors import MOST_QUEUED
+
+START = 1_700_000_000_123_456_789  # no float holds this
+MOUNT = Transform.planar(0.4, 0.1, 0.3)
+
+
+class Notebook:
+    """Dead reckoning along the paths that it gets."""
+
+    def __init__(self):
+        self.pose, self.updates, self.given, self.forgotten = IDENTITY, [], [], 0
+
+    def update(self, stamp, path, observed):
+        self.updates.append((stamp, list(path), observed))
+        self.pose = self.pose @ path[0].inverse() @ path[-1]
+        return Estimate(stamp, self.pose, None, Status.TRACKING, "", 1, 1, 0, 0, False, 0, 0, 0)
+
+    def set_pose(self, pose, covariance):
+        self.pose = pose
+        self.given.append(covariance)
+
+    def forget_pose(self):
+        self.forgotten += 1
+
+
+def new_pipeline(**values):
+    def front_end(scan, mount, sweep):
+        return float(scan.ranges[0]), mount, sweep
+
+    return Pipeline(PipelineParameters(**values), Notebook, lambda: front_end)
+
+
+def ns(ms):
+    return START + ms * 1_000_000
+
+
+def driven(ms):
+    """Odometry on a circle of 4 m at 2 m/s."""
+    angle = ms / 2000
+    return Transform.planar(4 * math.sin(angle), 4 - 4 * math.cos(angle), angle)
+
+
+def header(stamp, frame):
+    return Fields(stamp=Fields(sec=stamp // 10**9, nanosec=stamp % 10**9), frame_id=frame)
+
+
+def parts(pose):
+    x, y, z, qx, qy, qz, qw = pose
+    return Fields(x=x, y=y, z=z), Fields(x=qx, y=qy, z=qz, w=qw)
+
+
+def posed(stamp, frame, pose, covariance=(0.0,) * 36):
+    position, orientation = parts(pose)
+    body = Fields(pose=Fields(position=position, orientation=orientation), covariance=covariance)
+    return Fields(header=header(stamp, frame), pose=body)
+
+
+def odom(ms, pose=None, frames=("odom", "base_link")):
+    message = posed(ns(ms), frames[0], pose or driven(ms))
+    message.child_frame_id = frames[1]
+    return ms, "odom", message
+
+
+def tf(ms, pose=None, frames=("odom", "base_link"), topic="/tf"):
+    translation, rotation = parts(pose or driven(ms))
+    item = Fields(
+        header=header(ns(ms), frames[0]),
+        child_frame_id=frames[1],
+        transform=Fields(translation=translation, rotation=rotation),
+    )
+    return ms, topic, Fields(transforms=[item])
+
+
+def static(parent="base_link", child="laser", pose=MOUNT, ms=0):
+    return tf(ms, pose, (parent, child), "/tf_static")
+
+
+def scan(ms, topic="scan", frame="laser", sweep=0.0, mark=1.0, **changes):
+    fields = {
+        "header": header(ns(ms), frame),
+        "ranges": [mark] * 11,
+        "intensities": [],
+        "angle_min": -1.0,
+        "angle_increment": 0.2,
+        "time_increment": sweep / 10,
+        "range_min": 0.1,
+        "range_max": 30.0,
+    }
+    return ms, topic, Fields(**fields | changes)
+
+
+def every(step, make, start=0, end=3000, **options):
+    return [make(ms, **options) for ms in range(start, end + 1, step)]
+
+
+def by_time(*streams):
+    return sorted((event for stream in streams for event in stream), key=lambda event: event[0])
+
+
+def feed(pipeline, events):
+    rows = []
+    for _, topic, message in events:
+        if topic == "odom":
+            pipeline.add_odometry(message)
+        elif topic.startswith("/tf"):
+            pipeline.add_transforms(message, topic == "/tf_static")
+        elif topic == "initialpose":
+            pipeline.add_initial_pose(message)
+        else:
+            pipeline.add_scan(topic, message)
+        rows += pipeline.release()
+    return rows
+
+
+def replay(events, **values):
+    pipeline = new_pipeline(**values)
+    return pipeline, feed(pipeline, events) + pipeline.finish()
+
+
+def delayed(events, seed, longest_ms):
+    """Give each topic a latency that wanders, keeping the order within it."""
+    chance, arrived, keyed = random.Random(seed), {}, []
+    for index, event in enumerate(events):
+        ms, topic, _ = event
+        arrived[topic] = max(arrived.get(topic, 0), ms + chance.uniform(0, longest_ms))
+        keyed.append((arrived[topic], index, event))
+    return [event for *_, event in sorted(keyed)]
+
+
+def update_times(pipeline):
+    return [(stamp - START) // 1_000_000 for stamp, *_ in pipeline.estimator.updates]
+
+
+def assert_near(pose, expected, tolerance=1e-3):
+    error = expected.inverse() @ pose
+    assert math.hypot(error.x, error.y, error.z, error.yaw) < tolerance
+
+
+def plain_drive(end=3000):
+    return by_time([static()], every(20, odom, end=end), every(250, scan, 10, end - 20))
+
+
+def test_motion_is_interpolated_to_the_exact_stamp_of_each_scan():
+    pipeline, _ = replay(plain_drive())
+    updates = pipeline.estimator.updates
+    assert [stamp for stamp, *_ in updates] == [ns(ms) for ms in range(10, 2980, 250)]
+    assert len(updates[0][1]) == 1
+    for (_, before, _), (stamp, path, (_, mount, sweep)) in pairwise(updates):
+        assert path[0] == before[-1]
+        assert_near(path[-1], driven((stamp - START) / 1e6))
+        assert_near(mount, MOUNT, 1e-12)
+        assert sweep == IDENTITY
+    assert not pipeline.counters
+    assert pipeline.waiting_for() == ""
+
+
+def test_rows_come_at_every_scan_and_ten_times_a_second_to_the_end_of_odometry():
+    events = by_time([static()], every(20, odom, end=30_000), [scan(10), scan(260), scan(20_010)])
+    pipeline, rows = replay(events)
+    steps = np.diff([row.stamp for row in rows])
+    assert 0 < steps.min() <= steps.max() <= 100_000_000
+    assert rows[-1].stamp > ns(29_900)
+    assert [row.stamp for row in rows if row.estimate] == [ns(10), ns(260), ns(20_010)]
+    for row in rows:
+        assert_near(row.pose, driven(10).inverse() @ driven((row.stamp - START) / 1e6), 2e-3)
+        assert_near(pipeline.correction @ row.odometry, row.pose, 1e-9)
+
+
+def test_no_rows_are_invented_in_a_gap_of_odometry():
+    year = 365 * 86_400_000
+    later = by_time(every(20, odom, year, year + 500), [scan(year + 400)])
+    _, rows = replay(plain_drive() + later)
+    assert not [row for row in rows if ns(3000) < row.stamp < ns(year)]
+    assert [row.stamp for row in rows if row.estimate][-1] == ns(year + 400)
+
+
+@pytest.mark.parametrize("sources", [(odom,), (tf,), (odom, tf)])
+@pytest.mark.parametrize("seed", range(8))
+def test_order_of_arrival_changes_nothing(sources, seed):
+    click = 1000, "initialpose", posed(ns(1500), "map", Transform.planar(5, 6, 1))
+    events = by_time(
+        [static(), static(child="rear", pose=IDENTITY), click],
+        *(every(20, source) for source in sources),
+        every(100, scan, 10, topic="front", sweep=0.09, mark=1.0),
+        every(150, scan, 10, topic="rear", frame="rear", mark=2.0),
+    )
+    expected, expected_rows = replay(events, scan_topics="front,rear")
+    shuffled, rows = replay(delayed(events, seed, 450), scan_topics="rear, front")
+    assert rows == expected_rows
+    assert shuffled.estimator.updates == expected.estimator.updates
+    order = [(stamp, mark) for stamp, _, (mark, *_) in shuffled.estimator.updates]
+    assert order == sorted(order)
+    assert len(order) == 30 + 20
+
+
+def test_sweep_is_the_motion_from_the_first_beam_to_the_last():
+    pipeline = new_pipeline()
+    assert not feed(pipeline, [static(), *every(20, odom, end=180), scan(100, sweep=0.1)])
+    feed(pipeline, [odom(200), odom(220)])
+    ((_, _, (_, _, sweep)),) = pipeline.estimator.updates
+    assert_near(sweep, driven(100).inverse() @ driven(200), 1e-6)
+
+
+def test_a_lone_sensor_is_released_as_soon_as_odometry_reaches_it():
+    rows = feed(new_pipeline(), [static(), odom(0), odom(20), scan(20)])
+    assert [row.stamp for row in rows] == [ns(20)]
+
+
+def test_a_silent_sensor_is_named_and_no_longer_waited_for():
+    pipeline = new_pipeline(scan_topics="a,b")
+    streams = every(100, scan, end=6000, topic="a"), every(100, scan, end=1000, topic="b")
+    feed(pipeline, by_time([static()], every(20, odom, end=6000), *streams))
+    assert update_times(pipeline)[-1] == 6000
+    assert pipeline.faults() == ["no scan has arrived on b for 5.00 s"]
+    assert pipeline.waiting_for() == ""
+
+
+def test_a_scan_that_misses_the_bound_is_dropped_and_counted():
+    pipeline = new_pipeline(scan_topics="a,b")
+    feed(pipeline, by_time([static()], every(20, odom), every(100, scan, topic="a")))
+    feed(pipeline, [scan(1050, "b")])
+    assert 1050 not in update_times(pipeline)
+    assert pipeline.counters == {"late_scans": 1}
+
+
+def test_a_sensor_without_a_mount_does_not_hold_up_the_others():
+    streams = every(100, scan, end=6000, topic="a"), every(100, scan, 0, 6000, topic="b", frame="x")
+    pipeline = new_pipeline(scan_topics="a,b")
+    feed(pipeline, by_time([static()], every(20, odom, end=6000), *streams))
+    assert update_times(pipeline) == list(range(0, 6001, 100))
+    assert pipeline.faults() == ["TF has no transform from base_link to x, the frame of b"]
+
+
+def test_a_mount_that_comes_seconds_late_loses_no_scan():
+    events = by_time([static(ms=2000)], every(20, odom), every(250, scan, 10, 2980))
+    assert replay(events)[1] == replay(plain_drive())[1]
+
+
+def test_a_moving_mount_is_interpolated_and_not_taken_for_odometry():
+    turret = [tf(ms, Transform.planar(0, 0, ms / 1e4), ("base_link", "laser")) for ms in (0, 600)]
+    pipeline, _ = replay([*turret, scan(300), *every(20, odom, end=600)])
+    assert pipeline.odometry.frames == Frames("odom", "base_link")
+    assert_near(pipeline.estimator.updates[0][2][1], Transform.planar(0, 0, 0.03), 1e-9)
+
+
+def test_repeated_and_backward_stamps_are_dropped_and_counted():
+    events, astray = plain_drive(), Transform.planar(9, 9, 1)
+    middle = events.index(next(event for event in events if event[0] > 1020))
+    zero = scan(0, header=header(0, "laser"))
+    events[middle:middle] = [scan(1010), scan(1009), zero, odom(1020, astray), odom(1019, astray)]
+    pipeline, rows = replay(events)
+    assert rows == replay(plain_drive())[1]
+    assert pipeline.estimator.forgotten == 0
+    assert pipeline.counters == {
+        "repeated_scans": 1,
+        "backward_scans": 2,
+        "repeated_odometry": 1,
+        "backward_odometry": 1,
+    }
+
+
+@pytest.mark.parametrize("sources", [(odom,), (tf,), (odom, tf)])
+def test_every_lap_of_a_looping_bag_is_used(sources):
+    streams = (every(20, source, end=15_000) for source in sources)
+    lap = by_time([static()], *streams, every(250, scan, 10, 15_000))
+    pipeline, _ = replay(lap * 3)
+    assert update_times(pipeline) == list(range(10, 15_000, 250)) * 3
+    assert pipeline.estimator.forgotten == pipeline.counters["time_jumps"] == 2
+    assert [len(path) for _, path, _ in pipeline.estimator.updates].count(1) == 3
+
+
+@pytest.mark.parametrize("source", [odom, tf])
+def test_poses_that_are_not_numbers_are_dropped_and_long_quaternions_mended(source):
+    def spoilt(ms):
+        pose = driven(ms)
+        if ms % 500 == 100:
+            return source(ms, pose._replace(x=math.nan))
+        if ms % 500 == 200:
+            return source(ms, pose._replace(qz=0.0, qw=0.0))
+        return source(ms, pose._replace(qz=3 * pose.qz, qw=3 * pose.qw))
+
+    pipeline, rows = replay(by_time([static()], every(20, spoilt), every(250, scan, 10, 2980)))
+    for row, clean in zip(rows, replay(plain_drive())[1], strict=True):
+        assert_near(row.pose, clean.pose)
+    assert pipeline.counters == {"invalid_poses": 12, "normalised_rotations": 139}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"angle_min": math.nan}, {"angle_increment": 0.0}, {"ranges": np.ones(100_001)}],
+)
+def test_unusable_scans_are_dropped_and_named(changes):
+    pipeline, rows = replay([static(), odom(0), odom(20), scan(10, **changes)])
+    assert not rows
+    assert pipeline.counters == {"invalid_scans": 1}
+    assert "the scans on scan have unusable" in pipeline.waiting_for()
+
+
+def sideways(ms):
+    return odom(ms, Transform.planar(7, -ms / 1000, 0))
+
+
+def test_tf_is_preferred_to_a_topic_that_disagrees_unless_told_otherwise():
+    events = by_time([static()], every(20, sideways), every(20, tf), every(250, scan, 10, 2980))
+    assert replay(events)[1] == replay(plain_drive())[1]
+    assert_near(replay(events, odom_source="topic")[1][-1].odometry, Transform(7, -2.96))
+    assert not replay(plain_drive(), odom_source="tf")[1]
+
+
+def test_tf_that_starts_late_with_another_origin_takes_over_without_a_jump():
+    origin = Transform.planar(50, -20, 2)
+    late = [tf(ms, origin @ driven(ms)) for ms in range(1000, 3001, 20)]
+    pipeline, rows = replay(by_time(plain_drive(), late))
+    assert pipeline.odometry.source == "tf"
+    for row, clean in zip(rows, replay(plain_drive())[1], strict=True):
+        assert_near(row.pose, clean.pose, 1e-9)
+        assert_near(row.odometry, clean.odometry, 1e-9)
+    assert_near(pipeline.correction @ origin @ driven(2960), rows[-1].pose)
+
+
+@pytest.mark.parametrize("names", [("/r1/odom", "/r1/foot"), ("drift", "foot")])
+def test_frames_are_found_in_tf_whatever_their_names(names):
+    events = by_time(
+        [static(names[1], "/body", IDENTITY), static("body", "/laser")],
+        every(20, tf, frames=names),
+        every(20, tf, frames=("body", "wheel")),
+        every(20, tf, frames=("/map", names[0]), pose=Transform(3, 4)),
+        every(250, scan, 10, 2980, frame="/laser"),
+    )
+    pipeline, rows = replay(events)
+    assert pipeline.odometry.frames == tuple(name.lstrip("/") for name in names)
+    assert rows == replay(plain_drive())[1]
+
+
+def test_another_localizer_s_pose_of_the_base_is_not_taken_for_odometry():
+    other = every(20, tf, frames=("map", "base_link"), pose=Transform(3, 4))
+    assert replay(by_time(other, plain_drive()))[1] == replay(plain_drive())[1]
+
+
+def test_ambiguous_frames_are_listed_and_a_parameter_settles_them():
+    links = every(20, tf, frames=("a", "b")), every(20, tf, frames=("b", "base_link"))
+    events = by_time([static()], *links, every(250, scan))
+    pipeline, rows = replay(events)
+    assert not rows
+    assert "could be b -> base_link or a -> b: set odom_frame" in pipeline.waiting_for()
+    assert replay(events, odom_frame="/b")[0].odometry.frames == Frames("b", "base_link")
+
+
+def test_base_frame_may_be_another_than_the_topic_s():
+    offset = Transform.planar(1, 0, 0.5)
+    pipeline, rows = replay([static(child="axle", pose=offset), *plain_drive()], base_frame="axle")
+    assert_near(rows[0].odometry, driven(10) @ offset)
+    assert_near(pipeline.estimator.updates[0][2][1], offset.inverse() @ MOUNT, 1e-9)
+
+
+@pytest.mark.parametrize(("stamp", "since"), [(ns(400), 400), (0, 1010), (ns(10**9), 1010)])
+def test_odometry_since_an_initial_pose_is_added(stamp, since):
+    given = Transform.planar(10, 20, 1)
+    covariance = np.diag([1.0, 2, 3, 4, 5, 6]).ravel()
+    click = 1000, "initialpose", posed(stamp, "/map", given, covariance)
+    pipeline, rows = replay(by_time(plain_drive(), [click]))
+    assert_near(rows[-1].pose, given @ driven(since).inverse() @ rows[-1].odometry)
+    np.testing.assert_array_equal(pipeline.estimator.given, [np.diag([1, 2, 6])])
+
+
+def test_bad_initial_poses_are_refused_and_bad_covariances_mean_unknown():
+    pipeline = new_pipeline()
+    assert pipeline.add_initial_pose(posed(0, "odom", IDENTITY)) == "it is in odom, not map"
+    assert pipeline.add_initial_pose(posed(0, "map", Transform(math.inf)))
+    for value in (math.nan, -1.0):
+        assert not pipeline.add_initial_pose(posed(0, "map", IDENTITY, [value] * 36))
+    feed(pipeline, plain_drive())
+    np.testing.assert_array_equal(pipeline.estimator.given, np.zeros((2, 3, 3)))
+
+
+def test_reset_starts_a_new_estimator_at_the_initial_pose_and_keeps_the_mount():
+    pipeline = new_pipeline(initial_pose=" 1, 2\t0.5")
+    feed(pipeline, plain_drive())
+    pipeline.reset()
+    (row,) = feed(pipeline, [odom(3020), scan(3010)])
+    assert update_times(pipeline) == [3010]
+    assert_near(row.pose, Transform.planar(1, 2, 0.5), 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("streams", "words"),
+    [
+        ([every(20, odom)], "no scan has arrived on scan"),
+        ([[static()], every(100, scan)], "nothing usable has arrived on odom, and TF has no"),
+        ([every(20, odom), every(100, scan)], "no transform from base_link to laser"),
+        ([every(20, odom), every(100, scan, frame="")], "the scans on scan have no frame_id"),
+        ([every(20, odom), every(100, scan, header=header(0, "laser"))], "on scan are zero"),
+    ],
+)
+def test_waiting_for_names_what_is_missing(streams, words):
+    pipeline = new_pipeline()
+    assert not feed(pipeline, by_time(*streams))
+    assert words in pipeline.waiting_for()
+    assert not pipeline.finish()
+    assert words in pipeline.waiting_for()
+
+
+@pytest.mark.parametrize(("offset", "words"), [(120, "120.00 s ahead of"), (-90, "90.00 s behind")])
+def test_waiting_for_gives_the_offset_between_clocks(offset, words):
+    scans = [(ms, *scan(ms + offset * 1000)[1:]) for ms in range(0, 3001, 100)]
+    pipeline, rows = replay(by_time([static()], every(20, odom), scans))
+    assert not rows
+    assert f"the stamps on scan are {words} odometry's on odom" in pipeline.waiting_for()
+
+
+def test_queues_and_the_path_are_bounded():
+    pipeline = new_pipeline()
+    feed(pipeline, [static(), *every(1, scan, end=1999)])
+    assert pipeline.counters["expired_scans"] == 2000 - MOST_QUEUED
+    feed(pipeline, [*every(500, odom, end=1_000_000), scan(1_000_000)])
+    _, path, _ = pipeline.estimator.updates[-1]
+    assert LONGEST_PATH // 2 < len(path) <= LONGEST_PATH + 1
+    assert path[0] == pipeline.estimator.updates[-2][1][-1]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"initial_pose": "1 2"},
+        {"initial_pose": "1 2 nan"},
+        {"initial_pose": "here"},
+        {"scan_topics": " , "},
+        {"map_frame": "/"},
+        {"base_frame": "map"},
+    ],
+)
+def test_bad_parameters_are_named(values):
+    with pytest.raises(InputError, match=f"parameter {next(iter(values))} must"):
+        PipelineParameters(**values)

@@ -91,7 +91,9 @@ class _Memory:
 
     def read(self, corner: tuple[Any, ...], shape: Shape) -> Grid:
         builder = self._builder
-        return _grid(shape, lambda i, j: _Scalar(builder, builder.load(self._pointer(corner, i, j))))
+        return _grid(
+            shape, lambda i, j: _Scalar(builder, builder.load(self._pointer(corner, i, j)))
+        )
 
     def write(self, corner: tuple[Any, ...], m: Grid) -> None:
         for i, row in enumerate(m):
@@ -148,7 +150,9 @@ def _operation(
 
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             pairs = zip(signature.args, values, strict=True)
-            return _pack(context, builder, generate(*(_unpack(context, builder, *p) for p in pairs)))
+            return _pack(
+                context, builder, generate(*(_unpack(context, builder, *p) for p in pairs))
+            )
 
         for name in spelt or (generate,):
             type_callable(name)(lambda _: infer)
@@ -285,7 +289,9 @@ def rest(m: Grid, like: Grid) -> Grid:
 @_operation(lambda a, b: a.shape == b.shape and types.float64, _M, _M)
 def dot(a: Grid, b: Grid) -> _Scalar:
     """Return the sum of the products of all entries."""
-    return reduce(operator.add, (a[i][j] * b[i][j] for i in range(len(a)) for j in range(len(a[0]))))
+    return reduce(
+        operator.add, (a[i][j] * b[i][j] for i in range(len(a)) for j in range(len(a[0])))
+    )
 
 
 @_operation(lambda _: types.float64, _M)
@@ -294,7 +300,9 @@ def trace(m: Grid) -> _Scalar:
     return reduce(operator.add, (m[i][i] for i in range(len(m))))
 
 
-@_operation(lambda a, b: a.shape[1] == b.shape[1] and _square(_MatType((a.shape[0], b.shape[0]))), _M, _M)
+@_operation(
+    lambda a, b: a.shape[1] == b.shape[1] and _square(_MatType((a.shape[0], b.shape[0]))), _M, _M
+)
 def symmetric_product(a: Grid, b: Grid) -> Grid:
     """Return a @ b.T where that is known to be symmetric: half the work, and exactly so."""
     full = _product(a, _transposed(b))

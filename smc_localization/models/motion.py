@@ -12,7 +12,16 @@ import numpy as np
 
 from smc_localization.base.arrays import Floats, Record, Records, record
 from smc_localization.base.kernels import inner, kernel
-from smc_localization.base.matrices import Mat, beside, identity, load, matrix, read, sandwich, store
+from smc_localization.base.matrices import (
+    Mat,
+    beside,
+    identity,
+    load,
+    matrix,
+    read,
+    sandwich,
+    store,
+)
 from smc_localization.base.parameters import Parameters, parameter
 from smc_localization.geometry.rigid import (
     FREEDOM,
@@ -72,7 +81,10 @@ class MotionParameters(Parameters):
         0.04, "Random heading error after turning one radian.", "rad", (0.0, 3.0)
     )
     scale_error: float = parameter(
-        0.05, "Likely error of odometry's distance and turn scales, which are learnt.", "", (0.0, 1.0)
+        0.05,
+        "Likely error of odometry's distance and turn scales, which are learnt.",
+        "",
+        (0.0, 1.0),
     )
     steering_error: float = parameter(
         0.02, "Likely steady turn that odometry misses, which is learnt.", "rad/m", (0.0, 1.0)

@@ -89,7 +89,9 @@ def first_sight(observation: Record, sensor: Mat) -> tuple[Mat, Mat]:
     """Return where an observation puts a new landmark, and the covariance of that."""
     point = load(observation.point)
     to_map = rotation_of(sensor) @ inverse(_in_sensor_terms(observation, point)[1])
-    return rotation_of(sensor) @ point + position_of(sensor), sandwich(to_map, load(observation.noise))
+    return rotation_of(sensor) @ point + position_of(sensor), sandwich(
+        to_map, load(observation.noise)
+    )
 
 
 @inner

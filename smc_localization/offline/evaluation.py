@@ -38,7 +38,7 @@ class Statistics(NamedTuple):
     rms: float
     mean: float
     median: float
-    maximum: float
+    max: float
 
     @classmethod
     def of(cls, errors: Floats) -> "Statistics":

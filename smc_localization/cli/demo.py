@@ -1,0 +1,54 @@
+"""Simulate a drive, run FastSLAM on it, and compare its error with odometry's.
+
+examples:
+  smc demo
+  smc demo hall --seed 3 -p particles:=50
+"""
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from smc_localization.cli import options
+
+if TYPE_CHECKING:
+    from smc_localization.offline.trajectory import Trajectory
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the arguments."""
+    options.add_scene(parser)
+    options.add_out(parser, "smc_demo")
+    options.add_replay(parser)
+
+
+def run(arguments: Namespace) -> int:
+    """Run the demonstration, with the scene's preset under any parameters that are given."""
+    from smc_localization.base.parameter_files import read_parameters
+    from smc_localization.cli.job import run_fastslam
+    from smc_localization.offline import out_folder
+    from smc_localization.offline.simulated import TOPICS, SimulatedDrive
+    from smc_localization.offline.tum import write_tum
+    from smc_localization.pipeline.fastslam import FastSlamSettings
+    from smc_localization.sim.scenes import scene_named
+    from smc_localization.sim.simulation import Simulation
+
+    scene = scene_named(arguments.scene, arguments.layout)
+    given = options.parameter_values(arguments, "fastslam")
+    preset = read_parameters(scene.preset, "fastslam")
+    settings = FastSlamSettings.from_values(preset | given | TOPICS.parameters())
+    drive = SimulatedDrive(Simulation(scene, settings.seed))
+
+    def saved_truth() -> "Trajectory":
+        write_tum(arguments.out / out_folder.TRUTH, drive.truth())
+        return drive.truth()
+
+    return run_fastslam(
+        arguments,
+        f"FastSLAM in the simulated {arguments.scene.replace('_', ' ')}",
+        settings,
+        TOPICS,
+        drive.measurements(),
+        count=drive.measurement_count,
+        inputs={},
+        truth=saved_truth,
+    )

@@ -1,0 +1,89 @@
+"""What `smc fastslam` and `smc demo` share: running a replay and telling of it."""
+
+import signal
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from smc_localization.base.errors import InputError
+from smc_localization.base.files import write_atomically
+from smc_localization.base.kernels import announcing_compilation
+from smc_localization.cli.console import print_table, progress_bar, tell
+from smc_localization.cli.options import parameter_files
+from smc_localization.offline import out_folder
+from smc_localization.offline.fastslam import FILES, FastSlamReplay
+from smc_localization.offline.interruption import noting_interruptions
+from smc_localization.offline.results import Results
+from smc_localization.offline.topics import Topics
+from smc_localization.offline.trajectory import Trajectory
+from smc_localization.pipeline.fastslam import FastSlamSettings, warm_up
+
+
+def run_fastslam(
+    arguments: Namespace,
+    title: str,
+    settings: FastSlamSettings,
+    topics: Topics,
+    messages: Iterable[tuple[str, Any]],
+    *,
+    count: int,
+    inputs: Mapping[Path, str],
+    truth: Callable[[], Trajectory | None],
+) -> int:
+    """Replay `count` messages into --out and return the exit status.
+
+    inputs: the files that must survive, besides those of the parameters.
+    truth: asked only once the estimator has finished.
+    """
+    protected = {**inputs, **parameter_files(arguments)}
+    if settings.landmarks:
+        protected[Path(settings.landmarks).expanduser()] = "the map to start from"
+    out_folder.claim(arguments.out, FILES, protected)
+    with announcing_compilation(tell):
+        job = FastSlamReplay(title, settings, topics)
+        warm_up()
+        with (
+            noting_interruptions() as interruption,
+            progress_bar("FastSLAM", messages, count) as fed,
+        ):
+            results = job.run(fed, arguments.out, interruption)
+
+    kept = f"the files in {arguments.out} hold the first {results.seconds:,.1f} s"
+    failure = f"{job.damage}; {kept}" if job.damage else ""
+    if interruption.signal:
+        results.warnings.insert(0, f"stopped by {signal.Signals(interruption.signal).name}; {kept}")
+    try:
+        if known := truth():
+            results.compare_with(known)
+    except InputError as error:
+        failure = failure or f"{error}; the results are in {arguments.out}, without errors"
+    warnings = list(results.warnings)
+    if failure:
+        results.warnings.insert(0, failure)
+    if not arguments.no_report:
+        from smc_localization.offline.report import report_page  # matplotlib is slow to import
+
+        write_atomically(arguments.out / out_folder.REPORT, report_page(results))
+    _summarise(results, arguments)
+    for warning in warnings:
+        tell(f"smc: warning: {warning}")
+    if failure and not interruption.signal:
+        raise InputError(failure)
+    return 128 + interruption.signal if interruption.signal else 0
+
+
+def _summarise(results: Results, arguments: Namespace) -> None:
+    print(
+        f"Replayed {results.seconds:,.0f} s and {results.distance:,.0f} m in "
+        f"{results.wall_seconds:.1f} s. The map has {len(results.landmarks):,} landmarks."
+    )
+    if results.counters:
+        print("Input:", ", ".join(f"{name} {count:,}" for name, count in results.counters.items()))
+    if results.errors:
+        print()
+        print_table(results.error_table())
+        print()
+    print(f"Files:  {arguments.out}")
+    if not arguments.no_report:
+        print(f"Report: {arguments.out / out_folder.REPORT}")

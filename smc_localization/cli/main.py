@@ -1,0 +1,68 @@
+"""The smc command. Each verb imports what is heavy only when it runs."""
+
+import argparse
+import os
+import re
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from smc_localization.base.errors import InputError
+from smc_localization.cli import demo, evaluate, fastslam, node, parameters, simulate
+
+_VERBS = {
+    "demo": demo,
+    "fastslam": fastslam,
+    "simulate": simulate,
+    "evaluate": evaluate,
+    "parameters": parameters,
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(formatter_class=formatter, allow_abbrev=False, **options)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # argparse takes -1e-3 for a flag
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Return the parser of every verb that users type."""
+    parser = _Parser(
+        prog="smc",
+        description="Localization and mapping with particle filters, on recordings and without ROS.",
+        epilog="Start with `smc demo`. `smc COMMAND --help` has each command's options.",
+    )
+    verbs = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, verb in _VERBS.items():
+        summary = (verb.__doc__ or "").partition("\n")[0]
+        own = verbs.add_parser(name, help=summary, description=verb.__doc__)
+        verb.add_arguments(own)
+        own.set_defaults(run=verb.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        if words[:1] == ["node"]:  # the rest is for ROS, untouched
+            return node.run(words[1:])
+        arguments = build_parser().parse_args(words)
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except InputError as error:
+        print(f"smc: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("smc: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # As in `smc parameters | head`. Python would complain again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    return status

@@ -1,0 +1,29 @@
+"""Stopping between two messages instead of anywhere."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+@dataclass
+class Interruption:
+    """The number of the signal that has asked for a stop, or 0."""
+
+    signal: int = 0
+
+
+@contextmanager
+def noting_interruptions() -> Iterator[Interruption]:
+    """Note SIGINT and SIGTERM and carry on, so that a repeated one cannot spoil the saving."""
+    interruption = Interruption()
+
+    def note(number: int, _: object) -> None:
+        interruption.signal = number
+
+    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield interruption
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

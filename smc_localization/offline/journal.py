@@ -1,0 +1,83 @@
+"""What a replay has computed so far, kept as plain numbers so that long ones stay small."""
+
+from array import array
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from smc_localization.base.arrays import Ints, Records
+from smc_localization.base.files import write_atomically
+from smc_localization.estimators.estimate import Status
+from smc_localization.offline.trajectory import Trajectory
+from smc_localization.offline.tum import format_stamp
+from smc_localization.pipeline.pipeline import Output
+
+STATUSES = list(Status)
+_FORMATS = {
+    "particles": "%d",
+    "ess": "%.6g",
+    "entropy": "%.6g",
+    "kl": "%.6g",
+    "resampled": "%d",
+    "observations": "%d",
+    "update_ms": "%.4f",
+    "var_x": "%.9g",
+    "cov_xy": "%.9g",
+    "var_y": "%.9g",
+    "var_yaw": "%.9g",
+}
+_UPDATE = np.dtype([(name, np.float64) for name in ("status", *_FORMATS)])
+
+
+class Journal:
+    """A row for every pose, and the figures of every filter update."""
+
+    def __init__(self) -> None:
+        self.reinitialisations = 0
+        self._stamps, self._updates_so_far, self._update_stamps = array("q"), array("q"), array("q")
+        self._poses, self._odometry, self._figures = array("d"), array("d"), array("d")
+
+    def __len__(self) -> int:
+        return len(self._stamps)
+
+    def extend(self, rows: Iterable[Output]) -> None:
+        """Take what a pipeline has released."""
+        for stamp, pose, odometry, estimate in rows:
+            if estimate:
+                (var_x, cov_xy, _), (_, var_y, _), (_, _, var_yaw) = estimate.covariance.tolist()
+                weights = estimate.particles, estimate.ess, estimate.entropy, estimate.kl
+                work = estimate.resampled, estimate.observations, estimate.update_ms
+                status = STATUSES.index(estimate.status)
+                self._figures.extend((status, *weights, *work, var_x, cov_xy, var_y, var_yaw))
+                self._update_stamps.append(stamp)
+                self.reinitialisations = estimate.reinitialisations
+            self._stamps.append(stamp)
+            self._updates_so_far.append(len(self._update_stamps))
+            self._poses.extend(pose)
+            self._odometry.extend(odometry)
+
+    def trajectory(self) -> Trajectory:
+        """Return the base in the map, as it was known at each moment."""
+        return Trajectory(np.array(self._stamps), np.array(self._poses).reshape(-1, 7))
+
+    def odometry(self) -> Trajectory:
+        """Return the base in the odom frame, at the same stamps."""
+        return Trajectory(np.array(self._stamps), np.array(self._odometry).reshape(-1, 7))
+
+    def updates_so_far(self) -> Ints:
+        """Return, for each of those stamps, how many updates had been made."""
+        return np.array(self._updates_so_far)
+
+    def updates(self) -> tuple[Ints, Records]:
+        """Return each update's stamp and figures. Its status is an index into STATUSES."""
+        return np.array(self._update_stamps), np.array(self._figures).view(_UPDATE)
+
+    def write_diagnostics(self, path: Path) -> None:
+        """Write the updates as CSV, atomically."""
+        row = ",".join(["%s", "%s", *_FORMATS.values()]) + "\n"
+        lines = [
+            row % (format_stamp(stamp), STATUSES[int(status)].value, *figures)
+            for stamp, (status, *figures) in zip(*(c.tolist() for c in self.updates()), strict=True)
+        ]
+        write_atomically(path, "".join([f"stamp,status,{','.join(_FORMATS)}\n", *lines]))

@@ -1,0 +1,36 @@
+"""The folder that a command writes into."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from smc_localization.base.errors import InputError
+from smc_localization.base.files import make_folder
+
+TRAJECTORY = "trajectory.tum"
+SMOOTHED = "smoothed.tum"
+DIAGNOSTICS = "diagnostics.csv"
+LANDMARKS = "landmarks.json"
+PARAMETERS = "params.yaml"
+REPORT = "report.html"
+TRUTH = "truth.tum"
+BAG = "bag"
+
+
+def claim(folder: Path, names: Iterable[str], inputs: Mapping[Path, str]) -> None:
+    """Make sure that files of these names can be written, and that none is one of the inputs.
+
+    inputs: what each file that the command reads is, in words.
+    """
+    make_folder(folder)
+    try:
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot write in the folder {folder}: {error.strerror}") from error
+    sources = {os.path.realpath(path): what for path, what in inputs.items()}
+    for target in (folder / name for name in names):
+        if what := sources.get(os.path.realpath(target)):
+            raise InputError(f"{target} is {what} and would be overwritten: choose another --out")
+        if target.is_dir():
+            raise InputError(f"cannot write {target}: it is a folder")

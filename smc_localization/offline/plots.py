@@ -1,0 +1,124 @@
+"""The report's plots. Each draws on the axes that it is handed."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from smc_localization.base.arrays import Floats, Ints
+from smc_localization.estimators.estimate import Status
+from smc_localization.geometry.buffer import SECOND
+from smc_localization.geometry.transform import Transform
+from smc_localization.offline.journal import STATUSES
+from smc_localization.offline.results import ODOMETRY, ONLINE, SMOOTHED, Results
+
+STYLE = {
+    "font.size": 9.5,
+    "text.color": "#1f2933",
+    "axes.edgecolor": "#9aa5b1",
+    "axes.labelcolor": "#52606d",
+    "xtick.color": "#52606d",
+    "ytick.color": "#52606d",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e8ecf0",
+    "legend.frameon": False,
+    "lines.linewidth": 1.0,
+    "agg.path.chunksize": 10_000,
+}
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_BLUE, _ORANGE, _GREEN, _RED, _GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#9aa5b1"
+_PATH_COLOURS = {ONLINE: _ORANGE, SMOOTHED: _BLUE, ODOMETRY: _GREY}
+_STATUS_COLOURS = {
+    Status.WAITING: _GREY,
+    Status.SEARCHING: _ORANGE,
+    Status.TRACKING: _GREEN,
+    Status.LOST: _RED,
+}
+
+
+def draw_map(axes: Axes, results: Results) -> None:
+    """Draw the paths among the landmarks."""
+    if len(results.landmarks):
+        axes.plot(*results.landmarks.T, "o", color=_GREEN, markersize=3, label="landmarks")
+    if results.truth is not None:
+        axes.plot(*results.truth[:, :2].T, color="#d5dbe1", linewidth=5, label="truth", zorder=1.5)
+    for name, width in ((ONLINE, 2.0), (SMOOTHED, 1.0)):
+        x, y, _ = results.paths[name].positions.T
+        axes.plot(x, y, color=_PATH_COLOURS[name], linewidth=width, label=name)
+    start = Transform(*results.paths[SMOOTHED].poses[0])
+    axes.plot(start.x, start.y, "o", color="#1f2933", markerfacecolor="white", label="start")
+    odometry = results.paths[ODOMETRY]
+    carry = (start @ Transform(*odometry.poses[0]).inverse()).matrix()
+    x, y = carry[:, :2] @ odometry.positions[:, :2].T + carry[:, 2:]
+    # Odometry may stray far, and the map is what is to be seen.
+    bounds = axes.dataLim.frozen()
+    axes.plot(x, y, "--", color=_GREY, linewidth=0.8, label=ODOMETRY, zorder=1.4)
+    axes.dataLim.set(bounds)
+    axes.set(xlabel="x [m]", ylabel="y [m]")
+    axes.set_aspect("equal", adjustable="datalim")
+    _legend(axes)
+
+
+def draw_errors(axes: Axes, results: Results) -> None:
+    """Draw each path's distance from the truth."""
+    for name, (stamps, distances) in results.errors.items():
+        floored = np.maximum(distances, 1e-3)
+        axes.plot(_time(results, stamps), floored, color=_PATH_COLOURS[name], label=name)
+    axes.set(ylabel="error [m]", yscale="log")
+    _legend(axes)
+
+
+def draw_status(axes: Axes, results: Results) -> None:
+    """Draw a band whose colour is the status."""
+    stamps, updates = results.journal.updates()
+    time = _time(results, stamps)
+    starts = np.flatnonzero(np.diff(updates["status"], prepend=-1))
+    spans = np.column_stack([time[starts], np.diff(time[starts], append=time[-1])])
+    for index, status in enumerate(STATUSES):
+        if share := np.mean(updates["status"] == index):
+            own = spans[updates["status"][starts] == index].tolist()
+            label = f"{status.value} ({100 * share:.1f} %)"
+            axes.broken_barh(own, (0, 1), color=_STATUS_COLOURS[status], label=label)
+    axes.set(ylabel="status", yticks=[], ylim=(0, 1))
+    _legend(axes)
+
+
+def draw_spread(axes: Axes, results: Results) -> None:
+    """Draw the uncertainty that the filter stated."""
+    stamps, updates = results.journal.updates()
+    spread = np.maximum(np.sqrt(updates["var_x"] + updates["var_y"]), 1e-3)
+    axes.plot(_time(results, stamps), spread, color=_BLUE)
+    axes.set(ylabel="position σ [m]", yscale="log")
+
+
+def draw_particles(axes: Axes, results: Results) -> None:
+    """Draw the particle count and the effective sample size."""
+    stamps, updates = results.journal.updates()
+    time = _time(results, stamps)
+    axes.plot(time, updates["ess"], color=_BLUE, linewidth=0.5, label="effective sample size")
+    axes.plot(time, updates["particles"], color=_ORANGE, label="particles")
+    axes.set(ylabel="particles", ylim=(0, 1.05 * updates["particles"].max()))
+    _legend(axes)
+
+
+def draw_observations(axes: Axes, results: Results) -> None:
+    """Draw how much each update had to go on."""
+    stamps, updates = results.journal.updates()
+    axes.plot(_time(results, stamps), updates["observations"], color=_GREEN, linewidth=0.5)
+    axes.set(ylabel="observations", ylim=(0, updates["observations"].max() + 1))
+
+
+def draw_timing(axes: Axes, results: Results) -> None:
+    """Draw how long each update took."""
+    stamps, updates = results.journal.updates()
+    axes.plot(_time(results, stamps), updates["update_ms"], ".", color=_BLUE, markersize=1.5)
+    axes.set(ylabel="update [ms]", yscale="log")
+
+
+def _time(results: Results, stamps: Ints) -> Floats:
+    return (stamps - results.paths[ONLINE].stamps[0]) / SECOND
+
+
+def _legend(axes: Axes) -> None:
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=6, borderaxespad=0.1, borderpad=0.1)

@@ -1,0 +1,120 @@
+"""Reading ROS 2 and ROS 1 bags."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_typestore
+
+from smc_localization.base.errors import InputError
+from smc_localization.offline import cdr
+
+SCAN = "sensor_msgs/msg/LaserScan"
+ODOMETRY = "nav_msgs/msg/Odometry"
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
+INITIAL_POSE = "geometry_msgs/msg/PoseWithCovarianceStamped"
+
+_SUFFIXES = (".mcap", ".db3", ".bag")
+_SAME_LAYOUT = {"tf/msg/tfMessage": TRANSFORMS}
+
+
+class DamageError(InputError):
+    """The recording cannot be read beyond some point."""
+
+
+class Recording:
+    """An open bag.
+
+    Only standard types are read, whose layout is the same in every distribution. The bag's own
+    definitions, which may be missing or unusable, are therefore not needed.
+    """
+
+    def __init__(self, path: Path, reader: rosbag1.Reader | rosbag2.Reader) -> None:
+        self.path = path
+        self._reader = reader
+        self._connections = [c for c in reader.connections if c.msgcount]
+        # The type of each topic that has messages.
+        self.topics = {c.topic: _SAME_LAYOUT.get(c.msgtype, c.msgtype) for c in self._connections}
+        self._ros1 = isinstance(reader, rosbag1.Reader)
+        self._types = get_typestore(Stores.ROS1_NOETIC if self._ros1 else Stores.ROS2_JAZZY)
+
+    def count(self, topics: Collection[str]) -> int:
+        """Return how many messages these topics have."""
+        return sum(c.msgcount for c in self._connections if c.topic in topics)
+
+    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Any]]:
+        """Yield the topic and body of each message, as recorded; raise DamageError at damage."""
+        connections = [c for c in self._connections if c.topic in topics]
+        if not connections:  # to rosbags, none means all
+            return
+        decoders = {topic: self._decoder(self.topics[topic]) for topic in topics}
+        time = start = self._reader.start_time
+        try:
+            for connection, time, data in self._reader.messages(connections):  # noqa: B007
+                yield connection.topic, decoders[connection.topic](data)
+        except Exception as error:  # each storage, compressor and decoder has errors of its own
+            raise DamageError(
+                f"the recording {self.path} is damaged {(time - start) / 1e9:,.1f} s in: "
+                f"{_cause(error)}"
+            ) from error
+
+    def _decoder(self, kind: str) -> Callable[[bytes], Any]:
+        if self._ros1:
+            return partial(self._types.deserialize_ros1, typename=kind)
+        whole = partial(self._types.deserialize_cdr, typename=kind)
+        if kind == ODOMETRY:
+            return lambda data: (cdr.odometry_pose if data[:2] == cdr.LITTLE_ENDIAN else whole)(
+                data
+            )
+        return whole
+
+
+@contextmanager
+def open_recording(path: Path) -> Iterator[Recording]:
+    """Open a bag's folder, a file of one, or a folder that holds exactly one bag."""
+    with ExitStack() as stack:
+        try:
+            path = _locate(path)
+            is_ros1 = path.suffix == ".bag" and path.is_file()
+            reader = rosbag1.Reader(path) if is_ros1 else rosbag2.Reader(path)
+            stack.enter_context(reader)
+        except InputError:
+            raise
+        except Exception as error:  # as in Recording.messages
+            raise InputError(f"cannot read the recording {path}: {_cause(error)}") from error
+        recording = Recording(path, reader)
+        if not recording.topics:
+            raise InputError(f"the recording {path} is empty")
+        yield recording
+
+
+def _locate(path: Path) -> Path:
+    if not path.exists():
+        raise InputError(f"there is no recording at {path}")
+    if path.name == "metadata.yaml":
+        return path.parent
+    if _is_bag(path):
+        return path
+    inside = sorted(filter(_is_bag, path.iterdir())) if path.is_dir() else []
+    if len(inside) > 1:
+        raise InputError(f"{path} holds several bags; name one of {', '.join(map(str, inside))}")
+    if not inside:
+        raise InputError(
+            f"{path} is not a recording: give a ROS 2 bag's folder, "
+            f"or a file that ends in {', '.join(_SUFFIXES)}"
+        )
+    return inside[0]
+
+
+def _is_bag(path: Path) -> bool:
+    return (path / "metadata.yaml").exists() if path.is_dir() else path.suffix in _SUFFIXES
+
+
+def _cause(error: Exception) -> str:
+    text = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+    if "end magic" in text:
+        return "it is cut short, or is still being recorded (`mcap recover` can mend it)"
+    return " ".join(text.split()).rstrip(".") or "its data is not valid"

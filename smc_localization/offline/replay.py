@@ -1,0 +1,56 @@
+"""Recorded or simulated messages, through the pipeline that the live node uses."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from smc_localization.offline.interruption import Interruption
+from smc_localization.offline.journal import Journal
+from smc_localization.offline.recording import DamageError, Recording
+from smc_localization.offline.topics import Topics
+from smc_localization.pipeline.pipeline import Pipeline
+
+
+def recorded_messages(recording: Recording, topics: Topics) -> Iterator[tuple[str, Any]]:
+    """Yield the messages as recorded, after a first helping of the static transforms.
+
+    A live node hears those at once, however late the recorder did.
+    """
+    static = []
+    with suppress(DamageError):  # the replay will come to it
+        for message in recording.messages(topics.static_transforms):
+            static.append(message)
+    yield from reversed(static)  # a mount that changes starts with its first value
+    yield from recording.messages(topics.names())
+
+
+def replay(
+    messages: Iterable[tuple[str, Any]],
+    topics: Topics,
+    pipeline: Pipeline[Any],
+    journal: Journal,
+    interruption: Interruption,
+) -> None:
+    """Feed topics and bodies to the pipeline until they end or a signal comes.
+
+    However it ends, the journal holds all that has been computed.
+    """
+    inlets: dict[str, Callable[[Any], object]] = {
+        **{topic: partial(pipeline.add_scan, topic) for topic in topics.scans},
+        **dict.fromkeys(topics.odometry, pipeline.add_odometry),
+        **dict.fromkeys(topics.transforms, partial(pipeline.add_transforms, static=False)),
+        **dict.fromkeys(topics.static_transforms, partial(pipeline.add_transforms, static=True)),
+        **dict.fromkeys(topics.initial_poses, pipeline.add_initial_pose),
+    }
+    try:
+        for topic, body in messages:
+            if interruption.signal:
+                return
+            inlets[topic](body)
+            if rows := pipeline.release():
+                journal.extend(rows)
+    except DamageError:
+        journal.extend(pipeline.finish())
+        raise
+    journal.extend(pipeline.finish())

@@ -1,0 +1,43 @@
+"""A simulated drive in the place of a recording."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from smc_localization.geometry.transform import Transform
+from smc_localization.offline.topics import Topics
+from smc_localization.offline.trajectory import Trajectory
+from smc_localization.sim.messages import TRUTH_TOPIC, Message
+from smc_localization.sim.simulation import Simulation
+
+TOPICS = Topics(["scan"], ["odom"], ["/tf"], ["/tf_static"])
+
+
+class SimulatedDrive:
+    """A simulation's whole route, which notes the true poses as they go by."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation = simulation
+        self._stamps: list[int] = []
+        self._poses: list[Transform] = []
+        scans = simulation.steps * simulation.period_ns // simulation.scene.lidar.period_ns
+        self.measurement_count = 2 * simulation.steps + scans  # odometry is a topic and in TF
+        self.message_count = self.measurement_count + simulation.steps
+
+    def messages(self) -> Iterator[Message]:
+        """Yield every message."""
+        for message in self._simulation.messages():
+            if message.topic == TRUTH_TOPIC:
+                place, turn = message.body.pose.position, message.body.pose.orientation
+                self._stamps.append(message.stamp)
+                self._poses.append(
+                    Transform(place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w)
+                )
+            yield message
+
+    def measurements(self) -> Iterator[tuple[str, Any]]:
+        """Yield the topic and body of all but the truth."""
+        return ((m.topic, m.body) for m in self.messages() if m.topic != TRUTH_TOPIC)
+
+    def truth(self) -> Trajectory:
+        """Return the true poses so far."""
+        return Trajectory.of(self._stamps, self._poses)

@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from smc_localization.base.errors import InputError
@@ -28,7 +29,7 @@ def make_folder(path: Path) -> None:
 def write_atomically(path: Path, text: str) -> None:
     """Replace `path` by `text`. A reader sees the whole old file or the whole new one."""
     make_folder(path.parent)
-    draft = path.parent / f".{path.name}.{uuid.uuid4().hex}"
+    draft = path.parent / f".smc-{uuid.uuid4().hex}"
     try:
         with draft.open("w", encoding="utf-8") as file:
             file.write(text)
@@ -38,4 +39,5 @@ def write_atomically(path: Path, text: str) -> None:
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # gone already, or never made
+            draft.unlink()

@@ -29,10 +29,11 @@ def read_parameters(source: str, node: str) -> dict[str, Any]:
     document = _parse(read_text(path, "the parameter file"), str(path)) or {}
     if not isinstance(document, dict):
         raise InputError(f"{path} is not a parameter file: it has no `name: value` lines")
-    sections = dict(_sections(document, ""))
-    if not sections:
-        return {str(name): value for name, value in document.items()}
-    own = [values for key, values in sections.items() if key.split("/")[-1] in (node, "*", "**")]
+    is_plain = not any(isinstance(value, dict) for value in document.values())
+    sections = {"": document} if is_plain else dict(_sections(document, "", path))
+    own = [
+        values for key, values in sections.items() if key.split("/")[-1] in ("", node, "*", "**")
+    ]
     if not own:
         raise InputError(f"{path} has no section for {node} or /**, only {', '.join(sections)}")
     if not all(isinstance(values, dict) for values in own):
@@ -58,16 +59,18 @@ def format_parameters(values: Mapping[str, Any]) -> str:
 def _parse(text: str, what: str) -> Any:
     try:
         return yaml.safe_load(text)
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:  # the latter from what looks like a date
         cause = re.sub(r"\s+", " ", getattr(error, "problem", None) or str(error))
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
         raise InputError(f"{what} is not valid YAML{where}: {cause}") from error
 
 
-def _sections(tree: Mapping[Any, Any], path: str) -> Iterator[tuple[str, Any]]:
+def _sections(tree: Mapping[Any, Any], node: str, path: Path) -> Iterator[tuple[str, Any]]:
     for key, child in tree.items():
         if key == "ros__parameters":
-            yield path, child or {}
+            yield node, child or {}
         elif isinstance(child, dict):
-            yield from _sections(child, f"{path}/{str(key).strip('/')}")
+            yield from _sections(child, f"{node}/{str(key).strip('/')}", path)
+        elif child is not None:
+            raise InputError(f"{path}: {key} must be indented below ros__parameters")

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.lidar import LidarFrontEnd, LidarParameters, Scan
+from smc_localization.sim.scenes import SCENES, scene_named
 
 INDOOR = LidarParameters()
 OUTDOOR = LidarParameters(landmark_range=40.0, pole_diameter=1.2, range_sigma=0.04, body_reach=2.0)
@@ -268,6 +269,31 @@ def test_random_scans_give_finite_results_that_depend_on_nothing_else():
         assert np.array_equal(reused.view.clear, fresh.view.clear)
         assert (np.linalg.det(reused.observations["noise"]) > 0).all()
         assert np.isfinite(reused.observations["noise"]).all()
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_simulated_scenes_give_their_landmarks_and_nothing_else(name):
+    scene, rng = scene_named(name), np.random.default_rng(5)
+    lidar, parameters = scene.lidar, OUTDOOR if scene.preset == "car" else INDOOR
+    sweep = Transform.planar(scene.route.speed * lidar.sweep_seconds, 0, 0.1 * lidar.sweep_seconds)
+    squares, misses = [], []
+    for distance in np.linspace(0, scene.route.length, 200):
+        pose = Transform.planar(*scene.route.pose_at(distance))
+        readings = lidar.scan(scene.world, np.zeros((0, 4)), pose, sweep, rng)
+        fan = lidar.angle_min, lidar.angle_increment, lidar.range_min, lidar.range_max
+        sighting = sight(Scan(*readings, *fan), parameters, lidar.mount, sweep)
+        frame = (pose @ sighting.mount).matrix()
+        truth = (scene.landmarks - frame[:, 2]) @ frame[:, :2] @ (1, 1j)
+        for seen in sighting.observations:
+            point = seen["point"] @ (1, 1j)
+            true = truth[abs(truth - point).argmin()]
+            error = np.array([abs(point) - abs(true), np.angle(point / true)])
+            squares.append(error @ np.linalg.solve(seen["noise"], error))
+            misses.append(abs(point - true))
+    assert max(misses) < 0.5
+    assert len(misses) > 200 * 6
+    assert np.mean(np.array(squares) < 5.99) > 0.95
+    assert np.median(squares) > 0.3
 
 
 def test_victoria_park_agrees_with_the_published_trees(data_folder):

@@ -1,0 +1,84 @@
+import pytest
+
+from smc_localization.base.errors import InputError
+from smc_localization.base.parameter_files import (
+    format_parameters,
+    parse_assignment,
+    read_parameters,
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "params.yaml").write_bytes(text.encode())
+        return read_parameters(str(tmp_path / "params.yaml"), "fastslam")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "seed: 3",
+        "\ufeff# mine\r\n\r\nseed: 3  # lucky\r\n",
+        "/**:\n  ros__parameters:\n    seed: 3\n    use_sim_time: true",
+        "/robot/fastslam:\n  ros__parameters: {seed: 3}\namcl:\n  ros__parameters: {beams: 1}",
+        "robot:\n  fastslam:\n    ros__parameters: {seed: 3}",
+        "/**:\n  ros__parameters: {seed: 1}\nfastslam:\n  ros__parameters: {seed: 3}",
+        "ros__parameters:\n  seed: 3",
+        "seed: 3\nuse_sim_time: true",
+    ],
+)
+def test_every_form_of_a_file_gives_the_same_values(read, text):
+    assert read(text) == {"seed": 3}
+
+
+@pytest.mark.parametrize("text", ["", "# nothing yet\n", "/**:\n  ros__parameters:\n"])
+def test_an_empty_file_sets_nothing(read, text):
+    assert read(text) == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("/**:\n\tros__parameters: {}", r"not valid YAML, line 2: .*\\t"),
+        ("seed: [3", "not valid YAML"),
+        ("seed: \x00", "not valid YAML"),
+        ("landmarks: 2026-13-01", "not valid YAML: month"),
+        ("seed=3", "no `name: value` lines"),
+        ("amcl:\n  ros__parameters: {beams: 1}", "no section for fastslam .* only /amcl"),
+        ("/**:\n  ros__parameters: [seed]", "ros__parameters must be followed by"),
+        ("/**:\n  ros_parameters:\n    seed: 3", "seed must be indented below ros__parameters"),
+        ("/**:\n  ros__parameters:\n  seed: 3", "seed must be indented below ros__parameters"),
+        ("/**:\n  ros__parameters:\n    a: 1\nseed: 3", "seed must be indented below ros__param"),
+    ],
+)
+def test_a_damaged_file_gets_one_line_with_the_cause(read, text, cause):
+    with pytest.raises(InputError, match=f"params.yaml.*{cause}") as error:
+        read(text)
+    assert "\n" not in str(error.value)
+
+
+def test_a_missing_file_is_named():
+    with pytest.raises(InputError, match="lorry is neither a file nor a preset"):
+        read_parameters("lorry", "fastslam")
+
+
+def test_written_parameters_read_back_the_same(read):
+    values = {"a": 1e-7, "b": 3, "c": True, "d": "", "e": "no", "f": "1 2 3", "g": "å: #'x'"}
+    assert read(format_parameters(values)) == values
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("a:=3", 3), ("a := 0.5", 0.5), ("a:=true", True), ("a:=", ""), ("a:=x:=y", "x:=y")],
+)
+def test_assignments(text, value):
+    assert parse_assignment(text) == ("a", value)
+
+
+@pytest.mark.parametrize(("text", "cause"), [("a=3", "NAME:=VALUE"), ("a:='3", "the value of a")])
+def test_a_bad_assignment_gets_its_cause(text, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_assignment(text)

@@ -286,6 +286,17 @@ def rest(m: Grid, like: Grid) -> Grid:
     return m[len(like) :]
 
 
+@_operation(lambda vector, *_: vector.shape[1] == 1 and vector, _M, _INT, _FLOAT)
+def replaced(vector: Grid, row: Any, value: _Scalar) -> Grid:
+    """Return a vector with one entry changed."""
+    builder = value.builder
+    chosen = [builder.icmp_signed("==", row, _INDEX(i)) for i in range(len(vector))]
+    return [
+        [_Scalar(builder, builder.select(is_it, value.value, entry.value))]
+        for is_it, (entry,) in zip(chosen, vector, strict=True)
+    ]
+
+
 @_operation(lambda a, b: a.shape == b.shape and types.float64, _M, _M)
 def dot(a: Grid, b: Grid) -> _Scalar:
     """Return the sum of the products of all entries."""

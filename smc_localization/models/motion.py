@@ -130,8 +130,10 @@ def _append(motion: Record, step: Mat, covariance: Mat, by_bias: Mat, distance: 
 @kernel
 def extend(motion: Record, more: Record) -> None:
     """Append `more` to `motion`."""
-    _append(motion, load(more.step), load(more.covariance), load(more.by_bias), more.distance)
+    rebias = load(motion.by_bias) @ (load(more.bias) - load(motion.bias))
+    store(motion.step, changed(load(motion.step), rebias))
     store(motion.bias, load(more.bias))
+    _append(motion, load(more.step), load(more.covariance), load(more.by_bias), more.distance)
 
 
 @inner

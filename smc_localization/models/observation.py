@@ -16,6 +16,7 @@ from smc_localization.base.matrices import (
     load,
     matrix,
     sandwich,
+    store,
     symmetric_product,
 )
 from smc_localization.geometry.rigid import (
@@ -102,7 +103,7 @@ def surprise(innovation: Mat, spread: Mat) -> float:
 
 @inner
 def density(squared_distance: float, spread: Mat) -> float:
-    """Return the Student-t density of an innovation, up to a factor within 10 % of one."""
+    """Return the Student-t density of an innovation."""
     tail = (1.0 + squared_distance * (1.0 / _STUDENT_FREEDOM)) ** (_STUDENT_FREEDOM + DIMENSION)
     return 1.0 / math.sqrt((2.0 * math.pi) ** DIMENSION * determinant(spread) * tail)
 
@@ -121,3 +122,11 @@ def kalman_update(
     cross = covariance @ by_state.T
     gain = cross @ inverse(spread) * trust(surprise(innovation, spread))
     return mean + gain @ innovation, covariance - symmetric_product(gain, cross)
+
+
+@inner
+def widen(observation: Record, variance: float) -> float:
+    """Add a round error to the noise. Return the area that a unit of the sensor's terms spans."""
+    by_point = _in_sensor_terms(observation, load(observation.point))[1]
+    store(observation.noise, load(observation.noise) + by_point @ by_point.T * variance)
+    return 1.0 / abs(determinant(by_point))

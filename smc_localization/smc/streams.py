@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from smc_localization.base.kernels import inner, kernel
+from smc_localization.base.matrices import Mat, replaced
 
 
 @inner
@@ -66,3 +67,11 @@ def normal(key: int, counter: int) -> float:
         return offset * _polynomial(_CENTRE_TOP, square) / _polynomial(_CENTRE_BOTTOM, square)
     depth = math.sqrt(-2.0 * math.log(0.5 - abs(offset)))
     return math.copysign(_polynomial(_TAIL_TOP, depth) / _polynomial(_TAIL_BOTTOM, depth), offset)
+
+
+@inner
+def normals(key: int, counter: int, like: Mat) -> Mat:
+    """Return a vector of standard normal draws, from `counter` up."""
+    for row in range(len(like)):
+        like = replaced(like, row, normal(key, counter + row))
+    return like

@@ -1,0 +1,158 @@
+"""One leg of a drive in hindsight: sparse Gauss-Newton over poses, biases and landmarks."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+from scipy.spatial import cKDTree
+
+from smc_localization.base.arrays import Floats, Ints, Records
+from smc_localization.estimators.fastslam.factors import match_factors, motion_factors, move_frames
+from smc_localization.estimators.fastslam.history import Leg, Log
+from smc_localization.geometry.rigid import DIMENSION, FREEDOM
+from smc_localization.maps.landmark_file import LandmarkMap
+from smc_localization.models.motion import BIASES
+
+_PLAIN_ITERATIONS, _MOST_ITERATIONS = 2, 12  # online poses are off by whole loop closures at first
+_SETTLED = 0.05  # of a typical observation's standard deviation
+_FRAMES_PER_BIAS = 100
+_DOUBLE = 3.0  # standard deviations between two landmarks that may be one
+_EXACT = 1e-10  # the variance that stands for none
+
+
+def solve(leg: Leg) -> tuple[Records, LandmarkMap]:
+    """Return the leg's key frames and its map, both at their likeliest."""
+    frames, motions, matches, observations = leg.log
+    counted = np.isin(matches["id"], matches["id"][matches["confirmed"]])
+    if not counted.any():
+        return frames, leg.landmarks
+    problem = _Problem(leg, Log(frames.copy(), motions, matches[counted], observations[counted]))
+    problem.iterate(_PLAIN_ITERATIONS)
+    while problem.merge_doubles():
+        problem.iterate(0)
+    return problem.log.frames, problem.landmarks()
+
+
+class _Problem:
+    def __init__(self, leg: Leg, log: Log) -> None:
+        self.log, self._leg = log, leg
+        self._ids, first, self._which = np.unique(
+            log.matches["id"], return_index=True, return_inverse=True
+        )
+        seen = log.observations["point"][first]
+        for poses in (log.matches["mount"][first], log.frames["pose"][log.matches["frame"][first]]):
+            seen = np.einsum("nij,nj->ni", poses[:, :, :DIMENSION], seen) + poses[:, :, DIMENSION]
+        self._positions = seen
+        _, self._alive, rows = np.intersect1d(self._ids, leg.landmarks.ids, return_indices=True)
+        self._positions[self._alive] = leg.landmarks.positions[rows]
+        _, self._fixed, rows = np.intersect1d(self._ids, leg.known.ids, return_indices=True)
+        self._known = leg.known.select(rows)
+
+        self._bias_of = np.arange(len(log.frames) - 1) // _FRAMES_PER_BIAS
+        self._bias_distances = np.bincount(self._bias_of, log.motions["distance"][1:], 1)
+        self._biases = np.tile(log.motions["bias"][-1], (len(self._bias_distances), 1))
+        self._first_bias = FREEDOM * len(log.frames)
+        self._first_landmark = self._first_bias + self._biases.size
+        self._size = self._first_landmark + self._positions.size
+        self._start_change = np.zeros(FREEDOM)
+        self._matches = np.zeros((len(log.matches), DIMENSION, FREEDOM + DIMENSION + 1))
+
+    def iterate(self, plain: int) -> None:
+        """Step until nothing moves; after `plain` steps, outliers lose their weight."""
+        for iteration in range(_MOST_ITERATIONS):
+            jacobian, residual = self._linearised(robust=iteration >= plain)
+            normal = (jacobian.T @ jacobian).tocsc() + _EXACT * sparse.identity(
+                self._size, format="csc"
+            )
+            # Symmetric and positive, so no pivoting, which would undo the ordering.
+            factors = splu(normal, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+            change = factors.solve(jacobian.T @ residual)
+            if not np.isfinite(change).all():
+                return
+            poses, biases, points = np.split(change, [self._first_bias, self._first_landmark])
+            move_frames(self.log.frames, poses.reshape(-1, FREEDOM))
+            self._start_change += poses[:FREEDOM]
+            self._biases += biases.reshape(-1, BIASES)
+            self._positions += points.reshape(-1, DIMENSION)
+            if iteration >= plain and np.abs(points).max() < _SETTLED * self._typical_sigma():
+                return
+
+    def _typical_sigma(self) -> float:
+        return float(1.0 / np.median(np.linalg.norm(self._matches[:, :, FREEDOM:-1], axis=2)))
+
+    def _linearised(self, robust: bool) -> tuple[sparse.csr_matrix, Floats]:
+        log, model = self.log, self._leg.model
+        steps = np.arange(len(self._bias_of))
+        motions = np.zeros((len(steps), FREEDOM, 2 * FREEDOM + BIASES + 1))
+        motion_factors(log, self._biases[self._bias_of], motions)
+        match_factors(log, self._positions, self._which, robust, self._matches)
+
+        bias_columns = _columns(self._first_bias, np.arange(len(self._biases)), BIASES)
+        point_columns = _columns(self._first_landmark, np.arange(len(self._ids)), DIMENSION)
+        pose_columns = _columns(0, np.arange(len(log.frames)), FREEDOM)
+        drift = model["bias_drift_per_metre"] * self._bias_distances[:-1, None, None]
+        wander = _prior(drift, self._biases[:-1] - self._biases[1:])
+        start = self._leg.start_covariance + log.motions["covariance"][0]
+        known = self._known.covariances + self._leg.landmark_variance * np.eye(DIMENSION)
+        parts = [
+            (motions, pose_columns[:-1], pose_columns[1:], bias_columns[self._bias_of]),
+            (self._matches, pose_columns[log.matches["frame"]], point_columns[self._which]),
+            (_prior(start[None], -self._start_change[None]), pose_columns[:1]),
+            (_prior(model["bias_covariance"][None], -self._biases[:1]), bias_columns[:1]),
+            (np.dstack([-wander[:, :, :-1], wander]), bias_columns[:-1], bias_columns[1:]),
+            (
+                _prior(known, self._known.positions - self._positions[self._fixed]),
+                point_columns[self._fixed],
+            ),
+        ]
+        jacobian = sparse.vstack(
+            [self._rows(blocks, np.hstack(columns)) for blocks, *columns in parts], format="csr"
+        )
+        return jacobian, np.concatenate([part[0][:, :, -1].ravel() for part in parts])
+
+    def _rows(self, blocks: Floats, columns: Ints) -> sparse.csr_matrix:
+        count, height, width = blocks[:, :, :-1].shape
+        starts = np.arange(count * height + 1) * width
+        return sparse.csr_matrix(
+            (blocks[:, :, :-1].ravel(), columns.repeat(height, axis=0).ravel(), starts),
+            shape=(count * height, self._size),
+        )
+
+    def merge_doubles(self) -> bool:
+        """Merge landmarks that lie together and were never seen together. Say if there were any."""
+        frames, merged = self.log.matches["frame"], False
+        used = np.unique(self._which)
+        tree = cKDTree(self._positions[used])
+        pairs = used[tree.query_pairs(_DOUBLE * self._typical_sigma(), output_type="ndarray")]
+        for pair in sorted(pairs.tolist()):
+            kept, double = sorted(pair, key=lambda k: (k not in self._fixed, k not in self._alive))
+            first, second = self._which == kept, self._which == double
+            apart = not np.isin(frames[first], frames[second]).any()
+            if apart and first.any() and second.any() and double not in self._fixed:
+                self._which[second], merged = kept, True
+        return merged
+
+    def landmarks(self) -> LandmarkMap:
+        """Return the map. A covariance is that of a landmark among its neighbours."""
+        by_point = self._matches[:, :, FREEDOM:-1]
+        information = np.zeros((len(self._ids), DIMENSION, DIMENSION))
+        np.add.at(information, self._which, by_point.swapaxes(1, 2) @ by_point)
+        free = np.setdiff1d(self._alive, self._fixed)
+        solved = np.intersect1d(free, self._which)
+        whole = self._leg.landmarks
+        positions, covariances = whole.positions.copy(), whole.covariances.copy()
+        rows = np.searchsorted(whole.ids, self._ids[solved])
+        positions[rows] = self._positions[solved]
+        covariances[rows] = np.linalg.inv(information[solved])
+        doubles = self._ids[np.setdiff1d(free, solved)]
+        return LandmarkMap(whole.ids, positions, covariances).select(~np.isin(whole.ids, doubles))
+
+
+def _columns(first: int, indices: Ints, width: int) -> Ints:
+    return first + width * indices[:, None] + np.arange(width)
+
+
+def _prior(covariances: Floats, residuals: Floats) -> Floats:
+    """Return the blocks [derivative | residual] of Gaussian priors."""
+    padded = covariances + _EXACT * np.eye(covariances.shape[-1])
+    whiten = np.linalg.inv(np.linalg.cholesky(padded))
+    return np.dstack([whiten, whiten @ residuals[:, :, None]])

@@ -1,0 +1,176 @@
+"""One FastSLAM 2.0 step of each particle: move, associate, propose, weigh, update the map."""
+
+import math
+
+from smc_localization.base.arrays import Floats, Ints, Record, Records
+from smc_localization.base.kernels import inner, kernel
+from smc_localization.base.matrices import (
+    Mat,
+    cholesky,
+    load,
+    read,
+    sandwich,
+    store,
+    zeros,
+)
+from smc_localization.estimators.fastslam.state import MOST_EVIDENCE, Joint
+from smc_localization.geometry.rigid import (
+    carry_point,
+    change_axes,
+    changed,
+    compose,
+    position_of,
+)
+from smc_localization.maps.landmark_store import NONE
+from smc_localization.maps.pages import Pages, entry_of
+from smc_localization.models.observation import density, kalman_update, linearise, surprise
+from smc_localization.smc.streams import normals, stream, uniform
+
+_GATE = 16.0  # squared Mahalanobis distance
+# Slips are rarer than the particles that try one, which pay for that in weight.
+_SLIP_TRIALS, _SLIP_ODDS = 0.125, 0.02
+_BIAS_MEMORY = 0.5  # reaches of travel over which a particle keeps its own odometry errors
+_DRAWS_PER_USE = 16
+
+
+@kernel
+def step_particles(
+    joint: Joint,
+    pages: Pages,
+    motion: Record,
+    particles: Records,
+    observations: Records,
+    verdicts: Records,
+    candidates: Records,
+    matches: Ints,
+    log_likelihoods: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    """Step the particles from `start` to `stop`, filling their `matches` and likelihoods."""
+    state, slots, count = joint.state, joint.slots, joint.state.observations
+    mount, bias_like = load(state.mount), load(state.bias)
+    kept = math.exp(-motion.distance / (_BIAS_MEMORY * state.reach))
+    renewal = cholesky(read(joint.covariance, 0, 0, bias_like, bias_like) * (1.0 - kept * kept))
+    for i in range(start, stop):
+        particle, key = particles[i], stream(state.key, i)
+        bias = load(particle.bias) * kept + renewal @ normals(key, 0, bias_like)
+        store(particle.bias, bias)
+        pose = load(particle.pose)
+        axes = change_axes(pose)
+        pose = compose(pose, load(motion.step))
+        # The proposal is a Gaussian over changes to `pose`.
+        mean = axes @ (load(motion.by_bias) @ bias)
+        covariance = ordinary = sandwich(axes, load(motion.covariance))
+        slips = state.may_slip and uniform(key, _DRAWS_PER_USE) < _SLIP_TRIALS
+        if slips:
+            covariance += load(state.slip)
+
+        sensor, likelihood, log_likelihood, matched = compose(pose, mount), 1.0, 0.0, 0
+        # Each choice narrows the next, so the particles begin at different observations.
+        j = (i >> 3) % max(count, 1)
+        for _ in range(count):
+            observation, verdict = observations[j], verdicts[j]
+            best, best_density = NONE, verdict.clutter
+            by_pose = best_by_pose = zeros(pose, mean)
+            best_innovation, best_spread = position_of(pose), load(observation.noise)
+            for k in range(verdict.candidates):
+                index = candidates[j, k].slot
+                slot, entry = slots[index], entry_of(pages, index, i)
+                if candidates[j, k].remote and not slips:
+                    break
+                if not slot.confirmed or entry.taken or entry.evidence <= 0.0:
+                    continue
+                position, own = _believed(slot, entry)
+                innovation, by_landmark = linearise(observation, sensor, position)
+                by_pose = -(by_landmark @ carry_point(position - position_of(pose)))
+                innovation -= by_pose @ mean
+                spread = sandwich(by_landmark, own) + load(observation.noise)
+                spread += sandwich(by_pose, covariance)
+                squared = surprise(innovation, spread)
+                if squared < _GATE and density(squared, spread) > best_density:
+                    best, best_density = index, density(squared, spread)
+                    best_by_pose, best_innovation, best_spread = by_pose, innovation, spread
+            matches[j, i] = best
+            if best != NONE:
+                entry_of(pages, best, i).taken = True
+                mean, covariance = kalman_update(
+                    mean, covariance, best_by_pose, best_innovation, best_spread
+                )
+                matched += 1
+                likelihood *= best_density / verdict.clutter
+                if likelihood > 1e200:
+                    likelihood, log_likelihood = 1.0, log_likelihood + math.log(likelihood)
+            j = j + 1 if j + 1 < count else 0
+
+        if slips:
+            likelihood *= _SLIP_ODDS
+            if matched == 0:
+                covariance = ordinary
+        particle.slipped = slips and matched > 0
+        pose = changed(pose, mean + cholesky(covariance) @ normals(key, 2 * _DRAWS_PER_USE, mean))
+        store(particle.pose, pose)
+        # The second term is zero, but lets a pose that is not a number show in the weight.
+        log_likelihoods[i] = log_likelihood + math.log(likelihood) + (pose[0, 0] - pose[0, 0])
+
+    # A landmark at a time from here on, so that the particles' arithmetic can overlap.
+    for j in range(count):
+        for i in range(start, stop):
+            sensor = compose(load(particles[i].pose), mount)
+            if matches[j, i] == NONE:
+                matches[j, i] = _match_tentative(
+                    slots, pages, i, sensor, observations[j], verdicts[j], candidates[j]
+                )
+            if matches[j, i] != NONE:
+                index = matches[j, i]
+                _update_landmark(slots[index], entry_of(pages, index, i), observations[j], sensor)
+    for index in range(state.slots):
+        slot = slots[index]
+        if slot.used and slot.writable:
+            for i in range(start, stop):
+                entry = entry_of(pages, index, i)
+                if 0.0 < entry.evidence < math.inf:
+                    change = slot.gain if entry.taken else -slot.loss
+                    entry.evidence = min(entry.evidence + change, MOST_EVIDENCE)
+                entry.taken = False
+
+
+@inner
+def _believed(slot: Record, entry: Record) -> tuple[Mat, Mat]:
+    """Return a particle's position and covariance of a landmark."""
+    position = load(entry.position) + (load(slot.position) - load(slot.centre))
+    return position, load(entry.covariance) + load(slot.doubt)
+
+
+@inner
+def _match_tentative(
+    slots: Records,
+    pages: Pages,
+    particle: int,
+    sensor: Mat,
+    observation: Record,
+    verdict: Record,
+    candidates: Records,
+) -> int:
+    """Return an unconfirmed landmark for an observation. It moves neither pose nor weight."""
+    for k in range(verdict.candidates):
+        index = candidates[k].slot
+        entry = entry_of(pages, index, particle)
+        if slots[index].confirmed or entry.taken or entry.evidence <= 0.0:
+            continue
+        position, own = _believed(slots[index], entry)
+        innovation, by_landmark = linearise(observation, sensor, position)
+        if surprise(innovation, sandwich(by_landmark, own) + load(observation.noise)) < _GATE:
+            entry.taken = True
+            return index
+    return NONE
+
+
+@inner
+def _update_landmark(slot: Record, entry: Record, observation: Record, sensor: Mat) -> None:
+    before, own = _believed(slot, entry)
+    innovation, by_landmark = linearise(observation, sensor, before)
+    spread = sandwich(by_landmark, own) + load(observation.noise)
+    after, own = kalman_update(before, own, by_landmark, innovation, spread)
+    store(entry.position, load(entry.position) + (after - before))
+    store(entry.covariance, own)

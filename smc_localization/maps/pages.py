@@ -1,0 +1,76 @@
+"""The particles' own landmarks, shared between them and copied on write.
+
+A page holds one landmark. Its table says which entry each particle reads, so resampling moves
+numbers, never landmarks. A page has room for two entries a particle: `make_writable` copies
+from the half in use to the other.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from smc_localization.base.arrays import Ints, Record, Records, record
+from smc_localization.base.kernels import inner, kernel
+from smc_localization.base.matrices import Mat, store
+from smc_localization.geometry.rigid import POINT, POINT_COVARIANCE
+
+# One particle's Kalman filter. The landmark exists for it while `evidence` is positive.
+ENTRY = record(position=POINT, covariance=POINT_COVARIANCE, evidence=float, taken=bool)
+
+
+class Pages(NamedTuple):
+    """entries[page, table[page, particle]] is what a particle believes of a landmark."""
+
+    entries: Records
+    table: Ints
+
+    @classmethod
+    def empty(cls, pages: int, particles: int) -> "Pages":
+        """Return pages for up to that many particles."""
+        return cls(np.zeros((pages, 2 * particles), ENTRY), np.zeros((pages, particles), np.int64))
+
+
+@inner
+def entry_of(pages: Pages, page: int, particle: int) -> Record:
+    """Return a particle's entry. Write to it only after `make_writable`."""
+    return pages.entries[page, pages.table[page, particle]]
+
+
+@inner
+def fill(entry: Record, position: Mat, covariance: Mat, evidence: float) -> None:
+    """Overwrite an entry."""
+    store(entry.position, position)
+    store(entry.covariance, covariance)
+    entry.evidence, entry.taken = evidence, False
+
+
+@inner
+def share(pages: Pages, page: int, count: int) -> Record:
+    """Point all particles at one entry, and return it."""
+    for particle in range(count):
+        pages.table[page, particle] = 0
+    return pages.entries[page, 0]
+
+
+@kernel
+def make_writable(pages: Pages, page: int, count: int) -> None:
+    """Give each particle an entry of its own, unless it has one."""
+    table, entries = pages.table[page], pages.entries[page]
+    shared = False
+    for particle in range(1, count):
+        shared |= table[particle] <= table[particle - 1]
+    if shared:
+        other_half = len(table) if table[0] < len(table) else 0
+        for particle in range(count):
+            entries[other_half + particle] = entries[table[particle]]
+            table[particle] = other_half + particle
+
+
+@kernel
+def inherit(pages: Pages, page: int, ancestors: Ints, scratch: Ints) -> None:
+    """Let each particle read what its ancestor read."""
+    table = pages.table[page]
+    for particle in range(len(ancestors)):
+        scratch[particle] = table[ancestors[particle]]
+    for particle in range(len(ancestors)):
+        table[particle] = scratch[particle]

@@ -34,7 +34,7 @@ def build_parser() -> argparse.ArgumentParser:
     """Return the parser of every verb that users type."""
     parser = _Parser(
         prog="smc",
-        description="Localization and mapping with particle filters, on recordings and without ROS.",
+        description="Localization and mapping with particle filters, without ROS.",
         epilog="Start with `smc demo`. `smc COMMAND --help` has each command's options.",
     )
     verbs = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

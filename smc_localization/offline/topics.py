@@ -1,9 +1,9 @@
 """Which topics of a recording a replay uses."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from smc_localization.base.errors import InputError
@@ -31,7 +31,7 @@ class Topics(NamedTuple):
     def parameters(self) -> dict[str, str]:
         """Return the parameters that name them."""
         scans = {"scan_topics": ",".join(self.scans)}
-        return scans | {"odom_topic": topic for topic in self.odometry}
+        return scans | ({"odom_topic": self.odometry[0]} if self.odometry else {})
 
 
 def find_topics(
@@ -48,11 +48,22 @@ def find_topics(
             odometry = _named(recording, ODOMETRY, settings.odom_topic, "odom_topic")
         odometry = odometry or _find_odometry(recording, scans or _scan_topics(recording))
     scans = list(dict.fromkeys(scans)) or _find_scans(recording, odometry)
+    transforms = _find_transforms(recording, "tf", scans)
+    if not odometry and not transforms:
+        unused = ", ".join(_of_type(recording, ODOMETRY))
+        raise InputError(
+            f"{recording.path} has no odometry: there is nothing on /tf, and "
+            + (
+                f"{unused} is used only if odom_topic names it and odom_source is not tf"
+                if unused
+                else f"no topic has {ODOMETRY} messages"
+            )
+        )
     initial_poses = _ending_in(_of_type(recording, INITIAL_POSE), "initialpose")
     return Topics(
         scans,
         odometry,
-        _find_transforms(recording, "tf", scans),
+        transforms,
         _find_transforms(recording, "tf_static", scans),
         _above(initial_poses, scans),
     )
@@ -132,7 +143,8 @@ def _ending_in(topics: list[str], name: str) -> list[str]:
 
 def _namespace(*topics: str) -> list[str]:
     """Return the parts of the namespace that the topics share."""
-    return list(os.path.commonprefix([bare(topic).split("/")[:-1] for topic in topics]))
+    levels = zip(*(bare(topic).split("/")[:-1] for topic in topics), strict=False)
+    return [level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)]
 
 
 def _nearest(choices: list[str], anchors: list[str]) -> list[str]:

@@ -46,23 +46,35 @@ def read_tum(path: Path) -> Trajectory:
     poses = []
     for number, line in enumerate(read_text(path, "the trajectory").splitlines(), 1):
         fields = _FIELD.findall(line.partition("#")[0])
-        if not stamps and not (fields and _NUMBER.match(fields[0])):
-            names = [name.lower().replace("_", "") for name in _FIELD.findall(line.lstrip("#% "))]
-            names = [_SYNONYMS.get(name, name) for name in names]
-            if sorted(names) == sorted(_COLUMNS):
-                columns = names
-            if sum(bool(_NUMBER.match(field)) for field in fields) < len(_COLUMNS) - 1:
+        try:
+            if not stamps and _is_heading(fields):
+                columns = _named_columns(line) or columns
                 continue
-        if fields:
-            try:
-                stamp, pose = _parse_row(fields, columns)
-            except ValueError as error:
-                raise InputError(f"{path}, line {number}: {error}") from error
-            stamps.append(stamp)
-            poses.append(pose)
+            if not fields:
+                continue
+            stamp, pose = _parse_row(fields, columns)
+        except ValueError as error:
+            raise InputError(f"{path}, line {number}: {error}") from error
+        stamps.append(stamp)
+        poses.append(pose)
     if not stamps:
         raise InputError(f"{path} has no poses: a line of a TUM file is `{' '.join(_COLUMNS)}`")
     return Trajectory(np.array(stamps, np.int64), np.array(poses)).in_order()
+
+
+def _is_heading(fields: list[str]) -> bool:
+    """Say whether a line is at least half words: a pose with a slip in it is not."""
+    return 2 * sum(bool(_NUMBER.match(field)) for field in fields) <= len(fields)
+
+
+def _named_columns(line: str) -> list[str] | None:
+    bare = re.sub(r"\[.*?\]|\(.*?\)|[#%_]", "", line.lower())  # without units and marks
+    names = [_SYNONYMS.get(name, name) for name in _FIELD.findall(bare)]
+    if sorted(names) == sorted(_COLUMNS):
+        return names
+    if len(names) == len(_COLUMNS) and re.fullmatch(r"[qo].*w", names[4]):
+        raise ValueError(f"a TUM file has qw last; or name the columns from {' '.join(_COLUMNS)}")
+    return None
 
 
 def _parse_row(fields: list[str], columns: list[str]) -> tuple[int, list[float]]:

@@ -1,0 +1,248 @@
+import csv
+import json
+import os
+import shutil
+from html.parser import HTMLParser
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from drives import bag_of, damage, drive, on_topics, ros1_copy, smc_process, without
+from rosbags.rosbag2 import StoragePlugin
+
+from smc_localization.base.parameter_files import read_parameters
+from smc_localization.cli.main import main
+from smc_localization.offline.trajectory import Trajectory
+from smc_localization.offline.tum import read_tum, write_tum
+from smc_localization.pipeline.fastslam import FastSlamSettings
+from smc_localization.sim.messages import Message
+
+SECONDS = 30
+
+
+@pytest.fixture(scope="module")
+def bag(tmp_path_factory):
+    return bag_of(tmp_path_factory.mktemp("drive"), drive(SECONDS))
+
+
+@pytest.fixture(scope="module")
+def mapped(bag):
+    """The output folder of a plain run."""
+    assert main(["fastslam", str(bag), "--out", str(bag.with_name("mapped")), "--no-report"]) == 0
+    return bag.with_name("mapped")
+
+
+def true_positions(stamps):
+    poses = {m.stamp: m.body.pose.position for m in drive(SECONDS) if m.topic == "ground_truth"}
+    return np.array([(poses[stamp].x, poses[stamp].y, 0) for stamp in stamps])
+
+
+def distances_from_truth(path):
+    trajectory = read_tum(path)
+    return np.linalg.norm(trajectory.positions - true_positions(trajectory.stamps), axis=1)
+
+
+def test_the_files_are_those_of_the_manual(mapped):
+    names = ["diagnostics.csv", "landmarks.json", "params.yaml", "smoothed.tum", "trajectory.tum"]
+    assert sorted(path.name for path in mapped.iterdir()) == names
+    scans = [message.stamp for message in drive(SECONDS) if message.topic == "scan"]
+    for name in ("trajectory.tum", "smoothed.tum"):
+        assert read_tum(mapped / name).stamps.tolist() == scans
+        assert distances_from_truth(mapped / name).max() < 0.3
+    heading, *rows = csv.reader((mapped / "diagnostics.csv").read_text().splitlines())
+    assert ", ".join(heading) == (
+        "stamp, status, particles, ess, entropy, kl, resampled, observations, update_ms, "
+        "var_x, cov_xy, var_y, var_yaw"
+    )
+    assert [int(row[0].replace(".", "")) for row in rows] == scans
+    last = dict(zip(heading, rows[-1], strict=True))
+    assert last["status"] == "tracking"
+    assert 1 <= float(last["ess"]) <= int(last["particles"])
+    assert float(last["cov_xy"]) ** 2 < float(last["var_x"]) * float(last["var_y"])
+    used = read_parameters(str(mapped / "params.yaml"), "fastslam")
+    assert set(used) == set(FastSlamSettings.declarations())
+
+
+def test_another_process_repeats_the_run_from_its_parameter_file(bag, mapped, tmp_path):
+    options = "--params", mapped / "params.yaml", "-p", "threads:=1", "--no-report"
+    assert smc_process("fastslam", bag, "--out", tmp_path, *options).returncode == 0
+    for name in ("trajectory.tum", "smoothed.tum", "landmarks.json"):
+        assert (tmp_path / name).read_bytes() == (mapped / name).read_bytes()
+
+
+def test_options_override_files_in_order(smc, bag, mapped, tmp_path):
+    (tmp_path / "own.yaml").write_text("particles: 7\nseed: 1\nresampling: residual\n")
+    options = "--params car --params own.yaml -p particles:=9 -p seed:=2 --seed 3 --no-report"
+    assert smc("fastslam", bag, *options.split()).status == 0
+    used = read_parameters("smc_out/params.yaml", "fastslam")
+    names = "motion_model", "resampling", "particles", "seed"
+    assert [used[name] for name in names] == ["car", "residual", 9, 3]
+
+
+def late_mount(messages):
+    return [*messages[1:], messages[0]._replace(stamp=messages[-1].stamp)]
+
+
+NAMESPACED = {name: f"/robot/{name}" for name in ("scan", "odom", "tf", "tf_static")}
+SAME_DRIVE = {
+    "sqlite": lambda folder: bag_of(folder, drive(SECONDS), storage=StoragePlugin.SQLITE3),
+    "ros 1": lambda folder: ros1_copy(bag_of(folder, drive(SECONDS))),
+    "namespace": lambda folder: bag_of(folder, on_topics(drive(SECONDS), **NAMESPACED)),
+    "mount recorded last": lambda folder: bag_of(folder, late_mount(drive(SECONDS))),
+    "odometry only in tf": lambda folder: bag_of(folder, without(drive(SECONDS), "odom")),
+    "odometry only as a topic": lambda folder: bag_of(folder, without(drive(SECONDS), "/tf")),
+    "no ground truth": lambda folder: bag_of(folder, without(drive(SECONDS), "ground_truth")),
+}
+
+
+@pytest.mark.parametrize("form", SAME_DRIVE)
+def test_the_same_drive_recorded_otherwise_gives_the_same_bytes(smc, mapped, tmp_path, form):
+    assert smc("fastslam", SAME_DRIVE[form](tmp_path), "--no-report").status == 0
+    expected = (mapped / "trajectory.tum").read_bytes()
+    assert (tmp_path / "smc_out" / "trajectory.tum").read_bytes() == expected
+
+
+def test_a_saved_map_serves_to_localize_from_a_negative_initial_pose(smc, bag, mapped, tmp_path):
+    start = "--initial-pose", "-0.1", "-5e-2", "-.02"
+    options = "--landmarks", mapped / "landmarks.json", "-p", "mapping:=false", "--no-report"
+    assert smc("fastslam", bag, *start, *options).status == 0
+    assert read_parameters("smc_out/params.yaml", "fastslam")["initial_pose"] == "-0.1 -5e-2 -.02"
+    assert distances_from_truth(tmp_path / "smc_out" / "trajectory.tum")[20:].max() < 0.3
+
+
+def test_a_recorded_initial_pose_is_applied(smc, tmp_path):
+    truth = next(message for message in drive(2) if message.topic == "ground_truth").body
+    pose = SimpleNamespace(
+        **vars(truth.pose) | {"position": SimpleNamespace(x=40.0, y=-8.0, z=0.0)}
+    )
+    body = SimpleNamespace(
+        header=truth.header, pose=SimpleNamespace(pose=pose, covariance=np.zeros(36))
+    )
+    click = Message(
+        "initialpose", "geometry_msgs/msg/PoseWithCovarianceStamped", drive(2)[0].stamp, body
+    )
+    assert (
+        "initial_poses 1"
+        in smc("fastslam", bag_of(tmp_path, [click, *drive(2)]), "--no-report").out
+    )
+    first = read_tum(tmp_path / "smc_out" / "trajectory.tum").positions[0]
+    np.testing.assert_allclose(first, (40, -8, 0), atol=0.2)
+
+
+def test_a_bag_that_breaks_half_way_keeps_its_first_half(smc, bag, mapped, tmp_path):
+    shutil.copytree(bag, tmp_path / "bag")
+    damage(tmp_path / "bag", 0.7)
+    refusal = smc("fastslam", "bag").refusal
+    assert "is damaged" in refusal
+    assert "hold the first" in refusal
+    kept, whole = (
+        (folder / "trajectory.tum").read_text().splitlines()
+        for folder in (tmp_path / "smc_out", mapped)
+    )
+    assert 100 < len(kept) < len(whole)
+    assert kept[:-2] == whole[: len(kept) - 2]  # the last scans lack the end of their sweep
+    assert json.loads((tmp_path / "smc_out" / "landmarks.json").read_text())
+    assert "is damaged" in (tmp_path / "smc_out" / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("-p partcles:=5", "did you mean particles"),
+        ("-p particles:=-5", "particles must be"),
+        ("-p particles=5", "NAME:=VALUE"),
+        ("--params truck", "neither a file nor a preset"),
+        ("--initial-pose 1 2 north", "three numbers"),
+        ("--landmarks gone.json", "gone.json"),
+        ("--landmarks broken", "broken"),
+        ("--truth broken", "broken"),
+        ("-p mapping:=false", "landmarks"),
+        ("-p base_frame:=body", "body"),
+        ("--out broken/results", "cannot create the folder"),
+    ],
+)
+def test_a_bad_option_gets_one_message(smc, bag, tmp_path, options, message):
+    (tmp_path / "broken").write_text('{"version": 1, "landmarks": [{"id"')
+    assert message in smc("fastslam", bag, *options.split()).refusal
+    assert not list(tmp_path.glob("smc_out/*"))
+
+
+@pytest.mark.parametrize(
+    ("missing", "message"),
+    [
+        (["odom", "/tf"], "no odometry"),
+        (["scan"], "no sensor_msgs/msg/LaserScan"),
+        (["/tf_static"], "no transform from base_link to laser"),
+    ],
+)
+def test_an_incomplete_bag_gets_one_message_and_spares_earlier_results(
+    smc, mapped, tmp_path, missing, message
+):
+    shutil.copytree(mapped, tmp_path / "smc_out")
+    assert message in smc("fastslam", bag_of(tmp_path, without(drive(8), *missing))).refusal
+    for path in mapped.iterdir():
+        assert (tmp_path / "smc_out" / path.name).read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--landmarks link/landmarks.json",
+        "-p landmarks:=out/../out/landmarks.json",
+        "--truth out/smoothed.tum",
+        "--params out/params.yaml",
+    ],
+)
+def test_an_input_is_never_overwritten(smc, bag, mapped, tmp_path, option):
+    shutil.copytree(mapped, tmp_path / "out")
+    (tmp_path / "link").symlink_to("out")
+    assert "would be overwritten" in smc("fastslam", bag, "--out", "out", *option.split()).refusal
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
+def test_a_read_only_folder_is_refused_before_the_work(smc, bag, tmp_path):
+    (tmp_path / "out").mkdir(0o555)
+    assert "cannot write in the folder" in smc("fastslam", bag, "--out", "out").refusal
+
+
+def test_truth_on_another_clock_is_named_and_the_results_are_kept(smc, bag, tmp_path):
+    write_tum(tmp_path / "truth.tum", Trajectory.from_planar([1, 2, 3], np.zeros((3, 3))))
+    assert (
+        "0 stamps in common" in smc("fastslam", bag, "--truth", "truth.tum", "--no-report").refusal
+    )
+    assert (tmp_path / "smc_out" / "smoothed.tum").exists()
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.links += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_report_stands_alone_keeps_names_as_text_and_never_goes_stale(smc, tmp_path):
+    bag = bag_of(tmp_path / "<script>&é", drive(0))
+    outcome = smc("fastslam", bag, "-p", "map_frame:=<iframe>")
+    assert "no landmarks were found" in outcome.err
+    page = Page(tmp_path / "smc_out" / "report.html")
+    assert all(text in page.text for text in ("<script>&é", "<iframe>", "no landmarks were found"))
+    assert not page.tags & {"script", "iframe", "link"}
+    assert [link[:15] for link in page.links] == ["data:image/png;"] * 2
+    smc("fastslam", bag, "--no-report")
+    assert not (tmp_path / "smc_out" / "report.html").exists()
+
+
+def test_a_real_robots_bag_replays_without_options(smc, data_folder, tmp_path):
+    assert smc("fastslam", data_folder / "turtlebot4" / "bag", "--no-report").status == 0
+    assert len((tmp_path / "smc_out" / "diagnostics.csv").read_text().splitlines()) > 350
+
+
+def test_a_real_ros_1_bag_without_scans_says_what_it_has(smc, data_folder):
+    assert "/ti_mmwave/radar_scan_pcl" in smc("fastslam", data_folder / "ti_mmwave").refusal

@@ -1,0 +1,60 @@
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from drives import ROOT, smc_process
+
+from smc_localization.base.parameter_files import preset_names
+from smc_localization.cli.main import build_parser
+from smc_localization.pipeline.fastslam import FastSlamSettings
+from smc_localization.sim.scenes import SCENES
+
+
+def test_help_imports_nothing_heavy_and_names_the_scenes_and_presets():
+    done = smc_process("demo", "--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert done.returncode == 0
+    assert "argparse" in done.stderr
+    assert not re.search(r"\| +(numpy|numba|scipy|yaml|rich|rosbags|matplotlib)\b", done.stderr)
+    assert all(name in done.stdout for name in [*SCENES, *preset_names()])
+
+
+def test_a_replay_without_a_report_loads_neither_ros_nor_matplotlib():
+    code = "import sys, smc_localization.cli.job; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
+    assert "numba" in loaded
+    assert not {"rclpy", "matplotlib"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("", "COMMAND"),
+        ("fly", "invalid choice"),
+        ("fastslam", "RECORDING"),
+        ("fastslam bag --initial-pose 1 2", "3 arguments"),
+        ("fastslam bag --out ''", "path is empty"),
+        ("simulate --seed -1", "whole number"),
+        ("simulate forest", "park, car_park, hall"),
+        ("node amcl", "fastslam or simulator"),
+    ],
+)
+def test_a_wrong_command_line_gets_one_message(smc, tmp_path, command, message):
+    assert message in smc(*shlex.split(command)).refusal
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_manuals_examples_parse():
+    manual = (ROOT / "docs" / "commands.md").read_text()
+    examples = re.findall(r"^smc ([^#\n]*)", manual, re.MULTILINE)
+    assert len(examples) > 5
+    for example in examples:
+        assert callable(build_parser().parse_args(shlex.split(example)).run)
+
+
+def test_the_reference_table_has_every_parameter(smc):
+    rows = [line.split(" | ") for line in smc("parameters").out.splitlines()[2:]]
+    assert {row[0].strip("| `") for row in rows} == set(FastSlamSettings.declarations())
+    assert {len(row) for row in rows} == {5}

@@ -40,11 +40,10 @@ class World:
 
         visitors: (K, 4) further circles, there at this moment only.
         """
-        hits = (
-            _hit_circles(rays, np.vstack([self.circles, visitors])),
-            _hit_pieces(rays, self._pieces),
-        )
-        beam, distance, brightness, incidence = map(np.concatenate, zip(*hits, strict=True))
+        round_beam, *on_circles = _hit_circles(rays, np.vstack([self.circles, visitors]))
+        flat_beam, *on_pieces = _hit_pieces(rays, self._pieces)
+        beam = np.concatenate([round_beam, flat_beam])
+        distance, brightness, incidence = np.hstack([on_circles, on_pieces])
         ranges = np.full(len(rays.x), np.inf)
         np.minimum.at(ranges, beam, np.where(distance <= rays.reach, distance, np.inf))
         nearest = distance == ranges[beam]

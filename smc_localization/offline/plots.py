@@ -65,7 +65,7 @@ def draw_errors(axes: Axes, results: Results) -> None:
     for name, (stamps, distances) in results.errors.items():
         floored = np.maximum(distances, 1e-3)
         axes.plot(_time(results, stamps), floored, color=_PATH_COLOURS[name], label=name)
-    axes.set(ylabel="error [m]", yscale="log")
+    _logarithmic(axes, "error [m]")
     _legend(axes)
 
 
@@ -89,7 +89,7 @@ def draw_spread(axes: Axes, results: Results) -> None:
     stamps, updates = results.journal.updates()
     spread = np.maximum(np.sqrt(updates["var_x"] + updates["var_y"]), 1e-3)
     axes.plot(_time(results, stamps), spread, color=_BLUE)
-    axes.set(ylabel="position σ [m]", yscale="log")
+    _logarithmic(axes, "position σ [m]")
 
 
 def draw_particles(axes: Axes, results: Results) -> None:
@@ -112,12 +112,21 @@ def draw_observations(axes: Axes, results: Results) -> None:
 def draw_timing(axes: Axes, results: Results) -> None:
     """Draw how long each update took."""
     stamps, updates = results.journal.updates()
-    axes.plot(_time(results, stamps), updates["update_ms"], ".", color=_BLUE, markersize=1.5)
-    axes.set(ylabel="update [ms]", yscale="log")
+    floored = np.maximum(updates["update_ms"], 1e-3)
+    axes.plot(_time(results, stamps), floored, ".", color=_BLUE, markersize=1.5)
+    _logarithmic(axes, "update [ms]")
 
 
 def _time(results: Results, stamps: Ints) -> Floats:
     return (stamps - results.paths[ONLINE].stamps[0]) / SECOND
+
+
+def _logarithmic(axes: Axes, label: str) -> None:
+    axes.set(ylabel=label, yscale="log")
+    low, high = np.log10(axes.dataLim.intervaly)
+    axes.set_ylim(10 ** np.floor(low), 10 ** (np.floor(high) + 1))  # at least two labelled ticks
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.tick_params(axis="y", which="minor", labelleft=False)
 
 
 def _legend(axes: Axes) -> None:

@@ -1,6 +1,5 @@
 import csv
 import json
-import os
 import shutil
 from html.parser import HTMLParser
 from types import SimpleNamespace
@@ -159,6 +158,7 @@ def test_a_bag_that_breaks_half_way_keeps_its_first_half(smc, bag, mapped, tmp_p
         ("-p mapping:=false", "landmarks"),
         ("-p base_frame:=body", "body"),
         ("--out broken/results", "cannot create the folder"),
+        ("--out /proc", "cannot write in the folder"),  # which holds for root too
     ],
 )
 def test_a_bad_option_gets_one_message(smc, bag, tmp_path, options, message):
@@ -197,12 +197,6 @@ def test_an_input_is_never_overwritten(smc, bag, mapped, tmp_path, option):
     shutil.copytree(mapped, tmp_path / "out")
     (tmp_path / "link").symlink_to("out")
     assert "would be overwritten" in smc("fastslam", bag, "--out", "out", *option.split()).refusal
-
-
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
-def test_a_read_only_folder_is_refused_before_the_work(smc, bag, tmp_path):
-    (tmp_path / "out").mkdir(0o555)
-    assert "cannot write in the folder" in smc("fastslam", bag, "--out", "out").refusal
 
 
 def test_truth_on_another_clock_is_named_and_the_results_are_kept(smc, bag, tmp_path):

@@ -1,5 +1,6 @@
 """What `smc fastslam` and `smc demo` share: running a replay and telling of it."""
 
+import gc
 import signal
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Mapping
@@ -43,6 +44,7 @@ def run_fastslam(
     with announcing_compilation(tell):
         job = FastSlamReplay(title, settings, topics)
         warm_up()
+        gc.freeze()  # or each collection, and the exit, walks through all of numba's objects
         with (
             noting_interruptions() as interruption,
             progress_bar("FastSLAM", messages, count) as fed,

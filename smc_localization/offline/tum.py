@@ -16,6 +16,7 @@ _SYNONYMS = {"t": "stamp", "time": "stamp", "timestamp": "stamp"} | {
     prefix + axis: axis for prefix in "tp" for axis in "xyz"
 }
 _FIELD = re.compile(r"""[^\s,;"']+""")
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?][,;\t]).*")  # not a spreadsheet's #REF!
 _NUMBER = re.compile(r"[-+]?\.?\d")
 _LATEST = 4.6e9  # seconds whose differences still fit 64 bits as nanoseconds
 _FARTHEST = 1e12
@@ -45,7 +46,7 @@ def read_tum(path: Path) -> Trajectory:
     stamps: list[int] = []
     poses = []
     for number, line in enumerate(read_text(path, "the trajectory").splitlines(), 1):
-        fields = _FIELD.findall(line.partition("#")[0])
+        fields = _FIELD.findall(_COMMENT.sub("", line))
         try:
             if not stamps and _is_heading(fields):
                 columns = _named_columns(line) or columns
@@ -79,7 +80,11 @@ def _named_columns(line: str) -> list[str] | None:
 
 def _parse_row(fields: list[str], columns: list[str]) -> tuple[int, list[float]]:
     if len(fields) != len(columns):
-        hint = "; decimals take a point, not a comma" if len(fields) > len(columns) else ""
+        hint = (
+            " (a comma separates columns; decimals take a point)"
+            if len(fields) > len(columns)
+            else ""
+        )
         raise ValueError(f"{len(fields)} values, where `{' '.join(columns)}` are 8{hint}")
     texts = dict(zip(columns, fields, strict=True))
     seconds, x, y, z, *rotation = (_number(name, texts[name]) for name in _COLUMNS)

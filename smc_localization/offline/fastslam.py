@@ -81,7 +81,7 @@ class FastSlamReplay:
         (out / out_folder.REPORT).unlink(missing_ok=True)  # it tells of an earlier run
 
     def _warnings(self, landmarks: int) -> list[str]:
-        warnings = [f"at the end, {fault}" for fault in self._pipeline.faults()]
+        warnings = [f"at the end, {fault}" for fault in self._journal.faults]
         last = STATUSES[int(self._journal.updates()[1]["status"][-1])]
         if not landmarks:
             warnings.append("no landmarks were found, so the trajectory is only odometry's")

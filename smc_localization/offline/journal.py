@@ -35,6 +35,7 @@ class Journal:
 
     def __init__(self) -> None:
         self.reinitialisations = 0
+        self.faults: list[str] = []  # why sensors were not in use when the messages ended
         self._stamps, self._updates_so_far, self._update_stamps = array("q"), array("q"), array("q")
         self._poses, self._odometry, self._figures = array("d"), array("d"), array("d")
 

@@ -51,6 +51,12 @@ def replay(
             if rows := pipeline.release():
                 journal.extend(rows)
     except DamageError:
-        journal.extend(pipeline.finish())
+        _finish(pipeline, journal)
         raise
+    _finish(pipeline, journal)
+
+
+def _finish(pipeline: Pipeline[Any], journal: Journal) -> None:
+    # Asked first: that the very last scan has no odometry after it is no fault.
+    journal.faults = pipeline.faults()
     journal.extend(pipeline.finish())

@@ -128,6 +128,20 @@ def test_a_recorded_initial_pose_is_applied(smc, tmp_path):
     np.testing.assert_allclose(first, (40, -8, 0), atol=0.2)
 
 
+def test_a_lidar_that_dies_is_named_and_odometry_fills_the_rest(smc, tmp_path):
+    messages = [*drive(3), *without(drive(8)[len(drive(3)) :], "scan")]
+    assert "no scan has arrived on /scan" in smc("fastslam", bag_of(tmp_path, messages)).err
+    assert read_tum(tmp_path / "smc_out" / "smoothed.tum").stamps[-1] == messages[-1].stamp
+
+
+def test_a_bag_that_loops_replays_both_laps(smc, tmp_path):
+    again = [message._replace(stamp=message.stamp + 9 * 10**9) for message in drive(8)]
+    outcome = smc("fastslam", bag_of(tmp_path, [*drive(8), *again]))
+    assert outcome.status == 0
+    assert "Replayed 16 s" in outcome.out
+    assert "time_jumps 1" in outcome.out
+
+
 def test_a_bag_that_breaks_half_way_keeps_its_first_half(smc, bag, mapped, tmp_path):
     shutil.copytree(bag, tmp_path / "bag")
     damage(tmp_path / "bag", 0.7)
@@ -234,7 +248,9 @@ def test_the_report_stands_alone_keeps_names_as_text_and_never_goes_stale(smc, t
 
 
 def test_a_real_robots_bag_replays_without_options(smc, data_folder, tmp_path):
-    assert smc("fastslam", data_folder / "turtlebot4" / "bag", "--no-report").status == 0
+    outcome = smc("fastslam", data_folder / "turtlebot4" / "bag", "--no-report")
+    assert outcome.status == 0
+    assert "warning" not in outcome.err
     assert len((tmp_path / "smc_out" / "diagnostics.csv").read_text().splitlines()) > 350
 
 

@@ -1,0 +1,76 @@
+"""map -> odom, sent so that its consumers wait neither for a scan nor for the filter."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from geometry_msgs.msg import TransformStamped
+from rclpy.node import Node
+from tf2_msgs.msg import TFMessage
+
+from smc_localization.geometry.buffer import SECOND
+from smc_localization.geometry.transform import Transform
+from smc_localization.pipeline.parameters import NodeParameters
+from smc_localization.ros import qos
+from smc_localization.ros.conversion import set_pose, set_time
+
+_PERIOD = SECOND // 25
+
+
+class Broadcaster:
+    """Follows odometry's stamps; while the node is too busy to read them, the wall clock."""
+
+    def __init__(self, node: Node, parameters: NodeParameters) -> None:
+        self._publisher = node.create_publisher(TFMessage, "/tf", qos.STREAM)
+        self._tolerance = round(parameters.transform_tolerance * SECOND)
+        self._item = TransformStamped()
+        self._item.header.frame_id = parameters.map_frame
+        self._message = TFMessage(transforms=[self._item])
+        self._now = self._sent = -_PERIOD  # odometry's newest stamp, and the last that was sent
+        self._sending = False
+        self._busy_since: int | None = None
+        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._keep_alive, name="tf", daemon=True)
+        self._thread.start()
+
+    def send(self, odom: str, correction: Transform, now: int, news: bool) -> None:
+        """Send the correction if it is `news`, or if odometry's stamp `now` has moved on."""
+        jumped_back, self._now, self._sending = now < self._now, now, True
+        self._item.child_frame_id = odom
+        set_pose(self._item.transform.translation, self._item.transform.rotation, correction)
+        # Never the same stamp twice: tf2 refuses that.
+        if jumped_back or now - self._sent >= (1 if news else _PERIOD):
+            self._publish(now)
+
+    def withhold(self) -> None:
+        """Let the transform lapse until the next `send`."""
+        self._sending = False
+
+    @contextmanager
+    def kept_alive(self) -> Iterator[None]:
+        """Go on sending the last correction for as long as the body takes."""
+        self._busy_since = time.monotonic_ns()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._busy_since = None
+
+    def close(self) -> None:
+        """End the thread."""
+        self._closed.set()
+        self._thread.join()
+
+    def _keep_alive(self) -> None:
+        while not self._closed.wait(_PERIOD / SECOND):
+            with self._lock:
+                if self._sending and self._busy_since is not None:
+                    busy = time.monotonic_ns() - self._busy_since
+                    if busy > self._tolerance // 2 and self._now + busy > self._sent:
+                        self._publish(self._now + busy)
+
+    def _publish(self, stamp: int) -> None:
+        self._sent = stamp
+        set_time(self._item.header.stamp, stamp + self._tolerance)
+        self._publisher.publish(self._message)

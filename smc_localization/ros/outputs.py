@@ -1,0 +1,82 @@
+"""The topics on which every estimator publishes its pose."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped
+from nav_msgs.msg import Path
+from rclpy.node import Node
+from std_msgs.msg import Float32
+
+from smc_localization.base.arrays import Floats
+from smc_localization.estimators.estimate import Estimate
+from smc_localization.pipeline.messages import PLANAR_BLOCK
+from smc_localization.ros import cdr, qos
+from smc_localization.ros.conversion import set_pose, set_time
+
+LONGEST_PATH = 5000
+_PATH_STEP = 0.25  # metres
+
+
+class Outputs:
+    """Each message is built only if its topic has a subscriber."""
+
+    def __init__(self, node: Node, frame: str) -> None:
+        self._frame = frame
+        self._pose = node.create_publisher(PoseWithCovarianceStamped, "pose", qos.STREAM)
+        self._ess = node.create_publisher(Float32, "ess", qos.STREAM)
+        self._particles = node.create_publisher(PoseArray, "particles", qos.NEWEST)
+        self._path = node.create_publisher(Path, "path", qos.NEWEST)
+        try:
+            from nav2_msgs.msg import ParticleCloud
+        except ImportError:
+            self._cloud = None
+            node.get_logger().info("nav2_msgs is not installed, so particle_cloud is off.")
+        else:
+            self._cloud = node.create_publisher(ParticleCloud, "particle_cloud", qos.NEWEST)
+        # Reused, because making a message takes longer than filling it.
+        self._pose_message = PoseWithCovarianceStamped()
+        self._pose_message.header.frame_id = self._frame
+        self._trail: deque[tuple[int, tuple[float, float, float]]] = deque(maxlen=LONGEST_PATH)
+
+    def publish_pose(self, estimate: Estimate) -> None:
+        """Publish an estimate, and add it to the path."""
+        pose = estimate.pose
+        if self._pose.get_subscription_count():
+            message = self._pose_message
+            set_time(message.header.stamp, estimate.stamp)
+            set_pose(message.pose.pose.position, message.pose.pose.orientation, pose)
+            message.pose.covariance.reshape(6, 6)[PLANAR_BLOCK] = estimate.covariance
+            self._pose.publish(message)
+        if self._trail and estimate.stamp < self._trail[-1][0]:
+            self.clear_path()
+        if not self._trail or math.dist(pose[:2], self._trail[-1][1][:2]) >= _PATH_STEP:
+            self._trail.append((estimate.stamp, (pose.x, pose.y, pose.yaw)))
+
+    def publish_ess(self, estimate: Estimate) -> None:
+        """Publish the effective sample size."""
+        if self._ess.get_subscription_count():
+            self._ess.publish(Float32(data=float(estimate.ess)))
+
+    def publish_particles(self, stamp: int, particles: Callable[[], tuple[Floats, Floats]]) -> None:
+        """Publish the poses and weights that `particles` returns."""
+        as_array = self._particles.get_subscription_count()
+        cloud = self._cloud if self._cloud and self._cloud.get_subscription_count() else None
+        if as_array or cloud:
+            poses, weights = particles()
+            if as_array:
+                self._particles.publish(cdr.pose_array(stamp, self._frame, poses))
+            if cloud:
+                cloud.publish(cdr.particle_cloud(stamp, self._frame, poses, weights))
+
+    def publish_path(self) -> None:
+        """Publish the most recent poses, as they were known at the time."""
+        if self._trail and self._path.get_subscription_count():
+            stamps, poses = zip(*self._trail, strict=True)
+            self._path.publish(cdr.path(self._frame, np.array(stamps), np.array(poses)))
+
+    def clear_path(self) -> None:
+        """Start the path again."""
+        self._trail.clear()

@@ -1,0 +1,68 @@
+"""A group of parameters as the ROS parameters of a node."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from smc_localization.base.errors import InputError
+from smc_localization.base.parameters import Parameters
+
+Group = TypeVar("Group", bound=Parameters)
+
+_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
+
+
+class DeclaredParameters(Generic[Group]):
+    """Checks what a node was given, declares the whole group, and vets later changes.
+
+    The node must declare its overrides automatically, which is how misspelt names come to light.
+    `objection` says why a parameter cannot change now, or nothing if it can.
+    """
+
+    def __init__(self, node: Node, group: type[Group], objection: Callable[[str], str]) -> None:
+        self._node, self._group, self._objection = node, group, objection
+        given = self._values()
+        values = group.from_values(given).values()
+        for name in given:
+            node.undeclare_parameter(name)
+        declarations = [
+            (
+                name,
+                values[name],
+                # Dynamic, or ROS would refuse 1 where 1.0 is meant.
+                ParameterDescriptor(
+                    description=item.description + (f" [{item.unit}]" if item.unit else ""),
+                    additional_constraints=item.allowed,
+                    dynamic_typing=True,
+                ),
+            )
+            for name, item in group.declarations().items()
+        ]
+        node.declare_parameters("", declarations, ignore_override=True)
+        node.add_on_set_parameters_callback(self._vet)
+
+    def current(self) -> Group:
+        """Return the group with the values that the node has now."""
+        return self._group.from_values(self._values())
+
+    def _values(self) -> dict[str, Any]:
+        return _ours(list(self._node.get_parameters_by_prefix("").values()))
+
+    def _vet(self, changes: list[Parameter]) -> SetParametersResult:
+        now, wanted = self._values(), _ours(changes)
+        try:
+            self._group.from_values(now | wanted)
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        for name, value in wanted.items():
+            if value != now[name] and (objection := self._objection(name)):
+                reason = f"{name} cannot change now: {objection}"
+                return SetParametersResult(successful=False, reason=reason)
+        return SetParametersResult(successful=True)
+
+
+def _ours(parameters: list[Parameter]) -> dict[str, Any]:
+    return {p.name: p.value for p in parameters if p.name.split(".")[0] not in _ROS_OWN}

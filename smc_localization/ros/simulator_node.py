@@ -1,0 +1,108 @@
+"""The `simulator` node: a scene's sensors and ground truth, and the clock that they run on."""
+
+import math
+import time
+from dataclasses import dataclass
+
+from geometry_msgs.msg import PoseStamped, Twist
+from nav_msgs.msg import Odometry
+from rclpy.node import Node
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import LaserScan
+from std_msgs.msg import String
+from tf2_msgs.msg import TFMessage
+
+from smc_localization.base.parameters import Parameters, parameter
+from smc_localization.estimators.estimate import Status
+from smc_localization.geometry.buffer import SECOND
+from smc_localization.pipeline.messages import Message
+from smc_localization.ros import process, qos
+from smc_localization.ros.conversion import filled, set_time
+from smc_localization.ros.parameters import DeclaredParameters
+from smc_localization.sim.messages import TRUTH_TOPIC
+from smc_localization.sim.scenes import SCENES, scene_named
+from smc_localization.sim.simulation import Simulation
+
+TOPICS = {
+    "scan": (LaserScan, qos.STREAM),
+    "odom": (Odometry, qos.STREAM),
+    "/tf": (TFMessage, qos.STREAM),
+    "/tf_static": (TFMessage, qos.LATCHED),
+    TRUTH_TOPIC: (PoseStamped, qos.STREAM),
+}
+_STANDING = 0.0, 0.0, 0.0
+_COMMAND_LIFE = SECOND // 2
+_MOST_STEPS_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class SimulatorParameters(Parameters):
+    """What is simulated, and how fast."""
+
+    scene: str = parameter("park", "The place and the vehicle.", choices=tuple(SCENES))
+    seed: int = parameter(0, "Seed of the noise and the passers-by.", limits=(0, 2**31 - 1))
+    driver: str = parameter("route", "What steers the vehicle.", choices=("route", "cmd_vel"))
+    speed: float = parameter(1.0, "Simulated seconds per second.", limits=(0.05, 50.0))
+    wait_for_estimator: bool = parameter(False, "Stand still until `status` is not waiting.")
+
+
+class SimulatorNode(Node):
+    """Stamps start at the present, so at speed 1 they also suit nodes on the wall clock."""
+
+    def __init__(self) -> None:
+        super().__init__("simulator", automatically_declare_parameters_from_overrides=True)
+        declared = DeclaredParameters(self, SimulatorParameters, lambda _: "restart the node")
+        self._settings = settings = declared.current()
+        scene = scene_named(settings.scene)
+        self._outputs = {
+            topic: self.create_publisher(kind, topic, profile)
+            for topic, (kind, profile) in TOPICS.items()
+        }
+        self._clock_output = self.create_publisher(Clock, "/clock", qos.NEWEST)
+        self._command, self._commanded_at = _STANDING, 0
+        self._held = settings.wait_for_estimator
+        if settings.driver == "cmd_vel":
+            self.create_subscription(Twist, "cmd_vel", self._on_command, qos.SENSOR)
+        if self._held:
+            self.create_subscription(String, "status", self._on_status, qos.LATCHED)
+        self._simulation = Simulation(scene, settings.seed, time.time_ns())
+        self._started_at = time.monotonic_ns()
+        process.wall_timer(self, self._simulation.period_ns / SECOND / settings.speed, self._tick)
+
+    def _on_command(self, message: Message) -> None:
+        command = message.linear.x, message.linear.y, message.angular.z
+        self._command = command if math.isfinite(sum(command)) else _STANDING
+        self._commanded_at = self._simulation.stamp
+
+    def _on_status(self, message: Message) -> None:
+        self._held = self._held and message.data == Status.WAITING.value
+
+    def _tick(self) -> None:
+        simulation = self._simulation
+        due = (time.monotonic_ns() - self._started_at) * self._settings.speed
+        for _ in range(_MOST_STEPS_AT_ONCE):
+            if simulation.stamp - simulation.start_ns > due:
+                return
+            self._step()
+
+    def _step(self) -> None:
+        simulation, clock = self._simulation, Clock()
+        set_time(clock.clock, simulation.stamp)
+        self._clock_output.publish(clock)
+        for message in simulation.step(self._current_command()):
+            output = self._outputs[message.topic]
+            if message.topic == "/tf_static" or output.get_subscription_count():
+                output.publish(filled(output.msg_type(), message.body))
+
+    def _current_command(self) -> tuple[float, float, float] | None:
+        if self._held:
+            return _STANDING
+        if self._settings.driver == "route":
+            return None
+        fresh = self._simulation.stamp - self._commanded_at <= _COMMAND_LIFE
+        return self._command if fresh else _STANDING
+
+
+def main(argv: list[str]) -> int:
+    """Run the node with these ROS arguments, and return the exit status."""
+    return process.run(SimulatorNode, argv)

@@ -230,7 +230,7 @@ class Pipeline(Generic[AnyEstimator]):
     def _offset(self, sensor: Sensor, lead: int) -> str:
         source = "TF" if self.odometry.source == "tf" else self._parameters.odom_topic
         side = "ahead of" if lead > 0 else "behind"
-        cause = "odometry has stopped" if lead > 0 else "the scans come late"
+        cause = "odometry lags or has stopped" if lead > 0 else "the scans come late"
         return (
             f"the stamps on {sensor.topic} are {seconds(lead)} {side} odometry's on {source}: "
             f"{cause}, or the clocks differ"

@@ -23,7 +23,7 @@ from visualization_msgs.msg import MarkerArray
 from benchmarks.live import latency_ms, seconds_to_first_pose
 from benchmarks.probe import node_command
 from benchmarks.recordings import victoria_park_messages
-from smc_localization.base.parameter_files import read_parameters
+from smc_localization.base.parameter_files import format_parameters, read_parameters
 from smc_localization.geometry.transform import Transform
 from smc_localization.maps.landmark_file import LandmarkMap, read_landmarks, write_landmarks
 from smc_localization.pipeline.fastslam import FastSlamPipeline, FastSlamSettings
@@ -366,3 +366,15 @@ def test_the_benchmarks_measure_something(simulation):
     standing = [m for _ in range(40) for m in simulation.step((0.0, 0.0, 0.0))]
     assert 20 <= len(latency_ms(standing + drive(simulation, 4))) <= 40
     assert seconds_to_first_pose(cold=False) > 0
+
+
+def test_it_takes_a_replay_s_parameter_file_as_an_editor_may_save_it(probe, simulation):
+    values = read_parameters("car", "fastslam") | {"seed": 4, "initial_pose": "1 -2 0.5"}
+    text = format_parameters(FastSlamSettings.from_values(values).values() | {"body_reach": 3})
+    file = probe.folder / "my params.yaml"
+    file.write_text(f"# edited\n\n{text}", encoding="utf-8-sig", newline="\r\n")
+    probe.start([*node_command("fastslam"), "--params-file", str(file)])
+    probe.connect()
+    probe.deliver(messages := drive(simulation, 2))
+    assert_equals_replay(probe.poses, replayed(messages, **values | {"body_reach": 3.0}))
+    assert distance(pose_of(probe.poses[0]), (1, -2)) < 0.01

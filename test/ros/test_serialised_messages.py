@@ -7,12 +7,12 @@ import pytest
 from geometry_msgs.msg import PoseArray
 from nav_msgs.msg import Path
 from rclpy.serialization import deserialize_message
-from smc_localization.maps.landmark_file import LandmarkMap
 from support import unavailable
 from visualization_msgs.msg import Marker, MarkerArray
 
 from smc_localization.estimators.estimate import Estimate
 from smc_localization.geometry.transform import Transform
+from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.pipeline.messages import stamp_of
 from smc_localization.ros import cdr
 from smc_localization.ros.markers import MOST_OUTLINES, landmark_markers

@@ -7,8 +7,8 @@
     turn_noise: 0.04
     scale_error: 0.03
     steering_error: 0.005
-    landmark_sigma: 0.1
-    landmark_range: 40.0
+    landmark_sigma: 0.03
+    landmark_range: 30.0
     pole_diameter: 1.2
     range_sigma: 0.04
     body_reach: 2.0

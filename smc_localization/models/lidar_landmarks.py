@@ -85,8 +85,7 @@ def _measured(beams: Records, first: int, last: int, rules: _Rules) -> _Run:
             nearest, farthest = min(nearest, distance), max(farthest, distance)
             travel, previous = travel + abs(distance - previous), distance
     count = last - first + 1
-    # Thin things are commoner than thick ones, which tells when there are few beams.
-    sine = math.sin(0.5 * min((count - 0.25 / count) * rules.step, math.pi))
+    sine = math.sin(0.5 * min(count * rules.step, math.pi))
     radius = total / hits * sine / (1.0 - _MEAN_BULGE * sine)
     zigzag = (travel - (start - nearest) - (previous - nearest)) / hits
     return _Run(first, last, total / hits, farthest - nearest, zigzag, radius)
@@ -298,6 +297,9 @@ def find_landmarks(
             last = _surface_end(beams, first, stop, rules)
             run = _measured(beams, first, last, rules)
             if _is_pole(beams, run, rules):
+                if first == last and _beam(beams, first).glow > bright:
+                    # A marker post shows even where it is far thinner than a beam's spacing.
+                    run = _Run(first, last, run.mean, run.depth, run.zigzag, 0.5 * run.radius)
                 found = _observe(beams, run, True, rules, observations, found)
             elif bright < math.inf:
                 found = _add_reflectors(beams, run, bright, rules, observations, found)

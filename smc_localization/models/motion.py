@@ -1,8 +1,8 @@
 """Planar odometry: what a reported step says about the true one.
 
-Odometry has three systematic errors, its `bias`: a distance scale, a turn scale and a turn per
-metre. Its random error is a random walk over distance and angle, so it does not depend on how
-often odometry is sampled.
+Odometry has four systematic errors, its `bias`: a distance scale, a turn scale, a turn per metre,
+and a slant, as a sensor that is mounted slightly askew sees it. Its random error is a random walk
+over distance and angle, so it does not depend on how often odometry is sampled.
 """
 
 import math
@@ -37,7 +37,7 @@ from smc_localization.geometry.rigid import (
     turn_of,
 )
 
-BIASES = 3
+BIASES = 4
 
 # A stretch of travel. Covariance and by_bias describe its end, along the axes of its start.
 MOTION = record(
@@ -63,6 +63,7 @@ _DRIVES = {
     "car": (0.5, (0.0, 2.0)),
 }
 _SLIP_SPEED, _SLIP_TURN_RATE = 0.5, 0.2  # what odometry may miss altogether, per second
+_SLANT = 0.5  # radians for each unit of `scale_error`
 _BIAS_MEMORY = 5000.0  # metres over which the bias may wander by its whole prior
 
 
@@ -95,7 +96,8 @@ def motion_model(parameters: MotionParameters) -> Records:
     """Return the model as kernels take it."""
     sideways, (turn_forward, turn_sideways) = _DRIVES[parameters.motion_model]
     noise = parameters.distance_noise
-    bias = np.diag([parameters.scale_error, parameters.scale_error, parameters.steering_error]) ** 2
+    scale = parameters.scale_error
+    bias = np.diag([scale, scale, parameters.steering_error, _SLANT * scale]) ** 2
     model = np.zeros(1, MOTION_MODEL)
     model["per_metre"] = np.diag([noise, sideways * noise, parameters.heading_noise]) ** 2
     model["per_radian"] = (
@@ -148,6 +150,6 @@ def integrate(model: Record, path: Floats, bias: Mat, motion: Record) -> None:
         distance = math.sqrt(x * x + y * y)
         # A heading error arises all along the step, so on average half way.
         halfway = carry_pose(position_of(step) * 0.5)
-        by_bias = halfway @ matrix(((x, 0.0, 0.0), (y, 0.0, 0.0), (0.0, turn, x)))
+        by_bias = halfway @ matrix(((x, 0.0, 0.0, -y), (y, 0.0, 0.0, x), (0.0, turn, x, 0.0)))
         noise = load(model.per_metre) * distance + load(model.per_radian) * abs(turn)
         _append(motion, changed(step, by_bias @ bias), sandwich(halfway, noise), by_bias, distance)

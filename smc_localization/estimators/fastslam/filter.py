@@ -28,6 +28,8 @@ _DEFAULT_SPREAD = np.diag([0.5, 0.5, math.radians(15.0)]) ** 2
 _WIDEST_HEADING = 1.0  # radians; the joint Gaussian cannot hold more
 _SEARCH_PERIOD = 0.5  # seconds
 _GRACE = 2.0  # seconds that a given pose has to prove itself before others are looked for
+# Ranges share a bias that no number of them reveals, and that stretches a new map.
+_SCALE_ERROR = 3e-4
 _FARTHEST = 1e9  # metres
 
 
@@ -133,6 +135,7 @@ class FastSlam:
         else:
             self._health = Health(Status.SEARCHING, "checking the pose against the map")
         self._tracker = Tracker(parameters, known, (pose or IDENTITY).matrix(), covariance)
+        self._origin = self._tracker.pose[:, -1].copy()
 
     def _check(self, seconds: float) -> None:
         tracker, health = self._tracker, self._health
@@ -192,6 +195,9 @@ class FastSlam:
         return pose if self._placement is IDENTITY else self._placement @ pose
 
     def _spanning(self, covariance: Floats) -> Floats:
+        if self._search is None:
+            away = np.append(self._tracker.pose[:, -1] - self._origin, 0.0) * _SCALE_ERROR
+            return covariance + away * away[:, None]
         if self._placement is not IDENTITY:
             axes = np.eye(3)
             axes[:2, :2] = self._placement.matrix()[:, :2]

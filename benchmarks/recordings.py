@@ -30,6 +30,11 @@ _TEXT_EPOCH_MS = 20967  # the .mat files' time at which the text files' is zero
 _WILD_FIX = 3501
 
 
+def recordings_folder() -> Path:
+    """Return the folder that SMC_DATA names."""
+    return Path(os.environ.get("SMC_DATA") or "../shared/data")
+
+
 def victoria_park_messages(data_folder: Path) -> Iterator[Message]:
     """Return the mount, raw scans and odometry by stamp, on the text files' clock."""
     scans, odometry = _scans(data_folder), _odometry(data_folder)
@@ -106,9 +111,8 @@ def main() -> None:
     """Convert the recordings in the folder that SMC_DATA names."""
     parser = argparse.ArgumentParser("python -m benchmarks.recordings", description=main.__doc__)
     parser.add_argument("out", type=Path, metavar="OUT", help="folder for the bags")
-    data_folder = Path(os.environ.get("SMC_DATA") or "../shared/data")
     try:
-        print(victoria_park_bag(data_folder, parser.parse_args().out / "victoria_park"))
+        print(victoria_park_bag(recordings_folder(), parser.parse_args().out / "victoria_park"))
     except InputError as error:
         parser.exit(2, f"error: {error}\n")
 

@@ -1,0 +1,7 @@
+"""One module for each group of figures.
+
+Each has `measure(seeds: int | None) -> Iterator[Figure]`; `seeds` replaces its own number of
+seeds, if it has one. A module is imported only when it runs, so only the live ones need ROS.
+"""
+
+GROUPS = ("victoria_park", "consistency", "throughput", "scaling", "memory", "latency", "start")

@@ -72,7 +72,9 @@ def drive(route: Floats, landmarks: Floats, senses: Senses, seed: int) -> list[F
     for k, pose in enumerate(route):
         step = planar.compose(planar.inverse(route[max(k - 1, 0)]), pose)
         distance = math.hypot(*step[:2])
-        sigmas = np.array([senses.distance_noise, 0.3 * senses.distance_noise, senses.heading_noise])
+        sigmas = np.array(
+            [senses.distance_noise, 0.3 * senses.distance_noise, senses.heading_noise]
+        )
         step = scale * step + random.normal((0, 0, steering * distance), sigmas * distance**0.5)
         path = [odometry, odometry := odometry @ Transform.planar(*step)]
 

@@ -175,7 +175,7 @@ def _square(m: Any) -> Any:
 
 
 def _field_shape(field: Any) -> Shape:
-    return (*field.shape, 1)[:2]
+    return field.shape[0], (*field.shape, 1)[1]
 
 
 _M, _INT, _FLOAT, _ARRAY = _MatType, types.Integer, types.Float, types.Array

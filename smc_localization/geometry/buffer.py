@@ -91,17 +91,9 @@ class TransformBuffer:
             track = self._tracks[child] = Track(static)
         return track.add(stamp, parent, pose)
 
-    def forget_motion(self) -> None:
-        """Drop all but the static transforms, as after a jump back in time."""
-        self._tracks = {child: track for child, track in self._tracks.items() if track.static}
-
     def track(self, child: str) -> Track | None:
         """Return the poses of a frame in its parent, if it has one."""
         return self._tracks.get(child)
-
-    def frames(self) -> list[str]:
-        """Return the name of every known frame."""
-        return sorted({*self._tracks, *(track.at(None)[0] for track in self._tracks.values())})
 
     def ancestors(self, frame: str) -> list[str]:
         """Return the frame's parent, grandparent and so on, as of the newest samples."""

@@ -31,7 +31,7 @@ def lever(arm: Mat) -> Mat:
 
 
 @inner
-def turn_axes(rotation: Mat) -> Mat:  # noqa: ARG001
+def turn_axes(rotation: Mat) -> Mat:
     """Return the matrix that takes a turn from a child's axes to its parent's."""
     return matrix(((1.0,),))
 

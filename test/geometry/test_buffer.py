@@ -147,16 +147,6 @@ def test_span_is_exactly_what_lookup_serves():
                 assert isinstance(found, Transform) == (first <= stamp <= last)
 
 
-def test_forgetting_motion_keeps_the_mounts():
-    buffer = TransformBuffer()
-    moving(buffer, 50, 51)
-    buffer.add("base", "laser", 0, Transform(0.5), static=True)
-    buffer.forget_motion()
-    assert buffer.frames() == ["base", "laser"]
-    assert moving(buffer, 1) == [True]
-    assert buffer.lookup("odom", "laser", SECOND).x == 1.5
-
-
 def test_cycles_and_nameless_frames_do_no_harm():
     buffer = TransformBuffer()
     links = [("a", "b"), ("b", "c"), ("c", "a"), ("a", "a"), ("", "a"), ("a", "")]

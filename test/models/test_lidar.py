@@ -11,7 +11,7 @@ from smc_localization.models.lidar import LidarFrontEnd, LidarParameters, Scan
 from smc_localization.sim.scenes import SCENES, scene_named
 
 INDOOR = LidarParameters()
-OUTDOOR = LidarParameters(landmark_range=40.0, pole_diameter=1.2, range_sigma=0.04, body_reach=2.0)
+OUTDOOR = LidarParameters(landmark_range=30.0, pole_diameter=1.2, range_sigma=0.04, body_reach=2.0)
 HALF_TURN = np.radians(np.linspace(-90, 90, 361))
 FULL_TURN = np.radians(np.arange(-180, 180, 0.5))
 POLES = [(3.0, 1.0, 0.1), (4.0, -2.0, 0.15), (1.5, 4.0, 0.2)]

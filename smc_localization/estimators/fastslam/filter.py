@@ -159,7 +159,9 @@ class FastSlam:
         self._placement = pose @ Transform.from_matrix(tracker.pose).inverse()
         if certain:
             self._legs = bounded([*self._legs, self._leg()])
+            status = self._health.status
             self._begin(pose, self._rivals)
+            self._health.status = status  # until the new tracker has proved the pose
             self._tracker.state["reach"] = tracker.state["reach"]
 
     def _end_leg(self) -> None:

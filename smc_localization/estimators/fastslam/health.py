@@ -26,7 +26,7 @@ class Health:
         share = -math.expm1(-max(seconds, 0.01) / _MEMORY)
         self._matched += share * (matched - self._matched)
         self._missed += share * (missed - self._missed)
-        beyond_the_map = state["mapping"] and state["fixed_expected"] < _PROOF
+        beyond_the_map = state["mapping"] and not state["fixed_expected"]
         self._outside = self._outside + distance if beyond_the_map else 0.0
         self._unmatched = 0.0 if matched else self._unmatched + distance * (not beyond_the_map)
 

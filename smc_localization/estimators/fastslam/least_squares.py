@@ -1,5 +1,7 @@
 """One leg of a drive in hindsight: sparse Gauss-Newton over poses, biases and landmarks."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
@@ -13,7 +15,7 @@ from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.models.motion import BIASES
 
 _PLAIN_ITERATIONS, _MOST_ITERATIONS = 2, 12  # online poses are off by whole loop closures at first
-_SETTLED = 0.05  # of a typical observation's standard deviation
+_SETTLED = 0.25  # of a typical observation's standard deviation
 _FRAMES_PER_BIAS = 100
 _DOUBLE = 3.0  # standard deviations between two landmarks that may be one
 _EXACT = 1e-10  # the variance that stands for none
@@ -93,7 +95,7 @@ class _Problem:
         wander = _prior(drift, self._biases[:-1] - self._biases[1:])
         start = self._leg.start_covariance + log.motions["covariance"][0]
         known = self._known.covariances + self._leg.landmark_variance * np.eye(DIMENSION)
-        parts = [
+        parts: list[tuple[Any, ...]] = [
             (motions, pose_columns[:-1], pose_columns[1:], bias_columns[self._bias_of]),
             (self._matches, pose_columns[log.matches["frame"]], point_columns[self._which]),
             (_prior(start[None], -self._start_change[None]), pose_columns[:1]),

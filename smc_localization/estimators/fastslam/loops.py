@@ -26,7 +26,8 @@ from smc_localization.maps.pages import Pages, entry_of, make_writable
 _LEAST_STARS, _MOST_STARS, _SEEDS = 3, 32, 10
 _COVERAGE = 0.4  # a loop closes at the edge of what is mapped
 _CONVINCING, _MARGIN = 8.0, 6.0  # log odds
-_MOST_TIES_OF_RIVAL = 0.7  # in a regular pattern, the pose that overlaps most is not the truest
+# A rival with these odds vetoes: in a regular pattern, the most overlap is not the truest pose.
+_RIVAL = 4.0
 
 
 def close_loop(joint: Joint, store_: Store, pages: Pages) -> list[tuple[int, int]]:
@@ -40,9 +41,10 @@ def close_loop(joint: Joint, store_: Store, pages: Pages) -> list[tuple[int, int
     fits, rows = find_fits(query, joint.state["reach"], local, mapped)
     if not len(fits) or fits[0]["score"] < _CONVINCING or fits[0]["matched"] < _LEAST_STARS:
         return []
-    best, rivals = fits[0], fits[1:]
-    similar = (rivals["score"] > 0.0) & (rivals["matched"] > _MOST_TIES_OF_RIVAL * best["matched"])
-    if (similar | (rivals["score"] > best["score"] - _MARGIN)).any():
+    best = fits[0]
+    if (fits["score"][1:] > min(_RIVAL, best["score"] - _MARGIN)).any():
+        return []
+    if _repeats(query, joint.state["reach"], local[rows != NONE], local):
         return []
     slots, rows = local["label"][rows != NONE], rows[rows != NONE]
     merged = zip(
@@ -51,6 +53,16 @@ def close_loop(joint: Joint, store_: Store, pages: Pages) -> list[tuple[int, int
     _tie(joint, store_, pages, best, slots, rows)
     commit(joint)
     return list(merged)
+
+
+def _repeats(query: Record, reach: float, matched: Records, local: Records) -> bool:
+    """Say whether the matched stars also fit elsewhere among their own neighbours.
+
+    Then the place is regular, and the true partners may simply not be in view yet.
+    """
+    around, pose = local.copy(), query["pose"]
+    around["position"] = local["position"] @ pose[:, :-1].T + pose[:, -1]
+    return bool((find_fits(query, reach, matched, around)[0]["score"][1:] > _RIVAL).any())
 
 
 @inner

@@ -36,7 +36,7 @@ class Search:
         self._stars = np.zeros(len(landmarks.ids), STAR)
         self._stars["position"] = landmarks.positions
         self._stars["variance"] = np.trace(landmarks.covariances, axis1=1, axis2=2) / DIMENSION
-        self.centre = Transform.planar(*landmarks.positions.mean(axis=0), 0.0)
+        self.centre = Transform(*landmarks.positions.mean(axis=0))
         self._extent = landmarks.positions.var(axis=0)
 
     def anywhere(self, reach: float) -> Floats:

@@ -46,4 +46,4 @@ def smooth(history: History) -> Smoothed:
         updates.append(frames["update"])
         legs.append(np.full(len(frames), number))
         landmarks = solved.select(solved.ids < trusted) if trusted else history.reference
-    return Smoothed(*map(np.concatenate, (updates, legs, corrections)), landmarks)
+    return Smoothed(np.hstack(updates), np.hstack(legs), np.vstack(corrections), landmarks)

@@ -171,7 +171,9 @@ class Tracker:
         opened = LandmarkMap(
             open_["id"][chosen], open_["position"][chosen], slots.doubts(self.joint, chosen)
         )
-        whole = LandmarkMap(*map(np.concatenate, zip(self._known, closed, opened, strict=True)))
+        whole = LandmarkMap._make(
+            map(np.concatenate, zip(self._known, closed, opened, strict=True))
+        )
         return whole.select(np.argsort(whole.ids))
 
     def leg(self) -> Leg:

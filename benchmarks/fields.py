@@ -87,7 +87,8 @@ def drive(route: Floats, landmarks: Floats, senses: Senses, seed: int) -> list[F
         seen = np.vstack([random.normal(seen, noise), false])
         clear = np.full(_RAYS, senses.reach)
         np.minimum.at(clear, np.rint(true[:, 1] / math.tau * _RAYS).astype(int) % _RAYS, true[:, 0])
-        observations = polar_observations(*seen.T, np.diag(noise**2))
+        points = seen[:, :1] * np.column_stack([np.cos(seen[:, 1]), np.sin(seen[:, 1])])
+        observations = polar_observations(points, np.diag(noise**2))
         sighting = Sighting(IDENTITY, observations, View(0.0, math.tau / _RAYS, clear))
         frames.append(Frame(round(k * senses.period * 1e9), path, sighting))
     return frames

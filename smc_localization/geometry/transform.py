@@ -26,9 +26,21 @@ class Transform(NamedTuple):
 
     @classmethod
     def from_matrix(cls, pose: Floats) -> "Transform":
-        """Return the pose of a planar [rotation | position] matrix."""
-        (cos, _, x), (sin, _, y) = pose.tolist()
-        return cls.planar(x, y, math.atan2(sin, cos))
+        """Return the pose of a [rotation | position] matrix, planar or spatial."""
+        if len(pose) == 2:
+            (cos, _, x), (sin, _, y) = pose.tolist()
+            return cls.planar(x, y, math.atan2(sin, cos))
+        (a, b, c, x), (d, e, f, y), (g, h, i, z) = pose.tolist()
+        # Each row is the quaternion times one of its own parts; the largest is the best kept.
+        rows = (
+            (1 + a - e - i, b + d, c + g, h - f),
+            (b + d, 1 - a + e - i, f + h, c - g),
+            (c + g, f + h, 1 - a - e + i, d - b),
+            (h - f, c - g, d - b, 1 + a + e + i),
+        )
+        best = rows[max(range(4), key=lambda k: rows[k][k])]
+        scale = math.copysign(1.0 / math.hypot(*best), best[3])
+        return cls(x, y, z, *(scale * part for part in best))
 
     @property
     def yaw(self) -> float:
@@ -40,8 +52,18 @@ class Transform(NamedTuple):
         """Return this pose without height, roll and pitch."""
         return Transform.planar(self.x, self.y, self.yaw)
 
-    def matrix(self) -> Floats:
-        """Return the flattened pose as the [rotation | position] matrix that kernels use."""
+    def matrix(self, dimension: int = 2) -> Floats:
+        """Return the [rotation | position] matrix that kernels use; in the plane, flattened."""
+        if dimension == 3:
+            u, v, w, x, y, z, s = self
+            return np.array(
+                (
+                    (1 - 2 * (y * y + z * z), 2 * (x * y - s * z), 2 * (x * z + s * y), u),
+                    (2 * (x * y + s * z), 1 - 2 * (x * x + z * z), 2 * (y * z - s * x), v),
+                    (2 * (x * z - s * y), 2 * (y * z + s * x), 1 - 2 * (x * x + y * y), w),
+                ),
+                float,
+            )
         yaw = self.yaw
         cos, sin = math.cos(yaw), math.sin(yaw)
         return np.array(((cos, -sin, self.x), (sin, cos, self.y)))

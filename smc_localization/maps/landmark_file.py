@@ -6,37 +6,53 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats, Ints
+from smc_localization.base.arrays import Floats, Ints, Records
 from smc_localization.base.errors import InputError
 from smc_localization.base.files import read_text, write_atomically
-from smc_localization.geometry.rigid import POINT, POINT_COVARIANCE
 
 FORMAT, VERSION = "smc_localization/landmarks", 1
 _LARGEST_ID, _LARGEST_NUMBER = 2**53, 1e9
 
 
 class LandmarkMap(NamedTuple):
-    """Points in the map frame."""
+    """Points in the map frame, in the plane or in space."""
 
-    ids: Ints  # (N,)
-    positions: Floats  # (N, 2) metres
-    covariances: Floats  # (N, 2, 2)
+    ids: Ints  # (N,) the map's own numbering
+    positions: Floats  # (N, D) metres
+    covariances: Floats  # (N, D, D)
+    tags: Records  # (N,) the id that sensors report, as str objects; "" for none
+    classes: Records  # (N,) likewise
+    orientations: Floats  # (N, 4) unit quaternions x y z w; zeros for none
+
+    @classmethod
+    def of(cls, ids: Ints, positions: Floats, covariances: Floats) -> "LandmarkMap":
+        """Return a map of bare points."""
+        tags, classes = np.full((2, len(ids)), "", object)
+        return cls(ids, positions, covariances, tags, classes, np.zeros((len(ids), 4)))
+
+    @classmethod
+    def empty(cls, dimension: int) -> "LandmarkMap":
+        """Return a map without landmarks."""
+        point = np.zeros((0, dimension))
+        return cls.of(np.zeros(0, np.int64), point, np.zeros((0, dimension, dimension)))
 
     def select(self, which: Any) -> "LandmarkMap":
         """Return the landmarks that an index array or a mask picks."""
-        return LandmarkMap(self.ids[which], self.positions[which], self.covariances[which])
+        return LandmarkMap._make(column[which] for column in self)
 
 
-NO_LANDMARKS = LandmarkMap(
-    np.zeros(0, np.int64), np.zeros((0, *POINT)), np.zeros((0, *POINT_COVARIANCE))
-)
+NO_LANDMARKS = LandmarkMap.empty(2)
+_KEYS = ("id", "position", "covariance", "tag", "class", "orientation")
 
 
 def write_landmarks(path: Path, landmarks: LandmarkMap) -> None:
     """Write a map, one landmark a line."""
     rows = ",\n".join(
-        json.dumps({"id": number, "position": position, "covariance": covariance}, allow_nan=False)
-        for number, position, covariance in zip(*(a.tolist() for a in landmarks), strict=True)
+        json.dumps(
+            {key: part for key, part in zip(_KEYS, row, strict=True) if part not in ("", [0] * 4)},
+            allow_nan=False,
+        )
+        for row in zip(*(column.tolist() for column in landmarks), strict=True)
     )
     write_atomically(
         path, f'{{"format": "{FORMAT}", "version": {VERSION}, "landmarks": [\n{rows}\n]}}\n'
@@ -64,19 +80,27 @@ def _checked(document: Any) -> LandmarkMap:
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         raise ValueError('"landmarks" must be a list of objects')
     seen: set[int] = set()
+    point = (3,) if rows and _is_array(rows[0].get("position"), (3,)) else (2,)
     for place, row in enumerate(rows, 1):
         number = row.get("id")
         if type(number) is not int or not 0 <= number < _LARGEST_ID or number in seen:
             raise ValueError(f"landmark number {place} needs a whole id of its own, from 0 up")
         seen.add(number)
-        for name, shape in (("position", POINT), ("covariance", POINT_COVARIANCE)):
-            if not _is_array(row.get(name), shape):
+        for name, shape in (("position", point), ("covariance", 2 * point), ("orientation", (4,))):
+            if not _is_array(row.get(name, [0] * 4), shape):
                 size = " by ".join(map(str, shape))
                 raise ValueError(f"the {name} of landmark {number} must be {size} finite numbers")
+        if not all(isinstance(row.get(name, ""), str) for name in ("tag", "class")):
+            raise ValueError(f"the tag and the class of landmark {number} must be text")
+    orientations = np.array([row.get("orientation", [0] * 4) for row in rows], float).reshape(-1, 4)
+    lengths = np.linalg.norm(orientations, axis=1, keepdims=True)
     landmarks = LandmarkMap(
         np.array([row["id"] for row in rows], np.int64),
-        np.array([row["position"] for row in rows], float).reshape(-1, *POINT),
-        np.array([row["covariance"] for row in rows], float).reshape(-1, *POINT_COVARIANCE),
+        np.array([row["position"] for row in rows], float).reshape(-1, *point),
+        np.array([row["covariance"] for row in rows], float).reshape(-1, *point, *point),
+        np.array([row.get("tag", "") for row in rows], object),
+        np.array([row.get("class", "") for row in rows], object),
+        orientations / np.where((lengths == 0.0) | (abs(lengths - 1.0) < 1e-12), 1.0, lengths),
     )
     covariances = landmarks.covariances
     symmetric = np.isclose(covariances, covariances.swapaxes(1, 2)).all(axis=(1, 2))

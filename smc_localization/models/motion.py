@@ -58,6 +58,7 @@ MOTION_MODEL = record(
 # Sideways against forward noise, and the shift [m] that comes with a radian of turning on the
 # spot, in units of `distance_noise`. A car cannot turn on the spot, but its tyres creep sideways.
 _DRIVES = {
+    "flying": (1.0, (0.5, 0.5)),
     "differential": (0.4, (0.3, 0.3)),
     "omnidirectional": (1.0, (0.5, 0.5)),
     "car": (0.5, (0.0, 2.0)),
@@ -90,6 +91,11 @@ class MotionParameters(Parameters):
     steering_error: float = parameter(
         0.02, "Likely steady turn that odometry misses, which is learnt.", "rad/m", (0.0, 1.0)
     )
+
+    @property
+    def dimension(self) -> int:
+        """3 for a vehicle with six degrees of freedom, and otherwise 2."""
+        return 3 if self.motion_model == "flying" else 2
 
 
 def motion_model(parameters: MotionParameters) -> Records:

@@ -1,11 +1,12 @@
 """The one observation type for landmarks, and the one Kalman update."""
 
 import math
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from smc_localization.base.arrays import Record, Records, record
+from smc_localization.base.arrays import Floats, Record, Records, record
 from smc_localization.base.kernels import inner
 from smc_localization.base.matrices import (
     Mat,
@@ -21,36 +22,60 @@ from smc_localization.base.matrices import (
 )
 from smc_localization.geometry.rigid import (
     DIMENSION,
-    POINT,
-    POINT_COVARIANCE,
     position_of,
     rotation_of,
     to_child,
 )
-
-# `point` is in the sensor's frame. `noise` is a covariance in the sensor's own coordinates:
-# (range, bearing) if `polar`, and otherwise (x, y).
-OBSERVATION = record(point=POINT, noise=POINT_COVARIANCE, range=float, polar=bool)
 
 _STUDENT_FREEDOM = 4
 # Up to this squared Mahalanobis distance an innovation is taken at face value.
 _INLIER = 9.0
 
 
+@cache
+def observation_type(dimension: int) -> np.dtype[np.void]:
+    """Return the record of an observation in the plane or in space. Zeros mean `absent`."""
+    square = (dimension, dimension)
+    return record(
+        point=(dimension,),  # in the sensor's frame
+        # Along the sensor's axes or, if `polar`, of the range and the angles across the ray:
+        # first the one about the sensor's z axis, then the one towards it.
+        noise=square,
+        range=float,
+        polar=bool,
+        bearing_only=bool,  # the range was not measured
+        tag=int,  # the label code of its id
+        kind=int,  # and of its class
+        rotation=square,  # the landmark's orientation in the sensor's frame
+        turn_variance=float,  # of that, about each axis
+    )
+
+
+OBSERVATION = observation_type(2)
+
+
 def cartesian_observations(points: ArrayLike, noise: ArrayLike) -> Records:
-    """Return observations of (N, 2) points [m] with a (2, 2) or (N, 2, 2) covariance."""
-    points = np.reshape(points, (-1, DIMENSION))
-    observations = np.zeros(len(points), OBSERVATION)
+    """Return observations of (N, D) points [m] with a (D, D) or (N, D, D) covariance."""
+    dimension = np.shape(noise)[-1]
+    points = np.reshape(points, (-1, dimension))
+    observations = np.zeros(len(points), observation_type(dimension))
     observations["point"], observations["noise"] = points, noise
     observations["range"] = np.linalg.norm(points, axis=1)
     return observations
 
 
-def polar_observations(ranges: ArrayLike, bearings: ArrayLike, noise: ArrayLike) -> Records:
-    """Return observations at ranges [m] and bearings [rad], with a covariance in those terms."""
-    rays = np.column_stack([np.cos(bearings), np.sin(bearings)])
-    observations = cartesian_observations(np.reshape(ranges, (-1, 1)) * rays, noise)
+def polar_observations(points: ArrayLike, noise: ArrayLike) -> Records:
+    """Return observations of points whose covariance is in terms of range [m] and angles [rad]."""
+    observations = cartesian_observations(points, noise)
     observations["polar"] = True
+    return observations
+
+
+def bearing_observations(rays: Floats, variance: float | Floats) -> Records:
+    """Return observations of (N, D) directions, with the variance of each angle [rad²]."""
+    noise = np.reshape(variance, (-1, 1, 1)) * np.eye(rays.shape[1])
+    observations = polar_observations(rays / np.linalg.norm(rays, axis=1, keepdims=True), noise)
+    observations["bearing_only"] = True
     return observations
 
 

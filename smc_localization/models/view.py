@@ -16,6 +16,10 @@ class View(NamedTuple):
     first_bearing: float
     bearing_step: float  # negative if the rays run clockwise
     clear: Floats
+    lowest: float = -0.5 * math.pi  # elevation; used in space only
+    highest: float = 0.5 * math.pi
+    # What a miss is worth: less than 1 for a sensor that cannot tell what hides a landmark.
+    certainty: float = 1.0
 
 
 NO_VIEW = View(0.0, 1.0, np.zeros(0))

@@ -23,7 +23,7 @@ def car(known=None, **changes):
 
 def surveyed(points):
     count = len(points)
-    return LandmarkMap(np.arange(count), points, np.tile(1e-4 * np.eye(2), (count, 1, 1)))
+    return LandmarkMap.of(np.arange(count), points, np.tile(1e-4 * np.eye(2), (count, 1, 1)))
 
 
 def run(estimator, frames):

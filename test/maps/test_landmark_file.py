@@ -11,7 +11,7 @@ from smc_localization.maps.landmark_file import (
     write_landmarks,
 )
 
-MAP = LandmarkMap(
+MAP = LandmarkMap.of(
     np.array([3, 7]),
     np.array([(0.1, -2.0), (500_000.123456789, 5_400_000.987654321)]),
     np.array([np.eye(2) * 0.01, [(0.02, 0.001), (0.001, 0.03)]]),

@@ -306,7 +306,7 @@ def test_in_a_loaded_map_tf_is_withheld_until_initialpose_ends_the_search(probe,
     positions = np.vstack([trees, trees + shift[:2]])
     covariances = np.tile(0.01 * np.eye(2), (len(positions), 1, 1))
     path = probe.folder / "two woods.json"
-    write_landmarks(path, LandmarkMap(np.arange(len(positions)), positions, covariances))
+    write_landmarks(path, LandmarkMap.of(np.arange(len(positions)), positions, covariances))
     clicks = probe.node.create_publisher(PoseWithCovarianceStamped, "initialpose", qos.STREAM)
     probe.listen("/tf", TFMessage)
     process = start(probe, landmarks=path, mapping=False, publish_tf="tracking")

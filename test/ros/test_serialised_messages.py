@@ -60,7 +60,7 @@ def test_particle_clouds(frame):
 
 def markers_of(positions, covariance, frame="map"):
     count = len(positions)
-    landmarks = LandmarkMap(np.arange(count), positions, np.tile(covariance, (count, 1, 1)))
+    landmarks = LandmarkMap.of(np.arange(count), positions, np.tile(covariance, (count, 1, 1)))
     return deserialize_message(landmark_markers(landmarks, ESTIMATE, frame), MarkerArray).markers
 
 

@@ -146,7 +146,9 @@ class _Problem:
         positions[rows] = self._positions[solved]
         covariances[rows] = np.linalg.inv(information[solved])
         doubles = self._ids[np.setdiff1d(free, solved)]
-        return LandmarkMap(whole.ids, positions, covariances).select(~np.isin(whole.ids, doubles))
+        return whole._replace(positions=positions, covariances=covariances).select(
+            ~np.isin(whole.ids, doubles)
+        )
 
 
 def _columns(first: int, indices: Ints, width: int) -> Ints:

@@ -15,7 +15,7 @@ from smc_localization.models.sighting import Sighting
 def rehearse() -> None:
     """Close a loop on a small map, then drive on until anchors have to leave the joint."""
     points = np.array([(3.0, 0.0), (1.0, 2.0), (-2.0, 3.5), (-1.0, -1.5), (2.5, -3.0)])
-    known = LandmarkMap(np.arange(len(points)), points, np.zeros((len(points), 2, 2)))
+    known = LandmarkMap.of(np.arange(len(points)), points, np.zeros((len(points), 2, 2)))
     tracker = Tracker(FastSlamParameters(), known, IDENTITY.matrix(), 0.1 * np.eye(3))
     seen = cartesian_observations(points, 1e-4 * np.eye(2))
     path = np.array([IDENTITY.matrix(), Transform(x=5.0).matrix()])

@@ -162,13 +162,13 @@ class Tracker:
         rows = rows[(rows["anchor"] != NONE) & ~rows["open"] & ~rows["fixed"]]
         poses = store.anchors["pose"][rows["anchor"]]
         rotations = poses[:, :, :DIMENSION]
-        closed = LandmarkMap(
+        closed = LandmarkMap.of(
             rows["id"],
             (rotations @ rows["offset"][:, :, None])[:, :, 0] + poses[:, :, DIMENSION],
             rotations @ rows["covariance"] @ rotations.swapaxes(1, 2),
         )
         chosen = np.flatnonzero(open_["used"] & open_["confirmed"] & ~open_["fixed"])
-        opened = LandmarkMap(
+        opened = LandmarkMap.of(
             open_["id"][chosen], open_["position"][chosen], slots.doubts(self.joint, chosen)
         )
         whole = LandmarkMap._make(

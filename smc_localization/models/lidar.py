@@ -15,13 +15,16 @@ from smc_localization.models.lidar_beams import (
     trace_beams,
 )
 from smc_localization.models.lidar_landmarks import MEDIAN_SAMPLES, find_landmarks
+from smc_localization.models.moment import Moment
 from smc_localization.models.observation import OBSERVATION
+from smc_localization.models.poles import upright
 from smc_localization.models.sighting import Sighting
 from smc_localization.models.view import View
 
 __all__ = ["LidarFrontEnd", "LidarParameters", "Scan", "warm_up"]
 
 _FEWEST_BEAMS = 6
+_SLICE = 0.05  # rad; in space, a scan says nothing of what lies farther above or below it
 _STEP_LIMITS = 1e-6, math.tau / _FEWEST_BEAMS
 
 
@@ -44,18 +47,27 @@ class LidarParameters(Parameters):
 class LidarFrontEnd:
     """Finds the landmarks in the scans of one lidar. A result depends on its own scan alone."""
 
-    def __init__(self, parameters: LidarParameters) -> None:
-        self._parameters = parameters
+    def __init__(self, parameters: LidarParameters, dimension: int = 2) -> None:
+        self._parameters, self._dimension = parameters, dimension
         self._mount, self._level = IDENTITY, Level.of(IDENTITY)
         self._samples = np.zeros(MEDIAN_SAMPLES)
         self._make_room(0)
 
-    def sighting(self, scan: Scan, mount: Transform, sweep: Transform) -> Sighting:
-        """Return a scan's landmarks and clear space, as they were at its first beam.
+    def sighting(self, scan: Scan, moment: Moment) -> Sighting:
+        """Return a scan's landmarks and clear space, as they were at its first beam."""
+        if self._dimension == 2:
+            return self._from_above(scan, moment.mount, moment.step)
+        tilt = moment.tilt
+        mount, back = tilt @ moment.mount, tilt.inverse()
+        flat = self._from_above(scan, mount, tilt @ moment.step @ back)
+        view = flat.view._replace(lowest=-_SLICE, highest=_SLICE)
+        return upright(flat._replace(view=view), back @ flat.mount._replace(z=mount.z))
 
-        mount: the lidar's pose in the base frame.
-        sweep: the base's motion from the first beam to the last; IDENTITY if it is unknown.
-        """
+    def notes(self) -> dict[str, str]:
+        """Return nothing: nothing is learnt of a lidar."""
+        return {}
+
+    def _from_above(self, scan: Scan, mount: Transform, sweep: Transform) -> Sighting:
         if mount != self._mount:
             self._mount, self._level = mount, Level.of(mount)
         level, parameters = self._level, self._parameters
@@ -114,4 +126,4 @@ def warm_up() -> None:
     """Load or compile the kernels."""
     ranges = np.ones(_FEWEST_BEAMS, np.float32)
     scan = Scan(ranges, ranges, 0.0, 0.1, 0.0, 10.0)
-    LidarFrontEnd(LidarParameters()).sighting(scan, IDENTITY, IDENTITY)
+    LidarFrontEnd(LidarParameters()).sighting(scan, Moment())

@@ -11,6 +11,7 @@ from smc_localization.estimators.estimate import Estimate
 from smc_localization.geometry.buffer import SECOND, NotYetError, TransformError
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.lidar import Scan
+from smc_localization.models.moment import Moment
 from smc_localization.pipeline.messages import (
     MOST_BEAMS,
     Message,
@@ -29,7 +30,7 @@ ROW_PERIOD = SECOND // 10
 LONGEST_PATH = 4096  # poses between two updates; more are thinned
 
 # From a scan, its mount and the base's motion during it to what the estimator observes.
-FrontEnd = Callable[[Scan, Transform, Transform], Any]
+FrontEnd = Callable[[Scan, Moment], Any]
 
 
 class Estimator(Protocol):
@@ -284,7 +285,7 @@ class Pipeline(Generic[AnyEstimator]):
         sweep = IDENTITY
         if reading.duration:
             sweep = odometry.inverse() @ self._odometry_or(stamp + reading.duration, odometry)
-        observed = self._front_ends[sensor.topic](reading.scan, mount, sweep)
+        observed = self._front_ends[sensor.topic](reading.scan, Moment(mount, odometry, sweep))
         estimate = self.estimator.update(stamp, [*self._path, odometry], observed)
         self._last = Output(stamp, estimate.pose, odometry, estimate)
         self._last_topic, self._row_stamp, self._path = bare(sensor.topic), stamp, [odometry]

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.lidar import LidarFrontEnd, LidarParameters, Scan
+from smc_localization.models.moment import Moment
 from smc_localization.sim.scenes import SCENES, scene_named
 
 INDOOR = LidarParameters()
@@ -51,7 +52,7 @@ def noisy(scan, rng, sigma=INDOOR.range_sigma):
 
 
 def sight(scan, parameters=INDOOR, mount=IDENTITY, sweep=IDENTITY):
-    return LidarFrontEnd(parameters).sighting(scan, mount, sweep)
+    return LidarFrontEnd(parameters).sighting(scan, Moment(mount, step=sweep))
 
 
 def assert_finds(sighting, things, within=0.03):
@@ -262,7 +263,7 @@ def test_random_scans_give_finite_results_that_depend_on_nothing_else():
         ranges = np.repeat(rng.choice(values, count), rng.integers(1, 6))[:count]
         scan = Scan(ranges, rng.choice(values, rng.choice([0, 3, count])), -1.0, step, 0.1, 20.0)
         sweep = Transform.planar(*rng.normal(0, rng.choice([0, 0.2]), 3))
-        results.append((front.sighting(scan, IDENTITY, sweep), sight(scan, sweep=sweep)))
+        results.append((front.sighting(scan, Moment(step=sweep)), sight(scan, sweep=sweep)))
     assert sum(len(reused.observations) for reused, _ in results) > 100
     for reused, fresh in results:
         assert np.array_equal(reused.observations, fresh.observations)

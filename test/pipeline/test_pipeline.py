@@ -40,8 +40,8 @@ class Notebook:
 
 
 def new_pipeline(**values):
-    def front_end(scan, mount, sweep):
-        return float(scan.ranges[0]), mount, sweep
+    def front_end(scan, moment):
+        return float(scan.ranges[0]), moment.mount, moment.step
 
     return Pipeline(PipelineParameters(**values), Notebook, lambda: front_end)
 

@@ -54,7 +54,7 @@ def _loaded() -> Iterator[tuple[float, float]]:
     wood = wood[np.argsort(np.linalg.norm(wood - (0.0, _RADIUS), axis=1))]
     frames, estimators = fields.drive(route, wood, SENSES, seed=0), []
     for count in LANDMARKS, _FEW:
-        known = LandmarkMap(
+        known = LandmarkMap.of(
             np.arange(count), wood[:count], np.tile(1e-4 * np.eye(2), (count, 1, 1))
         )
         estimators.append(estimator := FastSlam(_SETTINGS, known))

@@ -4,13 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from smc_localization.models import lidar
+from smc_localization.models import coverage, lidar
+from smc_localization.models.boxes import BoxFrontEnd, BoxParameters
+from smc_localization.models.detections import DetectionFrontEnd
 from smc_localization.models.moment import FrontEnd
+from smc_localization.pipeline.detections import read_boxes, read_detections
 from smc_localization.pipeline.messages import MOST_BEAMS, Message, scan_of
 
 
 @dataclass(frozen=True)
-class SensorParameters(lidar.LidarParameters):
+class SensorParameters(lidar.LidarParameters, BoxParameters):
     """The parameters of every front end."""
 
 
@@ -32,9 +35,21 @@ def _read_scan(message: Message) -> tuple[lidar.Scan, int] | str:
 
 
 SCANS = Kind("scan", "scan_topics", ("sensor_msgs/msg/LaserScan",), _read_scan, lidar.LidarFrontEnd)
-KINDS = (SCANS,)
+DETECTIONS = Kind(
+    "detection",
+    "detection_topics",
+    ("vision_msgs/msg/Detection3DArray",),
+    read_detections,
+    DetectionFrontEnd,
+)
+# This front end takes the boxes together with their camera, from `detections.camera_of`.
+BOXES = Kind(
+    "detection", "box_topics", ("vision_msgs/msg/Detection2DArray",), read_boxes, BoxFrontEnd
+)
+KINDS = SCANS, DETECTIONS, BOXES
 
 
 def warm_up() -> None:
     """Load or compile the kernels of every front end."""
     lidar.warm_up()
+    coverage.warm_up()

@@ -1,4 +1,5 @@
 import bz2
+import dataclasses
 import math
 import zipfile
 
@@ -82,7 +83,7 @@ def test_covariance_is_honest_at_every_range(distances):
         distance, bearing = rng.uniform(*distances), rng.uniform(-1, 1)
         pole = distance * math.cos(bearing), distance * math.sin(bearing), rng.uniform(0.05, 0.4)
         scan = noisy(cast([pole], range_max=80.0), rng, OUTDOOR.range_sigma)
-        for seen in sight(scan, OUTDOOR).observations:
+        for seen in sight(scan, dataclasses.replace(OUTDOOR, landmark_range=40.0)).observations:
             error = np.array([seen["range"] - distance, math.atan2(*seen["point"][::-1]) - bearing])
             squares.append(error @ np.linalg.solve(seen["noise"], error))
     assert len(squares) > 250

@@ -1,7 +1,10 @@
+from collections import defaultdict
+
 import numpy as np
 import pytest
 
-from benchmarks.recordings import victoria_park_distances, victoria_park_messages
+from benchmarks.recordings import CASES, victoria_park_distances, victoria_park_messages
+from smc_localization.geometry.transform import Transform
 from smc_localization.offline.trajectory import Trajectory
 
 
@@ -21,3 +24,79 @@ def test_victoria_park_has_its_documented_size_and_odometry_error(data_folder):
     )
     distances = victoria_park_distances(trajectory, data_folder)
     assert np.sqrt(np.mean(distances**2)) == pytest.approx(93, abs=0.5)
+
+
+def detections(case):
+    return [m for m in case.messages if m.topic == "detections_3d"]
+
+
+def in_the_world(case):
+    """Return each id's sightings from the true pose, with their stated covariances."""
+    mount = case.messages[0].body.transforms[0].transform
+    mount = Transform(*vars(mount.translation).values(), *vars(mount.rotation).values())
+    frames, seen = detections(case), defaultdict(list)
+    poses = case.truth.at(np.array([frame.stamp for frame in frames])).poses
+    for frame, pose in zip(frames, poses, strict=True):
+        matrix = (Transform(*pose) @ mount).matrix(3)
+        for item in frame.body.detections:
+            point = matrix @ [*vars(item.bbox.center.position).values(), 1]
+            stated = [r.pose.covariance.reshape(6, 6)[:3, :3] for r in item.results]
+            seen[item.id].append((point, [matrix[:, :3] @ c @ matrix[:, :3].T for c in stated]))
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("name", "documented"),
+    [
+        ("mrclam_4", "1.29"),
+        ("starry_night", "0.927"),
+        ("euroc_V2_02", "0.102"),
+        ("euroc_MH_01_no_ids", "0.204"),
+        ("nuscenes_0061", "0.13"),
+        ("nuscenes_0916", "0.25"),
+    ],
+)
+def test_odometry_alone_scores_as_documented(data_folder, name, documented):
+    case = CASES[name](data_folder)
+    assert f"{case.error(case.odometry()):.{len(documented) - 2}f}" == documented
+    assert np.all(np.diff([message.stamp for message in case.messages]) >= 0)
+
+
+def test_mrclam_sightings_fall_on_the_surveyed_barcodes(data_folder):
+    seen = in_the_world(CASES["mrclam_4_movers"](data_folder))
+    codes = dict(np.loadtxt(data_folder / "mrclam6/Barcodes.dat", int))
+    for subject, x, y, *_ in np.loadtxt(data_folder / "mrclam6/Landmark_Groundtruth.dat"):
+        points, stated = zip(*seen[str(codes[subject])], strict=True)
+        assert np.median(points, axis=0) == pytest.approx((x, y, 0), abs=0.3)
+        assert not any(stated)
+    without = in_the_world(CASES["mrclam_4"](data_folder))
+    assert set(seen) - set(without) == {str(codes[robot]) for robot in (1, 2, 3, 5)}
+
+
+@pytest.mark.parametrize(("name", "least"), [("starry_night", 1.0), ("euroc_V2_02", 2.7)])
+def test_sightings_scatter_as_their_covariances_say(data_folder, name, least):
+    distances = []
+    for sightings in in_the_world(CASES[name](data_folder)).values():
+        centre = np.median([point for point, _ in sightings], axis=0)
+        distances += [(p - centre) @ np.linalg.solve(c, p - centre) for p, (c,) in sightings]
+    assert least < np.mean(distances) < 3.6  # chi-squared of three degrees
+
+
+def test_nuscenes_doppler_agrees_with_mounts_and_odometry(data_folder):
+    case = CASES["nuscenes_0061"](data_folder)
+    mounts = {t.child_frame_id: t.transform for t in case.messages[0].body.transforms}
+    speed, residuals = None, defaultdict(list)
+    for topic, _, _, body in case.messages[1:]:
+        if topic == "odom":
+            speed, rate = body.twist.twist.linear.x, body.twist.twist.angular.z
+        elif speed and body.width:
+            offsets = {field.name: field.offset for field in body.fields}
+            x, y, vx, vy = (
+                np.ndarray(body.width, "<f4", body.data, offsets[name], body.point_step)
+                for name in ("x", "y", "vx", "vy")
+            )
+            at, turn = vars(mounts[body.header.frame_id]).values()
+            own = complex(speed - rate * at.y, rate * at.x) / complex(turn.w, turn.z) ** 2
+            residuals[topic] += [*((x * (vx + own.real) + y * (vy + own.imag)) / np.hypot(x, y))]
+    assert len(residuals) == 5
+    assert max(np.median(np.abs(values)) for values in residuals.values()) < 0.2

@@ -1,12 +1,7 @@
-"""The public recordings as messages and bags, and how a run on them is scored.
+"""Victoria Park (J. Guivant and E. Nebot, ACFR): a car among trees, with a lidar and GPS."""
 
-`python -m benchmarks.recordings OUT` writes the bag OUT/victoria_park.
-"""
-
-import argparse
 import heapq
 import math
-import os
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,25 +9,19 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat
 
+from benchmarks.recordings.case import existing, wheel_odometry
 from smc_localization.base.arrays import Floats, Ints
-from smc_localization.base.errors import InputError
-from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.geometry.transform import Transform
 from smc_localization.offline.bag_writer import write_bag
 from smc_localization.offline.evaluation import align
 from smc_localization.offline.trajectory import Trajectory
-from smc_localization.sim.messages import Message, mount_message, odometry_message, scan_message
-from smc_localization.sim.vehicle import travel
+from smc_localization.sim.messages import Message, mount_message, scan_message
 
 _MOUNT = Transform(3.78, 0.5)
 _WHEELBASE, _ENCODER_OFFSET = 2.83, 0.76
 _BEAMS, _RANGE_MAX = 361, 80.0
 _TEXT_EPOCH_MS = 20967  # the .mat files' time at which the text files' is zero
 _WILD_FIX = 3501
-
-
-def recordings_folder() -> Path:
-    """Return the folder that SMC_DATA names."""
-    return Path(os.environ.get("SMC_DATA") or "../shared/data")
 
 
 def victoria_park_messages(data_folder: Path) -> Iterator[Message]:
@@ -66,10 +55,7 @@ def victoria_park_error(trajectory: Trajectory, data_folder: Path) -> float:
 
 
 def _file(data_folder: Path, name: str) -> Path:
-    path = data_folder / "victoria_park" / name
-    if not path.is_file():
-        raise InputError(f"{path} is missing: set SMC_DATA to the folder of the recordings")
-    return path
+    return existing(data_folder / "victoria_park" / name)
 
 
 def _stamps(milliseconds: Floats) -> Ints:
@@ -98,24 +84,6 @@ def _scans(data_folder: Path) -> list[Message]:
 
 def _odometry(data_folder: Path) -> Iterator[Message]:
     wheels = loadmat(_file(data_folder, "aa3_dr.mat"), squeeze_me=True)
-    stamps, curvature = _stamps(wheels["time"]).tolist(), np.tan(wheels["steering"]) / _WHEELBASE
+    stamps, curvature = _stamps(wheels["time"]), np.tan(wheels["steering"]) / _WHEELBASE
     speeds = wheels["speed"] / (1 - curvature * _ENCODER_OFFSET)
-    twists = zip(speeds.tolist(), (speeds * curvature).tolist(), strict=True)
-    pose = IDENTITY
-    for stamp, until, (speed, rate) in zip(stamps, [*stamps[1:], stamps[-1]], twists, strict=True):
-        yield odometry_message(stamp, pose, (speed, 0.0, rate))
-        pose = pose @ travel((speed, 0.0, rate), (until - stamp) / 1e9)
-
-
-def main() -> None:
-    """Convert the recordings in the folder that SMC_DATA names."""
-    parser = argparse.ArgumentParser("python -m benchmarks.recordings", description=main.__doc__)
-    parser.add_argument("out", type=Path, metavar="OUT", help="folder for the bags")
-    try:
-        print(victoria_park_bag(recordings_folder(), parser.parse_args().out / "victoria_park"))
-    except InputError as error:
-        parser.exit(2, f"error: {error}\n")
-
-
-if __name__ == "__main__":
-    main()
+    return wheel_odometry(stamps, speeds, speeds * curvature)

@@ -13,10 +13,10 @@ from rosbags.interfaces import (
     QosTime,
 )
 from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
 
 from smc_localization.base.errors import InputError
 from smc_localization.base.files import make_folder
+from smc_localization.offline.message_types import message_types
 from smc_localization.sim.messages import Message
 
 _MARK = "written_by_smc_localization"
@@ -64,7 +64,7 @@ def _is_ours(path: Path) -> bool:
 
 
 def _write(path: Path, messages: Iterable[Message], storage: StoragePlugin) -> None:
-    types = get_typestore(Stores.ROS2_JAZZY)
+    types = message_types()
     connections = {}
     writer = Writer(path, version=8, storage_plugin=storage)  # the last that Humble reads
     writer.set_custom_data(_MARK, "true")

@@ -7,15 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from rosbags import rosbag1, rosbag2
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from smc_localization.base.errors import InputError
 from smc_localization.offline import cdr
-
-SCAN = "sensor_msgs/msg/LaserScan"
-ODOMETRY = "nav_msgs/msg/Odometry"
-TRANSFORMS = "tf2_msgs/msg/TFMessage"
-INITIAL_POSE = "geometry_msgs/msg/PoseWithCovarianceStamped"
+from smc_localization.offline.message_types import ODOMETRY, TRANSFORMS, message_types
 
 _SUFFIXES = (".mcap", ".db3", ".bag")
 _SAME_LAYOUT = {"tf/msg/tfMessage": TRANSFORMS}
@@ -39,10 +34,7 @@ class Recording:
         # The type of each topic that has messages.
         self.topics = {c.topic: _SAME_LAYOUT.get(c.msgtype, c.msgtype) for c in self._connections}
         self._ros1 = isinstance(reader, rosbag1.Reader)
-        self._types = get_typestore(Stores.ROS1_NOETIC if self._ros1 else Stores.ROS2_JAZZY)
-        if self._ros1:  # the one that rosbags does not ship
-            definition = "geometry_msgs/TransformStamped[] transforms"
-            self._types.register(get_types_from_msg(definition, TRANSFORMS))
+        self._types = message_types(self._ros1)
 
     def count(self, topics: Collection[str]) -> int:
         """Return how many messages these topics have."""

@@ -7,7 +7,8 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from smc_localization.base.errors import InputError
-from smc_localization.offline.recording import INITIAL_POSE, ODOMETRY, SCAN, TRANSFORMS, Recording
+from smc_localization.offline.message_types import INITIAL_POSE, ODOMETRY, SCAN, TRANSFORMS
+from smc_localization.offline.recording import Recording
 from smc_localization.pipeline.messages import bare
 from smc_localization.pipeline.parameters import PipelineParameters
 

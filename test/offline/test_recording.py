@@ -11,7 +11,8 @@ from rosbags.typesys import Stores, get_typestore
 from smc_localization.base.errors import InputError
 from smc_localization.offline import cdr
 from smc_localization.offline.bag_writer import write_bag
-from smc_localization.offline.recording import ODOMETRY, SCAN, DamageError, open_recording
+from smc_localization.offline.message_types import ODOMETRY, SCAN
+from smc_localization.offline.recording import DamageError, open_recording
 
 FORMS = {
     "mcap folder": lambda folder: bag_of(folder, drive(3)),

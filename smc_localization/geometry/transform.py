@@ -25,6 +25,15 @@ class Transform(NamedTuple):
         return cls(x, y, 0.0, 0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2))
 
     @classmethod
+    def from_angles(
+        cls, x: float, y: float, z: float, roll: float, pitch: float, yaw: float
+    ) -> "Transform":
+        """Return the pose of a position and ROS's turns [rad] about the fixed x, y and z axes."""
+        rolled = cls(qx=math.sin(roll / 2), qw=math.cos(roll / 2))
+        pitched = cls(z=z, qy=math.sin(pitch / 2), qw=math.cos(pitch / 2))
+        return cls.planar(x, y, yaw) @ pitched @ rolled
+
+    @classmethod
     def from_matrix(cls, pose: Floats) -> "Transform":
         """Return the pose of a [rotation | position] matrix, planar or spatial."""
         if len(pose) == 2:

@@ -1,0 +1,60 @@
+"""The cells and numbers of a table that a person typed, or saved from a spreadsheet."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable
+
+_COMMENT = re.compile(r"""(?:^[\s"]*|\s)(?:#(?!N/A|[A-Z/0]+[!?]|#+(?:[,;\t]|$))|//).*""")
+_QUOTED = re.compile(r'"[^"]*"')
+_QUANTITY = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*([a-z°]*)", re.IGNORECASE)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+def without_comment(line: str) -> str:
+    """Return what precedes a # or //. A spreadsheet's #REF! is no comment."""
+    return _COMMENT.sub("", line)
+
+
+def cells(line: str, width: int = 0) -> list[str]:
+    """Split a line at its semicolons, bars, tabs, commas or spaces, without trailing blanks.
+
+    Two tabs enclose an empty cell if that gives `width` cells; otherwise they only align.
+    """
+    unquoted = _QUOTED.sub("", line)
+    if re.search(r",[ \t]*\t", unquoted):  # commas, with tabs to align
+        unquoted = unquoted.replace("\t", "")
+    separator = next((mark for mark in ";|\t," if mark in unquoted), " ")
+    if separator == "|":
+        line = line.strip().strip("|")
+    parts = _split(line, separator)
+    if separator == " " or (separator == "\t" and len(parts) != width):
+        parts = [part for part in _split(line.replace("\t", " "), " ") if part]
+    while parts and not parts[-1]:
+        parts.pop()
+    return parts
+
+
+def quantity(cell: str) -> tuple[float, str] | None:
+    """Return a finite number, with a point or a comma, and the unit after it; None for text."""
+    found = _QUANTITY.fullmatch(cell.lstrip("'").replace("\N{MINUS SIGN}", "-"))
+    if not found or not math.isfinite(number := float(found[1].replace(",", "."))):
+        return None
+    return number, found[2].lower()
+
+
+def doubtful_comma(numbers: Iterable[str]) -> str:
+    """Return a number whose comma may separate thousands, or "" if the table settles that."""
+    texts = [found[1] for number in numbers if (found := _QUANTITY.search(number))]
+    commas = [text for text in texts if "," in text]
+    grouped = [text for text in commas if _GROUPED.fullmatch(text)]
+    settled = len(grouped) < len(commas) and not any("." in text for text in texts)
+    return "" if settled or not grouped else grouped[0]
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        row = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error as error:
+        raise ValueError(f"this is not a line of a table ({error})") from error
+    return [cell.strip() for cell in row]

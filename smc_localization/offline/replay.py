@@ -37,7 +37,7 @@ def replay(
     However it ends, the journal holds all that has been computed.
     """
     inlets: dict[str, Callable[[Any], object]] = {
-        **{topic: partial(pipeline.add_scan, topic) for topic in topics.scans},
+        **{topic: partial(pipeline.add_message, topic) for topic in topics.scans},
         **dict.fromkeys(topics.odometry, pipeline.add_odometry),
         **dict.fromkeys(topics.transforms, partial(pipeline.add_transforms, static=False)),
         **dict.fromkeys(topics.static_transforms, partial(pipeline.add_transforms, static=True)),

@@ -8,13 +8,13 @@ from smc_localization.base.parameters import parameter
 from smc_localization.estimators.fastslam import filter as fastslam
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
 from smc_localization.maps.landmark_file import read_landmarks
-from smc_localization.models import lidar
+from smc_localization.pipeline import kinds
 from smc_localization.pipeline.parameters import NodeParameters
 from smc_localization.pipeline.pipeline import Pipeline
 
 
 @dataclass(frozen=True)
-class FastSlamSettings(FastSlamParameters, lidar.LidarParameters, NodeParameters):
+class FastSlamSettings(FastSlamParameters, kinds.SensorParameters, NodeParameters):
     """Every parameter of the job."""
 
     landmarks: str = parameter("", "Landmark file to start from; empty starts a new map.")
@@ -23,7 +23,7 @@ class FastSlamSettings(FastSlamParameters, lidar.LidarParameters, NodeParameters
 
 
 class FastSlamPipeline(Pipeline[fastslam.FastSlam]):
-    """Scans become landmark sightings, and those go to FastSLAM."""
+    """Sensors' messages become landmark sightings, and those go to FastSLAM."""
 
     def __init__(self, settings: FastSlamSettings) -> None:
         if not settings.mapping and not settings.landmarks:
@@ -34,11 +34,13 @@ class FastSlamPipeline(Pipeline[fastslam.FastSlam]):
         super().__init__(
             settings,
             lambda: fastslam.FastSlam(settings, known),
-            lambda: lidar.LidarFrontEnd(settings).sighting,
+            lambda kind: kind.front_end(settings, settings.dimension),
+            settings.dimension,
+            set(known.tags) - {""} if known else (),
         )
 
 
 def warm_up() -> None:
     """Load or compile every kernel of the job."""
-    lidar.warm_up()
+    kinds.warm_up()
     fastslam.warm_up()

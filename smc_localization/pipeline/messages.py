@@ -17,8 +17,8 @@ from smc_localization.models.lidar import Scan
 Message: TypeAlias = Any
 
 MOST_BEAMS = 100_000
-# x, y and yaw in a message's 6 × 6 covariance.
-PLANAR_BLOCK = np.ix_((0, 1, 5), (0, 1, 5))
+# By dimension, the pose's part of a message's 6 × 6 covariance: x, y and yaw, or all.
+POSE_BLOCK = {2: np.ix_((0, 1, 5), (0, 1, 5)), 3: np.ix_(range(6), range(6))}
 _FARTHEST = 1e9  # metres; far beyond UTM, and far short of an overflow
 
 
@@ -46,15 +46,15 @@ def transform_of(position: Message, rotation: Message, counters: Counter[str]) -
     return Transform(x, y, z, qx / norm, qy / norm, qz / norm, qw / norm)
 
 
-def covariance_of(values: Message, counters: Counter[str]) -> Floats:
-    """Return the covariance of x, y and yaw; zeros, which mean unknown, if it is not one."""
-    block = np.asarray(values, np.float64).reshape(6, 6)[PLANAR_BLOCK]
+def covariance_of(values: Message, dimension: int, counters: Counter[str]) -> Floats:
+    """Return the covariance of a pose; zeros, which mean unknown, if it is not one."""
+    block = np.asarray(values, np.float64).reshape(6, 6)[POSE_BLOCK[dimension]]
     if np.all(np.abs(block) < _FARTHEST**2):
         block = (block + block.T) / 2
         if np.linalg.eigvalsh(block)[0] >= -1e-12:
             return block
     counters["invalid_covariances"] += 1
-    return np.zeros((3, 3))
+    return np.zeros_like(block)
 
 
 def scan_of(message: Message) -> tuple[Scan, int] | None:

@@ -1,31 +1,42 @@
 """Odometry from TF or from a topic, as one motion of the base that can be read at any stamp."""
 
+import math
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 
 from smc_localization.geometry.buffer import SECOND, Track, TransformBuffer, TransformError
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.pipeline.frames import Frames, choices_in_tf, link_below
+from smc_localization.pipeline.jumps import Bridge, Twist, seam
 from smc_localization.pipeline.messages import Message, bare, stamp_of, transform_of
 from smc_localization.pipeline.parameters import PipelineParameters
-from smc_localization.pipeline.timing import JUMP
+from smc_localization.pipeline.timing import JUMP, StampGate
 
 _GAP = SECOND  # between samples further apart than this, nobody knows where the base was
 _TOPIC_GRACE = SECOND  # how long the topic has to name the frames before TF's are guessed
+
+_Sample = tuple[str, Transform, Twist | None]  # the parent, the pose in it, and the velocity
 
 
 class Odometry:
     """The transforms heard so far, and among them the pose of the base in the odom frame."""
 
     def __init__(
-        self, parameters: PipelineParameters, counters: Counter[str], on_jump: Callable[[], None]
+        self,
+        parameters: PipelineParameters,
+        dimension: int,
+        counters: Counter[str],
+        on_jump: Callable[[], None],
     ) -> None:
         self.transforms = TransformBuffer()
         self.frames: Frames | None = None
         self.source = ""  # "tf" or "topic", once there is one
         self.obstacle = ""  # why there is none
-        self._parameters = parameters
+        self.renamed = False  # the topic's frame has the map's name, and goes by another here
+        self.base_hangs_from_map = False  # in TF, so that it can have no other parent
+        self._parameters, self._dimension = parameters, dimension
         self._counters = counters
         self._on_jump = on_jump
         self._given = Frames(parameters.odom_frame, parameters.base_frame)
@@ -34,45 +45,55 @@ class Odometry:
         self._track = Track(static=False)  # the source's samples
         self._tf_child = ""
         self._seam = IDENTITY  # keeps the motion continuous across a change of source
+        self._gates: defaultdict[Track, StampGate[_Sample]] = defaultdict(StampGate)
+        # Only the topic and the source are watched for jumps.
+        self._bridges = {self._topic: Bridge(dimension)}
+        self._bridge = Bridge(dimension)  # the source's
+        self._disordered: set[Track] = set()  # those that refused a sample since their last
+        self._twist: Twist | None = None  # of the topic's newest sample
 
     def add_message(self, message: Message) -> None:
         """Take a nav_msgs/Odometry."""
         if self.source == "tf" or self._parameters.odom_source == "tf":
             return
+        parent = bare(message.header.frame_id) or self._given.odom or "odom"
+        clash = parent == self._parameters.map_frame != self._given.odom  # as from MAVROS
         frames = (
-            bare(message.header.frame_id) or self._given.odom or "odom",
+            self._given.odom or "odom" if clash else parent,
             bare(message.child_frame_id) or self._given.base or "base_link",
         )
         if self._topic_frames is None:
-            self._topic_frames = Frames(*frames)
-        if frames != self._topic_frames:
+            self._topic_frames, self.renamed = Frames(*frames), clash
+        if frames != self._topic_frames or clash != self.renamed:
             self._counters["odometry_in_other_frames"] += 1
             return
         body = message.pose.pose
         pose = transform_of(body.position, body.orientation, self._counters)
         if pose is not None:
-            self._extend(self._topic, stamp_of(message), frames[0], pose)
+            self._offer(self._topic, stamp_of(message), (frames[0], pose, _twist_of(message)))
 
-    def add_transforms(self, message: Message, static: bool) -> None:
-        """Take a tf2_msgs/TFMessage."""
-        for item in message.transforms:
-            parent, child = bare(item.header.frame_id), bare(item.child_frame_id)
-            # What hangs from the map is a localizer's result, ours perhaps, and never input.
-            if parent == self._parameters.map_frame != self._given.odom:
-                continue
-            body = item.transform
-            pose = transform_of(body.translation, body.rotation, self._counters)
-            if pose is None:
-                continue
-            track = self.transforms.track(child)
-            if not parent or not child or parent == child:
-                self._counters["invalid_frames"] += 1
-            elif static and child == self._tf_child:
-                self._counters["static_odometry"] += 1
-            elif static or track is None or track.static:
-                self.transforms.add(parent, child, stamp_of(item), pose, static)
-            else:
-                self._extend(track, stamp_of(item), parent, pose)
+    def add_transform(self, parent: str, child: str, item: Message, static: bool) -> None:
+        """Take a geometry_msgs/TransformStamped between these frames."""
+        base = self._topic_frames.base if self._topic_frames and self.renamed else None
+        # What hangs from the map is a localizer's result, ours perhaps, and never input.
+        if parent == self._parameters.map_frame != self._given.odom:
+            self.base_hangs_from_map |= child == base
+            return
+        body, stamp = item.transform, stamp_of(item)
+        pose = transform_of(body.translation, body.rotation, self._counters)
+        if pose is None or (child == base and self._repeats_topic(stamp, pose)):
+            return
+        track = self.transforms.track(child)
+        if not parent or not child or parent == child:
+            self._counters["invalid_frames"] += 1
+        elif static and child == self._tf_child:
+            self._counters["static_odometry"] += 1
+        elif static or track is None or track.static:
+            if track:
+                self._gates.pop(track, None)
+            self.transforms.add(parent, child, stamp, pose, static)
+        else:
+            self._offer(track, stamp, (parent, pose, None))
 
     def connect(self, sensor_frame: str, stamp: int, in_use: bool, final: bool) -> bool:
         """Settle the frames, and the source for the motion from `stamp` on; say if there is one.
@@ -90,10 +111,10 @@ class Odometry:
         topic_serves = bool(self.source) or self._topic_serves(frames)
         if link and track and not (topic_serves and self._topic_is_needed(track, stamp)):
             if not in_use or self._join_to_tf(frames, stamp, track):
-                self.frames, self.source, self._track = frames, "tf", track
                 self._tf_child = link.base
-        elif topic_serves:
-            self.frames, self.source, self._track = frames, "topic", self._topic
+                self._follow(frames, "tf", track)
+        elif topic_serves and not self.source:
+            self._follow(frames, "topic", self._topic)
         return bool(self.source)
 
     @property
@@ -112,14 +133,71 @@ class Odometry:
         after = bisect_left(stamps, stamp)
         return stamps[after] if not after or stamps[after] - stamps[after - 1] > _GAP else stamp
 
+    @property
+    def may_have_looped(self) -> bool:
+        """Whether the source's last message had a stamp far back, which the next may confirm."""
+        held = self._gates[self._track].held
+        return held is not None and held[0] < self.newest
+
     def at(self, stamp: int) -> Transform:
-        """Return the planar pose of the base, or raise a TransformError."""
-        pose = self._reported(stamp).flattened()
-        return pose if self._seam is IDENTITY else self._seam @ pose
+        """Return the pose of the base, flat in a planar run, or raise a TransformError."""
+        return self.flat(self.spatial(stamp))
+
+    def flat(self, pose: Transform) -> Transform:
+        """Return a pose as the estimator takes it."""
+        return pose.flattened() if self._dimension == 2 else pose
+
+    def spatial(self, stamp: int) -> Transform:
+        """Return the whole pose of the base, with the jumps taken out."""
+        for before, after, _ in self._bridge.jumps:
+            if before < stamp < after:
+                share = (stamp - before) / (after - before)
+                return self.spatial(before).towards(self.spatial(after), share)
+        pose, seams = self._reported(stamp), self._seams(stamp)
+        return pose if seams is IDENTITY else seams @ pose
 
     def correction(self, carry: Transform) -> Transform:
-        """Return map -> odom, given the transform that takes the poses of `at` to the map."""
-        return carry if self._seam is IDENTITY else carry @ self._seam
+        """Return map -> odom now, given the transform that takes the poses of `at` to the map."""
+        seams = self._seams(self.newest)
+        return carry if seams is IDENTITY else carry @ seams
+
+    def relayed(self) -> tuple[str, Transform] | None:
+        """Return the topic's child frame and newest pose, if TF needs them to reach the base."""
+        if not self.renamed or self.source != "topic":
+            return None
+        assert self._topic_frames
+        return self._topic_frames.base, self._topic.at(None)[1]
+
+    def stated_twist(self) -> Twist | None:
+        """Return the base's newest velocity, if the source gives one."""
+        return self._twist if self.source == "topic" and self.frames == self._topic_frames else None
+
+    def _seams(self, stamp: int) -> Transform:
+        """Return what takes a reported pose to a continuous one."""
+        jumps = self._bridge.jumps
+        if not jumps:
+            return self._seam
+        passed = (jump.seams[1] for jump in reversed(jumps) if jump.after <= stamp)
+        seams = next(passed, jumps[0].seams[0])
+        assert self.frames
+        if (parent := self._track.at(None)[0]) != self.frames.odom:
+            with suppress(TransformError):
+                above = self.transforms.lookup(self.frames.odom, parent, stamp)
+                seams = above @ seams @ above.inverse()
+        return self._seam @ seams
+
+    def _follow(self, frames: Frames, source: str, track: Track) -> None:
+        self.frames, self.source = frames, source
+        self._track, self._bridge = track, self._bridge_of(track)
+        if self._bridge.count:
+            self._counters["odometry_jumps"] += self._bridge.count
+
+    def _repeats_topic(self, stamp: int, pose: Transform) -> bool:
+        """Say whether this is what `relayed` gave, heard back."""
+        stamps = self._topic.stamps
+        if not stamps or not stamps[0] <= stamp <= stamps[-1]:
+            return False
+        return math.dist(self._topic.at(stamp)[1], pose) < 1e-6
 
     def _reported(self, stamp: int) -> Transform:
         assert self.frames
@@ -130,19 +208,52 @@ class Odometry:
         pose, child = self._topic.at(stamp)[1], self._topic_frames.base
         return pose if child == base else pose @ self.transforms.lookup(child, base, stamp)
 
-    def _extend(self, track: Track, stamp: int, parent: str, pose: Transform) -> None:
-        stamps = track.stamps
-        if not stamps or stamp > stamps[-1]:
-            track.add(stamp, parent, pose)
-        elif stamp and stamp < stamps[-1] - JUMP:
-            track.clear()
-            track.add(stamp, parent, pose)
-            if track is self._track:
-                self._on_jump()
-        elif track is self._track:
+    def _bridge_of(self, track: Track, since: int = 0) -> Bridge:
+        if track not in self._bridges:
+            bridge = self._bridges[track] = Bridge(self._dimension)
+            for stamp, (_, pose) in zip(track.stamps, track.samples, strict=True):
+                if stamp >= since:
+                    bridge.add(stamp, pose)
+        return self._bridges[track]
+
+    def _offer(self, track: Track, stamp: int, sample: _Sample) -> None:
+        samples, stray = self._gates[track].admit(track.stamps, stamp, sample)
+        if stray and track is self._track:
+            self._counters["stray_odometry"] += 1
+        for its_stamp, its_sample in samples:
+            self._extend(track, its_stamp, *its_sample)
+
+    def _extend(
+        self, track: Track, stamp: int, parent: str, pose: Transform, twist: Twist | None
+    ) -> None:
+        stamps, bridge, is_source = track.stamps, self._bridges.get(track), track is self._track
+        looped = bool(stamps) and 0 != stamp < stamps[-1] - JUMP
+        if stamps and stamp <= stamps[-1] and not looped:
             # Not sorted in: that would change the past, for some orders of arrival and not others.
-            kind = "repeated" if stamp == stamps[-1] else "backward"
-            self._counters[f"{kind}_odometry"] += 1
+            if stamp < stamps[-1] and bridge:
+                self._disordered.add(track)
+            if is_source:
+                kind = "repeated" if stamp == stamps[-1] else "backward"
+                self._counters[f"{kind}_odometry"] += 1
+            return
+        if looped:
+            track.clear()
+        track.add(stamp, parent, pose)
+        if track is self._topic:
+            self._twist = twist
+        if bridge:
+            if looped:
+                bridge.restart()
+            count = bridge.count
+            bridge.add(stamp, pose, twist, judge=track not in self._disordered)
+            self._disordered.discard(track)
+            if is_source and bridge.count > count:
+                self._counters["odometry_jumps"] += 1
+        if looped and is_source:
+            if len(stamps) > 1:
+                self._on_jump()
+            else:
+                self._counters["stray_odometry"] += 1
 
     def _find_frames(self, sensor_frame: str, final: bool) -> Frames | None:
         given, topic, wanted = self._given, self._topic_frames, self._parameters.odom_source
@@ -164,7 +275,7 @@ class Odometry:
             if sure or final or last - first >= _TOPIC_GRACE:
                 return frames
         on_topic = f"nothing usable has arrived on {self._parameters.odom_topic}"
-        down_to = f"{given.odom or 'an odom frame'} to {given.base or sensor_frame}"
+        down_to = f"{given.odom or 'an odom frame'} to {given.base or sensor_frame or 'a sensor'}"
         in_tf = f"TF has no moving transform from {down_to}"
         reasons = {"topic": on_topic, "tf": in_tf, "auto": f"{on_topic}, and {in_tf}"}
         self.obstacle = f"no odometry: {reasons[wanted]}"
@@ -190,11 +301,20 @@ class Odometry:
 
     def _join_to_tf(self, frames: Frames, stamp: int, tf: Track) -> bool:
         """Let TF's motion go on from the topic's pose at `stamp`, if TF has reached that."""
+        joined = max(stamp, tf.stamps[0])
         try:
-            before = self._reported(max(stamp, self.oldest))
-            after = self.transforms.lookup(*frames, max(stamp, tf.stamps[0]))
+            before = self.spatial(max(stamp, self.oldest))
+            after = self.transforms.lookup(*frames, joined)
         except TransformError:
             return False
+        self._bridge_of(tf, joined)  # its jumps up to there are part of the seam
         if before != after:
-            self._seam = before.flattened() @ after.flattened().inverse()
+            self._seam = seam(before, after, self._dimension)
         return True
+
+
+def _twist_of(message: Message) -> Twist | None:
+    """Return a message's twist, unless it is left at zero or is not a number."""
+    linear, angular = message.twist.twist.linear, message.twist.twist.angular
+    twist = Twist((linear.x, linear.y, linear.z), (angular.x, angular.y, angular.z))
+    return twist if 0.0 < math.hypot(*twist.linear, *twist.angular) < math.inf else None

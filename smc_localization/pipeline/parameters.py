@@ -1,6 +1,7 @@
 """Where the data comes from, and how long it is waited for."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from smc_localization.base.errors import InputError
@@ -8,12 +9,25 @@ from smc_localization.base.parameters import Parameters, parameter
 from smc_localization.geometry.transform import Transform
 from smc_localization.pipeline.messages import bare
 
+SENSOR_TOPICS = ("scan_topics", "cloud_topics", "radar_topics", "detection_topics", "box_topics")
+CAMERA_INFO = "camera_info_topics"
+
 
 @dataclass(frozen=True)
 class PipelineParameters(Parameters):
     """The topics and frames of every estimator."""
 
     scan_topics: str = parameter("scan", "LaserScan topics, separated by commas.")
+    cloud_topics: str = parameter("points", "PointCloud2 topics of 3-D lidars.")
+    radar_topics: str = parameter("radar", "Radar topics, each RadarScan or PointCloud2.")
+    detection_topics: str = parameter("detections_3d", "Detection3DArray topics.")
+    box_topics: str = parameter("detections_2d", "Detection2DArray topics.")
+    camera_info_topics: str = parameter(
+        "camera_info", "CameraInfo topics, matched to box_topics by frame."
+    )
+    tag_frames: str = parameter(
+        r"tag\w*:\d+", "Regular expression for the TF frames that are fiducials; empty for none."
+    )
     odom_topic: str = parameter("odom", "Odometry topic.")
     odom_source: str = parameter(
         "auto",
@@ -23,43 +37,84 @@ class PipelineParameters(Parameters):
     base_frame: str = parameter("", "The vehicle's frame; empty finds it from the data.")
     odom_frame: str = parameter("", "Odometry's fixed frame; empty finds it from the data.")
     map_frame: str = parameter("map", "The frame of the map and of the poses.")
-    initial_pose: str = parameter("", "Pose at the first scan, as `x y yaw`.", "m, m, rad")
+    initial_pose: str = parameter(
+        "",
+        "Pose at the first reading: `x y yaw`, `x y z roll pitch yaw` or `x y z qx qy qz qw`.",
+        "m, rad",
+    )
     max_wait: float = parameter(
-        0.5, "How long a scan waits for other sensors' older data.", "s", (0.0, 4.0)
+        0.5,
+        "How long a reading waits for other sensors' older data; longer for one known to be late.",
+        "s",
+        (0.0, 4.0),
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("base_frame", "odom_frame", "map_frame"):
             object.__setattr__(self, name, bare(getattr(self, name)))
-        if not self.scan_topic_names:
-            raise InputError("parameter scan_topics must name at least one topic")
+        if not self.tag_frames and not set(self.topics().values()) - {CAMERA_INFO}:
+            raise InputError("parameter scan_topics must name a topic, if no other sensor has one")
+        try:
+            re.compile(self.tag_frames)
+        except re.error as error:
+            raise InputError(
+                f"parameter tag_frames must be a regular expression: {error}"
+            ) from None
         if not self.map_frame:
             raise InputError("parameter map_frame must name a frame")
         if self.base_frame and self.base_frame in (self.odom_frame, self.map_frame):
             raise InputError("parameter base_frame must differ from odom_frame and map_frame")
+        self.topics()
         self.first_pose()
 
     @property
     def scan_topic_names(self) -> list[str]:
-        """Each scan topic once, in the order in which scans of equal stamps are used."""
-        topics = {bare(topic): topic for topic in _words(self.scan_topics)}
-        return [topics[name] for name in sorted(topics)]
+        """Each scan topic once."""
+        return [topic for topic, name in self.topics().items() if name == "scan_topics"]
+
+    def topics(self) -> dict[str, str]:
+        """Return each sensor and camera_info topic once, with the parameter that names it."""
+        found: dict[str, tuple[str, str]] = {}
+        # A default gives way, so that `points` can be a radar's topic.
+        for name in sorted((*SENSOR_TOPICS, CAMERA_INFO), key=self.is_default):
+            for topic in _words(getattr(self, name)):
+                _, first = found.setdefault(bare(topic), (topic, name))
+                if first != name and not self.is_default(name):
+                    raise InputError(f"parameter {name} must not name {topic}, as {first} does")
+        return dict(found[key] for key in sorted(found))
+
+    def is_default(self, name: str) -> bool:
+        """Say whether a parameter has its default value."""
+        return bool(getattr(self, name) == getattr(PipelineParameters, name))
+
+    def is_tag(self, frame: str) -> bool:
+        """Say whether `tag_frames` matches a frame's name, with or without its namespace."""
+        names = frame, frame.rpartition("/")[2]
+        return any(name and re.fullmatch(self.tag_frames, name) for name in names)
 
     def first_pose(self) -> Transform | None:
         """Return `initial_pose`, if it is given."""
-        words = _words(self.initial_pose)
-        if not words:
-            return None
         try:
-            x, y, yaw = map(float, words)
+            numbers = [float(word) for word in _words(self.initial_pose)]
         except ValueError:
-            x = y = yaw = math.nan
-        if not math.isfinite(x + y + yaw):
-            raise InputError(
-                f"parameter initial_pose must be three numbers, x y yaw, not {self.initial_pose!r}"
-            )
-        return Transform.planar(x, y, yaw)
+            numbers = [math.nan]
+        if not numbers:
+            return None
+        if math.isfinite(sum(numbers)):
+            if len(numbers) == 3:
+                return Transform.planar(*numbers)
+            if len(numbers) == 6:
+                x, y, z, roll, pitch, yaw = numbers
+                rolled = Transform(qx=math.sin(roll / 2), qw=math.cos(roll / 2))
+                pitched = Transform(qy=math.sin(pitch / 2), qw=math.cos(pitch / 2))
+                return Transform.planar(x, y, yaw)._replace(z=z) @ pitched @ rolled
+            if len(numbers) == 7 and abs((norm := math.hypot(*numbers[3:])) - 1) < 0.05:
+                return Transform(*numbers[:3], *(part / norm for part in numbers[3:]))
+        raise InputError(
+            "parameter initial_pose must be three numbers (x y yaw), six (x y z roll pitch yaw) "
+            f"or seven (x y z and a unit quaternion), not {self.initial_pose!r}"
+        )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """Messages in any order of arrival go in; estimates in the order of their stamps come out."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -10,27 +12,25 @@ from smc_localization.base.arrays import Floats
 from smc_localization.estimators.estimate import Estimate
 from smc_localization.geometry.buffer import SECOND, NotYetError, TransformError
 from smc_localization.geometry.transform import IDENTITY, Transform
-from smc_localization.models.lidar import Scan
-from smc_localization.models.moment import Moment
+from smc_localization.models.moment import FrontEnd, Moment
+from smc_localization.pipeline.detections import camera_of
+from smc_localization.pipeline.kinds import BOXES, KINDS, Kind
 from smc_localization.pipeline.messages import (
-    MOST_BEAMS,
+    POSE_BLOCK,
     Message,
     bare,
     covariance_of,
-    scan_of,
     stamp_of,
     transform_of,
 )
 from smc_localization.pipeline.odometry import Odometry
-from smc_localization.pipeline.parameters import PipelineParameters
-from smc_localization.pipeline.sensors import Reading, Sensor
-from smc_localization.pipeline.timing import PATIENCE, seconds
+from smc_localization.pipeline.parameters import CAMERA_INFO, PipelineParameters
+from smc_localization.pipeline.sensors import TAGS, Reading, Sensor, TagCamera
+from smc_localization.pipeline.timing import JUMP, PATIENCE, seconds
 
 ROW_PERIOD = SECOND // 10
 LONGEST_PATH = 4096  # poses between two updates; more are thinned
-
-# From a scan, its mount and the base's motion during it to what the estimator observes.
-FrontEnd = Callable[[Scan, Moment], Any]
+MOST_CAMERAS = 64  # frames with tags below them, and frames with a CameraInfo
 
 
 class Estimator(Protocol):
@@ -45,8 +45,14 @@ class Estimator(Protocol):
     def forget_pose(self) -> None:
         """Keep the map, and expect the next update anywhere and at any stamp."""
 
+    def carried_covariance(self, step: Transform, seconds: float, /) -> Floats:
+        """Return the covariance of the last estimate after a further odometry step."""
+
     def particles(self) -> tuple[Floats, Floats]:
-        """Return the (N, 3) x, y and yaw of the particles, and their (N,) weights."""
+        """Return the (N, 7) poses of the particles, and their (N,) weights."""
+
+    def learnt_noise(self) -> dict[str, str]:
+        """Return what has been learnt of each sensor and of odometry."""
 
 
 AnyEstimator = TypeVar("AnyEstimator", bound=Estimator)
@@ -68,14 +74,30 @@ class Pipeline(Generic[AnyEstimator]):
         self,
         parameters: PipelineParameters,
         new_estimator: Callable[[], AnyEstimator],
-        new_front_end: Callable[[], FrontEnd],
+        new_front_end: Callable[[Kind], FrontEnd],
+        dimension: int = 2,
+        known_tags: Collection[str] = (),
     ) -> None:
+        """`known_tags` are TF frames that are fiducials, whatever `tag_frames` says."""
         self.counters: Counter[str] = Counter()
-        self.odometry = Odometry(parameters, self.counters, self._time_jumped_back)
+        self.dimension = dimension
+        self.odometry = Odometry(parameters, dimension, self.counters, self._time_jumped_back)
         self._parameters = parameters
         self._new_estimator, self._new_front_end = new_estimator, new_front_end
         self._max_wait = round(parameters.max_wait * SECOND)
-        self._sensors = {bare(t): Sensor(t, self.counters) for t in parameters.scan_topic_names}
+        self._topics: dict[str, Sensor] = {}
+        topics = parameters.topics()
+        self._camera_topics = [bare(topic) for topic in topics if topics[topic] == CAMERA_INFO]
+        for kind in KINDS:
+            for topic in (topic for topic in topics if topics[topic] == kind.topics):
+                sensor = Sensor(topic, kind, self._max_wait, self.counters)
+                sensor.expected = sensor.required = not parameters.is_default(kind.topics)
+                self._topics[sensor.name] = sensor
+        # Those that have spoken or are expected to, in the order that settles equal stamps.
+        self._sensors = [sensor for _, sensor in sorted(self._topics.items()) if sensor.expected]
+        self._tag_cameras: dict[str, TagCamera] = {}
+        self._cameras: dict[str, Any] = {}  # by frame: its calibration, or what is wrong with it
+        self._is_tag = lru_cache(4096)(lambda name: name in known_tags or parameters.is_tag(name))
         self._first_scan: int | None = None
         self._initial_poses: deque[tuple[int, Transform, Floats]] = deque(maxlen=8)
         self.reset()
@@ -83,23 +105,36 @@ class Pipeline(Generic[AnyEstimator]):
     def reset(self) -> None:
         """Start again with a new estimator. Transforms and odometry are kept."""
         self.estimator = self._new_estimator()
-        self._front_ends = {s.topic: self._new_front_end() for s in self._sensors.values()}
+        self._front_ends: dict[str, FrontEnd] = {}
         self._forget_run()
         if pose := self._parameters.first_pose():
-            self.estimator.set_pose(pose, np.zeros((3, 3)))
+            unknown = np.zeros((6, 6))[POSE_BLOCK[self.dimension]]
+            self.estimator.set_pose(self.odometry.flat(pose), unknown)
 
-    def add_scan(self, topic: str, message: Message) -> None:
-        """Take a sensor_msgs/LaserScan from one of `scan_topics`."""
-        sensor, converted = self._sensors[bare(topic)], scan_of(message)
-        if converted is None:
-            self.counters["invalid_scans"] += 1
-            sensor.fault = (
-                f"the scans on {sensor.topic} have unusable angles or over {MOST_BEAMS:,} beams"
-            )
+    def expect(self, topic: str) -> None:
+        """Let the start wait for a topic that is known to be there, even a default one."""
+        if sensor := self._topics.get(bare(topic)):
+            sensor.expected = True
+            self._enrol(sensor)
+
+    def add_message(self, topic: str, message: Message) -> None:
+        """Take a message from one of the parameters' `topics()`."""
+        name, frame = bare(topic), bare(message.header.frame_id)
+        if name in self._camera_topics:
+            if frame in self._cameras or len(self._cameras) < MOST_CAMERAS:
+                self._cameras[frame] = camera_of(message)
             return
-        scan, duration = converted
+        sensor = self._topics[name]
+        self._enrol(sensor)
+        converted = sensor.kind.read(message)
+        if isinstance(converted, str):
+            sensor.count("invalid_scans")
+            sensor.required = True
+            sensor.fault = f"the messages on {sensor.topic} {converted}"
+            return
+        data, duration = converted
         stamp = stamp_of(message)
-        sensor.add(Reading(stamp, duration, bare(message.header.frame_id), scan))
+        sensor.add(Reading(stamp, duration, frame, data), self._now())
         if self._first_scan is None:
             self._first_scan = stamp
 
@@ -108,8 +143,13 @@ class Pipeline(Generic[AnyEstimator]):
         self.odometry.add_message(message)
 
     def add_transforms(self, message: Message, static: bool) -> None:
-        """Take a tf2_msgs/TFMessage."""
-        self.odometry.add_transforms(message, static)
+        """Take a tf2_msgs/TFMessage: odometry, mounts and fiducials."""
+        for item in message.transforms:
+            parent, child = bare(item.header.frame_id), bare(item.child_frame_id)
+            if static or not self._is_tag(child):
+                self.odometry.add_transform(parent, child, item, static)
+            elif parent != self._parameters.map_frame:
+                self._add_tag(parent, child, item)
 
     def add_initial_pose(self, message: Message) -> str:
         """Take a geometry_msgs/PoseWithCovarianceStamped; return why it is refused, if it is."""
@@ -119,8 +159,8 @@ class Pipeline(Generic[AnyEstimator]):
         if pose is None or frame not in ("", map_frame):
             self.counters["refused_initial_poses"] += 1
             return f"it is in {frame}, not {map_frame}" if pose else "it is not a valid pose"
-        covariance = covariance_of(message.pose.covariance, self.counters)
-        self._initial_poses.append((stamp_of(message), pose.flattened(), covariance))
+        covariance = covariance_of(message.pose.covariance, self.dimension, self.counters)
+        self._initial_poses.append((stamp_of(message), self.odometry.flat(pose), covariance))
         return ""
 
     def release(self) -> list[Output]:
@@ -131,25 +171,110 @@ class Pipeline(Generic[AnyEstimator]):
         """Run what is left at the end of a recording, and fill in rows to odometry's end."""
         return self._run(final=True)
 
+    @property
+    def correction(self) -> Transform | None:
+        """map -> odom, as of the last update and of odometry's newest sample."""
+        return self.odometry.correction(self._carry) if self._last else None
+
+    def carried(self, stamp: int) -> Estimate | None:
+        """Return the last estimate, carried forward by odometry to a later stamp."""
+        last = self._last
+        if last is None or last.estimate is None:
+            return None
+        try:
+            odometry = self.odometry.at(stamp)
+        except TransformError:
+            return None
+        covariance = self.estimator.carried_covariance(
+            last.odometry.inverse() @ odometry, max(stamp - last.stamp, 0) / SECOND
+        )
+        pose = self._carry @ odometry
+        return last.estimate._replace(stamp=stamp, pose=pose, covariance=covariance)
+
+    def held_up(self) -> int | None:
+        """Return the newest stamp among the readings that wait only for other readings."""
+        if not self._last:
+            return None
+        now, newest = self.odometry.newest, None
+        for sensor in self._sensors:
+            for stamp, duration, *_ in reversed(sensor.queue):
+                if stamp + max(duration, 0) <= now:
+                    newest = stamp if newest is None else max(newest, stamp)
+                    break
+        return newest
+
+    def coasting(self) -> bool:
+        """Say whether there is a pose, and only sensors that are often silent keep it up."""
+        if not self._last or not self._tag_cameras:
+            return False
+        now = self.odometry.newest
+        in_use = [s.intermittent for s in self._sensors if s.required and not s.faults(now)]
+        return bool(in_use) and all(in_use)
+
     def faults(self) -> list[str]:
-        """Return, for each sensor that is not being used, the reason."""
-        return [fault for sensor in self._sensors.values() if (fault := self._fault(sensor))]
+        """Return, for each sensor that is not being used, the reasons."""
+        now = self._now()
+        return [fault for s in self._sensors if s.required for fault in s.faults(now)]
 
     def waiting_for(self) -> str:
-        """Return what holds up every sensor, in words; empty while any is being used."""
+        """Return all that holds up every sensor, in words; empty while any is being used."""
+        now, sensors = self._now(), [sensor for sensor in self._sensors if sensor.required]
+        if not sensors:
+            return self._nothing_has_arrived()
+        if not all(sensor.faults(now) for sensor in sensors):
+            return ""
         faults = self.faults()
-        return "; ".join(dict.fromkeys(faults)) if len(faults) == len(self._sensors) else ""
+        if now is None and self.odometry.obstacle:
+            faults.append(self.odometry.obstacle)
+        return "; ".join(dict.fromkeys(faults))
 
-    def _fault(self, sensor: Sensor) -> str:
-        if sensor.fault or sensor.pulse.last is None or not self.odometry.source:
-            return sensor.fault
-        now = self.odometry.newest
-        if sensor.pulse.silent(now - self._max_wait):
-            return f"no scan has arrived on {sensor.topic} for {seconds(now - sensor.pulse.last)}"
-        return ""
+    def sensor_names(self) -> list[str]:
+        """Return the topics that have spoken."""
+        return [sensor.topic for sensor in self._sensors if sensor.pulse.last is not None]
+
+    def details(self) -> dict[str, str]:
+        """Return what is known of each sensor, for diagnostics."""
+        details = {}
+        for sensor in self._sensors:
+            if sensor.required:
+                details[f"sensor {sensor.name}"] = sensor.summary()
+            if front_end := self._front_ends.get(sensor.name):
+                details |= {f"{key} of {sensor.name}": v for key, v in front_end.notes().items()}
+        return details
+
+    def _nothing_has_arrived(self) -> str:
+        sensors = list(self._topics.values())
+        absent = [f"no {s.kind.noun} has arrived on {s.topic}" for s in sensors[:1]]
+        if sensors[1:]:
+            absent.append(f"nothing on {', '.join(sensor.topic for sensor in sensors[1:])}")
+        if self._parameters.tag_frames:
+            absent.append("no tag is in TF")
+        return ", and ".join(absent)
+
+    def _now(self) -> int | None:
+        return self.odometry.newest if self.odometry.source else None
+
+    def _enrol(self, sensor: Sensor) -> None:
+        if sensor not in self._sensors:
+            self._sensors = sorted([*self._sensors, sensor], key=lambda each: each.name)
+
+    def _add_tag(self, camera: str, tag: str, item: Message) -> None:
+        body = item.transform
+        pose = transform_of(body.translation, body.rotation, self.counters)
+        if pose is None:
+            return
+        if camera not in self._tag_cameras:
+            if len(self._tag_cameras) == MOST_CAMERAS:
+                self.counters["invalid_frames"] += 1
+                return
+            self._tag_cameras[camera] = TagCamera(camera, self._max_wait, self.counters)
+            self._enrol(self._tag_cameras[camera])
+        stamp = stamp_of(item)
+        self._tag_cameras[camera].add_tag(stamp, camera, (tag, pose), self._now())
+        if self._first_scan is None:
+            self._first_scan = stamp
 
     def _forget_run(self) -> None:
-        self.correction: Transform | None = None  # map -> odom, as of the last update
         self._last: Output | None = None  # the last update
         self._last_topic = ""
         self._carry = IDENTITY  # from odometry's poses to the map
@@ -163,7 +288,7 @@ class Pipeline(Generic[AnyEstimator]):
             self.estimator.forget_pose()
         self._forget_run()
         self._first_scan = None
-        for sensor in self._sensors.values():
+        for sensor in self._sensors:
             while sensor.queue and sensor.queue[0].stamp > self.odometry.newest + self._max_wait:
                 sensor.drop("expired_scans")
 
@@ -184,7 +309,7 @@ class Pipeline(Generic[AnyEstimator]):
 
     def _next_sensor(self) -> Sensor | None:
         first = None
-        for sensor in self._sensors.values():
+        for sensor in self._sensors:
             if sensor.queue and (first is None or sensor.queue[0].stamp < first.queue[0].stamp):
                 first = sensor
         return first
@@ -193,16 +318,18 @@ class Pipeline(Generic[AnyEstimator]):
         """Use or drop the sensor's oldest reading. Return False if it has to wait."""
         odometry, reading = self.odometry, sensor.queue[0]
         stamp = reading.stamp
-        if not reading.frame:
-            sensor.fault = f"the scans on {sensor.topic} have no frame_id"
-            sensor.drop("invalid_scans")
-            return True
         since = self._row_stamp if self._last else stamp
         if not odometry.connect(reading.frame, since, bool(self._last), final):
             sensor.fault = odometry.obstacle
-            return False
+            if reading.frame:
+                return False
+        if not reading.frame:
+            sensor.drop("invalid_scans")
+            return True
         now, heard = odometry.newest, sensor.pulse.last or 0
         if stamp < odometry.oldest or self._is_passed(stamp, sensor):
+            if not final and stamp < now - JUMP and odometry.may_have_looped:
+                return False
             sensor.fault = self._offset(sensor, min(heard - now, stamp - now, 0))
             sensor.drop("late_scans")
             return True
@@ -211,42 +338,48 @@ class Pipeline(Generic[AnyEstimator]):
                 sensor.fault = self._offset(sensor, heard - now)
             return False
         overdue = final or now - stamp > self._max_wait
-        if not overdue and not self._others_have_passed(sensor, stamp, now):
+        if not final and self._more_may_come(stamp, now):
             return False
         assert odometry.frames
         try:
-            pose = odometry.at(stamp)
+            pose = odometry.spatial(stamp)
             mount = odometry.transforms.lookup(odometry.frames.base, reading.frame, stamp)
         except TransformError as error:
             return self._give_up_on_mount(sensor, error, overdue)
+        if sensor.kind is BOXES:
+            camera = self._cameras.get(reading.frame, "have not arrived")
+            if isinstance(camera, str):
+                return self._give_up_on_camera(sensor, camera, overdue)
+            reading = reading._replace(data=(reading.data, camera))
+        elif sensor.kind is TAGS:
+            reading.data.sort()  # whatever order they came in
         sensor.queue.popleft()
         sensor.fault, sensor.unmounted = "", False
+        sensor.used += 1
         self._update(sensor, reading, pose, mount, rows)
         return True
 
     def _is_passed(self, stamp: int, sensor: Sensor) -> bool:
         passed = self._row_stamp, self._last_topic
-        return self._last is not None and (stamp, bare(sensor.topic)) <= passed
+        return self._last is not None and (stamp, sensor.name) <= passed
 
     def _offset(self, sensor: Sensor, lead: int) -> str:
         source = "TF" if self.odometry.source == "tf" else self._parameters.odom_topic
         side = "ahead of" if lead > 0 else "behind"
-        cause = "odometry lags or has stopped" if lead > 0 else "the scans come late"
+        cause = "odometry lags or has stopped" if lead > 0 else f"the {sensor.kind.noun}s come late"
         return (
             f"the stamps on {sensor.topic} are {seconds(lead)} {side} odometry's on {source}: "
             f"{cause}, or the clocks differ"
         )
 
-    def _others_have_passed(self, sensor: Sensor, stamp: int, now: int) -> bool:
-        for other in self._sensors.values():
-            if other is sensor:
-                continue
-            if other.pulse.last is None:
-                if now - (self._first_scan or 0) <= self._max_wait:
-                    return False
-            elif other.pulse.last < stamp and not other.pulse.silent(now - self._max_wait):
-                return False
-        return True
+    def _more_may_come(self, stamp: int, now: int) -> bool:
+        for sensor in self._sensors:
+            if sensor.pulse.last is not None:
+                if sensor.may_precede(stamp, now):
+                    return True
+            elif sensor.expected and now - min(self._first_scan or 0, stamp) <= self._max_wait:
+                return True
+        return False
 
     def _give_up_on_mount(self, sensor: Sensor, error: TransformError, overdue: bool) -> bool:
         """Drop a reading whose transform is missing, unless it may still come."""
@@ -262,11 +395,23 @@ class Pipeline(Generic[AnyEstimator]):
                     else f", the frame of {sensor.topic}"
                 )
             )
+        return self._give_up(sensor, overdue, for_good=not slow)
+
+    def _give_up_on_camera(self, sensor: Sensor, cause: str, overdue: bool) -> bool:
+        topics = " or ".join(self._camera_topics) or "camera_info_topics"
+        frame = sensor.queue[0].frame
+        sensor.fault = (
+            f"no usable CameraInfo on {topics} for {frame}, the frame of {sensor.topic}: "
+            f"the messages {cause}"
+        )
+        return self._give_up(sensor, overdue, for_good=True)
+
+    def _give_up(self, sensor: Sensor, overdue: bool, for_good: bool) -> bool:
         # Latched transforms can take seconds to arrive, and at the start nothing else is held up.
-        starting = not self._last and self.odometry.newest - reading.stamp < PATIENCE // 2
+        starting = not self._last and self.odometry.newest - sensor.queue[0].stamp < PATIENCE // 2
         if not sensor.unmounted and (starting or not overdue):
             return False
-        sensor.unmounted = not slow
+        sensor.unmounted = for_good
         sensor.drop("unmounted_scans")
         return True
 
@@ -274,24 +419,35 @@ class Pipeline(Generic[AnyEstimator]):
         self,
         sensor: Sensor,
         reading: Reading,
-        odometry: Transform,
+        spatial: Transform,
         mount: Transform,
         rows: list[Output],
     ) -> None:
-        stamp = reading.stamp
+        stamp, odometry = reading.stamp, self.odometry.flat(spatial)
         if self._last:
             self._fill_in(stamp, rows)
         self._apply_initial_poses(stamp, odometry)
-        sweep = IDENTITY
-        if reading.duration:
-            sweep = odometry.inverse() @ self._odometry_or(stamp + reading.duration, odometry)
-        observed = self._front_ends[sensor.topic](reading.scan, Moment(mount, odometry, sweep))
+        if sensor.name not in self._front_ends:
+            self._front_ends[sensor.name] = self._new_front_end(sensor.kind)
+        moment = Moment(mount, spatial, *self._step(sensor, reading, spatial))
+        sighting = self._front_ends[sensor.name].sighting(reading.data, moment)
+        observed = sighting._replace(sensor=sensor.name)
         estimate = self.estimator.update(stamp, [*self._path, odometry], observed)
         self._last = Output(stamp, estimate.pose, odometry, estimate)
-        self._last_topic, self._row_stamp, self._path = bare(sensor.topic), stamp, [odometry]
+        self._last_topic, self._row_stamp, self._path = sensor.name, stamp, [odometry]
         self._carry = estimate.pose @ odometry.inverse()
-        self.correction = self.odometry.correction(self._carry)
         rows.append(self._last)
+
+    def _step(self, sensor: Sensor, reading: Reading, pose: Transform) -> tuple[Transform, float]:
+        """Return the base's motion over a sweep or a look back, and the seconds that it took."""
+        stamp, lookback = reading.stamp, sensor.kind.lookback
+        with suppress(TransformError):
+            if lookback:
+                return self.odometry.spatial(stamp - lookback).inverse() @ pose, lookback / SECOND
+            if reading.duration:
+                end = self.odometry.spatial(stamp + reading.duration)
+                return pose.inverse() @ end, reading.duration / SECOND
+        return IDENTITY, 0.0
 
     def _fill_in(self, end: int, rows: list[Output]) -> None:
         """Add the rows before `end`. They are also the path that the next update gets."""

@@ -1,12 +1,22 @@
 """The queue of one sensor, and its rules for stamps."""
 
 from collections import Counter, deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from smc_localization.models.lidar import Scan
-from smc_localization.pipeline.timing import JUMP, PATIENCE, Pulse
+from smc_localization.geometry.buffer import SECOND
+from smc_localization.geometry.transform import Transform
+from smc_localization.models.fiducials import FiducialFrontEnd
+from smc_localization.pipeline.kinds import Kind
+from smc_localization.pipeline.messages import bare
+from smc_localization.pipeline.timing import JUMP, PATIENCE, Pulse, seconds
 
 MOST_QUEUED = 500
+MOST_TAGS = 1000  # in one image
+_LONGEST_WAIT = PATIENCE - SECOND
+_LATENCY_MEMORY = 200  # readings in which a peak fades to a third
+
+# Tags have no message of their own: TagCamera gathers them from TF.
+TAGS = Kind("tag", "tag_frames", (), lambda tags: (tags, 0), FiducialFrontEnd)
 
 
 class Reading(NamedTuple):
@@ -15,36 +25,46 @@ class Reading(NamedTuple):
     stamp: int
     duration: int  # from the first beam to the last
     frame: str
-    scan: Scan
+    data: Any  # as its front end takes it
 
 
 class Sensor:
     """The readings of one topic that await their turn, oldest first."""
 
-    def __init__(self, topic: str, counters: Counter[str]) -> None:
-        self.topic = topic
+    intermittent = False  # whether silence is usual
+
+    def __init__(self, topic: str, kind: Kind, max_wait: int, counters: Counter[str]) -> None:
+        self.topic, self.name, self.kind = topic, bare(topic), kind
         self.queue: deque[Reading] = deque()
         self.pulse = Pulse()
-        self.frame = ""
+        self.expected = False  # the start waits for its first reading
+        self.required = False  # its silence is a fault, because it was asked for or has spoken
         self.unmounted = False  # its mount has been waited for in vain
-        self.fault = f"no scan has arrived on {topic}"  # why its last reading was not used
+        self.fault = ""  # why its last reading was not used
+        self.wait = max_wait  # how far odometry may pass a stamp before its reading is given up
+        self.used = self.dropped = 0
+        self._max_wait, self._latency = max_wait, 0
+        self._frame = ""
+        self._unstamped = False
         self._counters = counters
 
-    def add(self, reading: Reading) -> None:
-        """Queue a reading if its stamp is new, and drop those that have waited too long."""
+    def add(self, reading: Reading, now: int | None) -> None:
+        """Queue a reading if its stamp is new. `now` is odometry's newest stamp."""
         stamp, last = reading.stamp, self.pulse.last
+        self.required, self._frame = True, reading.frame
+        self._unstamped = not stamp and last is not None
         if last is None:
             self.fault = ""
         elif stamp and stamp < last - JUMP:
             while self.queue:
                 self.drop("expired_scans")
         elif stamp <= last:
-            self._counters["repeated_scans" if stamp == last else "backward_scans"] += 1
-            if not stamp:
-                self.fault = f"the stamps on {self.topic} are zero"
+            self.count("repeated_scans" if stamp == last else "backward_scans")
             return
         self.pulse.beat(stamp)
-        self.frame = reading.frame
+        if now is not None and now - stamp < _LONGEST_WAIT:
+            self._latency = max(now - stamp, self._latency - self._latency // _LATENCY_MEMORY)
+            self.wait = min(max(self._max_wait, self._latency * 3 // 2), _LONGEST_WAIT)
         self.queue.append(reading)
         while len(self.queue) > MOST_QUEUED or self.queue[0].stamp < stamp - PATIENCE:
             self.drop("expired_scans")
@@ -52,4 +72,62 @@ class Sensor:
     def drop(self, counter: str) -> None:
         """Give up the oldest reading."""
         self.queue.popleft()
+        self.count(counter)
+
+    def count(self, counter: str) -> None:
+        """Count a reading that is not used."""
+        self.dropped += 1
         self._counters[counter] += 1
+
+    def may_precede(self, stamp: int, now: int) -> bool:
+        """Say whether a reading up to `stamp` is still to be waited for. It must have spoken."""
+        assert self.pulse.last is not None
+        return self.pulse.last < stamp and now - stamp <= self.wait and not self.silent(now)
+
+    def silent(self, now: int) -> bool:
+        """Say whether it has stopped."""
+        return not self.intermittent and self.pulse.silent(now - self.wait)
+
+    def faults(self, now: int | None) -> list[str]:
+        """Return every reason why it is not being used."""
+        nothing = f"no {self.kind.noun} has arrived on {self.topic}"
+        if self.pulse.last is None:
+            return [self.fault or nothing]
+        faults = [f"the stamps on {self.topic} are zero"] if self._unstamped else []
+        if not self._frame:
+            faults.append(f"the {self.kind.noun}s on {self.topic} have no frame_id")
+        if not faults and self.fault:
+            return [self.fault]
+        if not faults and now is not None and self.silent(now):
+            return [f"{nothing} for {seconds(now - self.pulse.last)}"]
+        return faults
+
+    def summary(self) -> str:
+        """Return how it is doing, for diagnostics."""
+        latency = f"latency {self._latency / 1e6:,.0f} ms"
+        return f"{self.used:,} used, {self.dropped:,} dropped, {latency}"
+
+
+class TagCamera(Sensor):
+    """The fiducials that TF hangs from one camera's frame. Those of one stamp are one reading."""
+
+    intermittent = True
+
+    def __init__(self, frame: str, max_wait: int, counters: Counter[str]) -> None:
+        super().__init__(f"TF below {frame}", TAGS, max_wait, counters)
+
+    def add_tag(self, stamp: int, frame: str, tag: tuple[str, Transform], now: int | None) -> None:
+        """Queue a tag's name and pose, with the others of its image."""
+        for reading in reversed(self.queue):
+            if reading.stamp == stamp != 0:
+                if tag not in reading.data and len(reading.data) < MOST_TAGS:
+                    reading.data.append(tag)
+                return
+            if reading.stamp < stamp:
+                break
+        self.add(Reading(stamp, 0, frame, [tag]), now)
+
+    def may_precede(self, stamp: int, now: int) -> bool:
+        """An image may have more tags to come until the next has begun."""
+        assert self.pulse.last is not None
+        return self.pulse.last <= stamp and now - stamp <= self.wait

@@ -1,6 +1,10 @@
 """The limits on time that the whole pipeline shares, in nanoseconds."""
 
+from typing import Generic, TypeVar
+
 from smc_localization.geometry.buffer import HISTORY, SECOND
+
+Sample = TypeVar("Sample")
 
 # A stamp this far before its predecessor starts a new run, as when a bag loops. Less is jitter.
 JUMP = 2 * SECOND
@@ -9,6 +13,7 @@ PATIENCE = HISTORY // 2
 
 _SILENT_PERIODS = 3
 _LONGEST_PERIOD = 5 * SECOND
+_SHORTEST_LEAP = SECOND // 4
 
 
 class Pulse:
@@ -28,6 +33,32 @@ class Pulse:
     def silent(self, now: int) -> bool:
         """Say whether several periods have passed without an occurrence, or there never was one."""
         return self.last is None or now - self.last > _SILENT_PERIODS * self._period
+
+
+class StampGate(Generic[Sample]):
+    """Holds back a sample whose stamp leaps, until the next shows whether it was a stray."""
+
+    def __init__(self) -> None:
+        self.held: tuple[int, Sample] | None = None
+
+    def admit(
+        self, stamps: list[int], stamp: int, sample: Sample
+    ) -> tuple[list[tuple[int, Sample]], bool]:
+        """Return the samples to go on with after `stamps`, and whether a stray was dropped."""
+        held, self.held = self.held, None
+        if not stamps:
+            return [(stamp, sample)], False
+        last = stamps[-1]
+        period = last - stamps[-2] if len(stamps) > 1 else JUMP
+        pause = min(max(_SHORTEST_LEAP, _SILENT_PERIODS * period), JUMP)
+        if not stamp or last - JUMP <= stamp <= last + pause:
+            if stamp <= last:
+                self.held = held  # this one settles nothing
+            return [(stamp, sample)], held is not None and self.held is None
+        if held and held[0] < stamp and (held[0] > last) == (stamp > last):
+            return [held, (stamp, sample)], False
+        self.held = stamp, sample
+        return [], held is not None and held[0] != stamp
 
 
 def seconds(nanoseconds: int) -> str:

@@ -191,7 +191,7 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
 
     def _on_scan(self, topic: str, message: Message) -> None:
         if self._active:
-            self.pipeline.add_scan(topic, message)
+            self.pipeline.add_message(topic, message)
             self._advance()
 
     def _on_odometry(self, message: Message) -> None:

@@ -12,7 +12,7 @@ from std_msgs.msg import Float32
 
 from smc_localization.base.arrays import Floats
 from smc_localization.estimators.estimate import Estimate
-from smc_localization.pipeline.messages import PLANAR_BLOCK
+from smc_localization.pipeline.messages import POSE_BLOCK
 from smc_localization.ros import cdr, qos
 from smc_localization.ros.conversion import set_pose, set_time
 
@@ -48,7 +48,7 @@ class Outputs:
             message = self._pose_message
             set_time(message.header.stamp, estimate.stamp)
             set_pose(message.pose.pose.position, message.pose.pose.orientation, pose)
-            message.pose.covariance.reshape(6, 6)[PLANAR_BLOCK] = estimate.covariance
+            message.pose.covariance.reshape(6, 6)[POSE_BLOCK[2]] = estimate.covariance
             self._pose.publish(message)
         if self._trail and estimate.stamp < self._trail[-1][0]:
             self.clear_path()

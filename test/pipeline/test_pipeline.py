@@ -11,7 +11,9 @@ import pytest
 from smc_localization.base.errors import InputError
 from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.models.sighting import Sighting
 from smc_localization.pipeline.frames import Frames
+from smc_localization.pipeline.kinds import SCANS
 from smc_localization.pipeline.parameters import PipelineParameters
 from smc_localization.pipeline.pipeline import LONGEST_PATH, Pipeline
 from smc_localization.pipeline.sensors import MOST_QUEUED
@@ -25,9 +27,11 @@ class Notebook:
 
     def __init__(self):
         self.pose, self.updates, self.given, self.forgotten = IDENTITY, [], [], 0
+        self.sensors = []
 
     def update(self, stamp, path, observed):
-        self.updates.append((stamp, list(path), observed))
+        self.updates.append((stamp, list(path), observed.observations))
+        self.sensors.append(observed.sensor)
         self.pose = self.pose @ path[0].inverse() @ path[-1]
         return Estimate(stamp, self.pose, None, Status.TRACKING, "", 1, 1, 0, 0, False, 0, 0, 0)
 
@@ -38,12 +42,26 @@ class Notebook:
     def forget_pose(self):
         self.forgotten += 1
 
+    def carried_covariance(self, step, seconds):
+        return step, seconds
 
-def new_pipeline(**values):
-    def front_end(scan, moment):
-        return float(scan.ranges[0]), moment.mount, moment.step
 
-    return Pipeline(PipelineParameters(**values), Notebook, lambda: front_end)
+class Echo:
+    """A front end that passes on what it is told."""
+
+    def __init__(self, kind):
+        self.kind = kind
+
+    def sighting(self, data, moment):
+        mark = float(data.ranges[0]) if self.kind is SCANS else data
+        return Sighting(moment.mount, (mark, moment.mount, moment.step))
+
+    def notes(self):
+        return {"mood": "fine"}
+
+
+def new_pipeline(dimension=2, known_tags=(), **values):
+    return Pipeline(PipelineParameters(**values), Notebook, Echo, dimension, known_tags)
 
 
 def ns(ms):
@@ -71,9 +89,11 @@ def posed(stamp, frame, pose, covariance=(0.0,) * 36):
     return Fields(header=header(stamp, frame), pose=body)
 
 
-def odom(ms, pose=None, frames=("odom", "base_link")):
+def odom(ms, pose=None, frames=("odom", "base_link"), speed=0.0):
     message = posed(ns(ms), frames[0], pose or driven(ms))
     message.child_frame_id = frames[1]
+    linear, angular = parts(Transform(speed))[0], parts(IDENTITY)[0]
+    message.twist = Fields(twist=Fields(linear=linear, angular=angular))
     return ms, "odom", message
 
 
@@ -123,7 +143,7 @@ def feed(pipeline, events):
         elif topic == "initialpose":
             pipeline.add_initial_pose(message)
         else:
-            pipeline.add_scan(topic, message)
+            pipeline.add_message(topic, message)
         rows += pipeline.release()
     return rows
 
@@ -309,7 +329,7 @@ def test_unusable_scans_are_dropped_and_named(changes):
     pipeline, rows = replay([static(), odom(0), odom(20), scan(10, **changes)])
     assert not rows
     assert pipeline.counters == {"invalid_scans": 1}
-    assert "the scans on scan have unusable" in pipeline.waiting_for()
+    assert "the messages on scan have unusable" in pipeline.waiting_for()
 
 
 def sideways(ms):
@@ -440,7 +460,9 @@ def test_queues_and_the_path_are_bounded():
         {"initial_pose": "1 2"},
         {"initial_pose": "1 2 nan"},
         {"initial_pose": "here"},
-        {"scan_topics": " , "},
+        {"tag_frames": "tag("},
+        {"cloud_topics": "a", "scan_topics": "/a"},
+        {"initial_pose": "0 0 0 0 0 0 0"},
         {"map_frame": "/"},
         {"base_frame": "map"},
     ],

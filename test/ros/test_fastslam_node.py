@@ -57,7 +57,7 @@ def replayed(messages, **parameters):
     pipeline, rows = FastSlamPipeline(settings), []
     for message in messages:
         if message.topic == "scan":
-            pipeline.add_scan("scan", message.body)
+            pipeline.add_message("scan", message.body)
         elif message.topic == "odom":
             pipeline.add_odometry(message.body)
         elif message.topic.startswith("/tf"):

@@ -2,6 +2,7 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
+from scipy.io import loadmat
 
 from benchmarks.recordings import CASES, victoria_park_distances, victoria_park_messages
 from smc_localization.geometry.transform import Transform
@@ -73,13 +74,29 @@ def test_mrclam_sightings_fall_on_the_surveyed_barcodes(data_folder):
     assert set(seen) - set(without) == {str(codes[robot]) for robot in (1, 2, 3, 5)}
 
 
-@pytest.mark.parametrize(("name", "least"), [("starry_night", 1.0), ("euroc_V2_02", 2.7)])
-def test_sightings_scatter_as_their_covariances_say(data_folder, name, least):
+def test_starry_night_sightings_fall_on_the_markers_and_carry_the_pixels_noise(data_folder):
+    data = loadmat(data_folder / "starry_night/dataset3.mat", squeeze_me=True)
+    case = CASES["starry_night"](data_folder)
+    seen = in_the_world(case)
+    centres = [np.median([point for point, _ in seen[str(j)]], axis=0) for j in range(20)]
+    assert centres == pytest.approx(data["rho_i_pj_i"].T, abs=0.05)
+
+    first = detections(case)[0].body.detections[0]
+    pixels = data["y_k_j"][:, 0, int(first.id)]
+    small = np.random.default_rng(0).normal(pixels, np.sqrt(data["y_var"]) / 100, (50_000, 4))
+    ul, vl, ur, vr = small.T
+    z = data["fu"] * data["b"] / (ul - ur)
+    points = (ul - data["cu"]) * z / data["fu"], ((vl + vr) / 2 - data["cv"]) * z / data["fv"], z
+    stated = first.results[0].pose.covariance.reshape(6, 6)[:3, :3]
+    assert np.linalg.solve(stated, np.cov(points) * 100**2) == pytest.approx(np.eye(3), abs=0.05)
+
+
+def test_euroc_tags_scatter_as_their_covariances_say(data_folder):
     distances = []
-    for sightings in in_the_world(CASES[name](data_folder)).values():
+    for sightings in in_the_world(CASES["euroc_V2_02"](data_folder)).values():
         centre = np.median([point for point, _ in sightings], axis=0)
         distances += [(p - centre) @ np.linalg.solve(c, p - centre) for p, (c,) in sightings]
-    assert least < np.mean(distances) < 3.6  # chi-squared of three degrees
+    assert np.mean(distances) == pytest.approx(3, abs=0.1)  # chi-squared of three degrees
 
 
 def test_nuscenes_doppler_agrees_with_mounts_and_odometry(data_folder):

@@ -88,7 +88,8 @@ def test_starry_night_sightings_fall_on_the_markers_and_carry_the_pixels_noise(d
     z = data["fu"] * data["b"] / (ul - ur)
     points = (ul - data["cu"]) * z / data["fu"], ((vl + vr) / 2 - data["cv"]) * z / data["fv"], z
     stated = first.results[0].pose.covariance.reshape(6, 6)[:3, :3]
-    assert np.linalg.solve(stated, np.cov(points) * 100**2) == pytest.approx(np.eye(3), abs=0.05)
+    ratios = np.linalg.eigvals(np.linalg.solve(stated, np.cov(points) * 100**2))
+    assert ratios == pytest.approx([1, 1, 1], abs=0.03)
 
 
 def test_euroc_tags_scatter_as_their_covariances_say(data_folder):

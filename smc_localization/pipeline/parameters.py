@@ -105,10 +105,7 @@ class PipelineParameters(Parameters):
             if len(numbers) == 3:
                 return Transform.planar(*numbers)
             if len(numbers) == 6:
-                x, y, z, roll, pitch, yaw = numbers
-                rolled = Transform(qx=math.sin(roll / 2), qw=math.cos(roll / 2))
-                pitched = Transform(qy=math.sin(pitch / 2), qw=math.cos(pitch / 2))
-                return Transform.planar(x, y, yaw)._replace(z=z) @ pitched @ rolled
+                return Transform.from_angles(*numbers)
             if len(numbers) == 7 and abs((norm := math.hypot(*numbers[3:])) - 1) < 0.05:
                 return Transform(*numbers[:3], *(part / norm for part in numbers[3:]))
         raise InputError(

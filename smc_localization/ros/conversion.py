@@ -1,16 +1,22 @@
 """Filling in rclpy messages."""
 
 import array
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import TransformStamped
 
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.transform import Transform
 from smc_localization.pipeline.messages import Message
 
-_ITEM_TYPES = {"sequence<geometry_msgs/TransformStamped>": TransformStamped}
+_ARRAY_CODES = {"sequence<float>": "f", "sequence<double>": "d", "sequence<uint8>": "B"}
+
+
+def message_class(name: str) -> Any:
+    """Return the class of `package/msg/Type` or `package/Type`; ImportError if it is not there."""
+    package, *_, kind = name.split("/")
+    return getattr(import_module(f"{package}.msg"), kind)
 
 
 def set_time(time: Message, stamp: int) -> None:
@@ -25,15 +31,16 @@ def set_pose(position: Message, rotation: Message, pose: Transform) -> None:
 
 
 def filled(message: Message, source: Any) -> Message:
-    """Copy a scan, odometry, pose or transform from any object with its fields; return it."""
+    """Copy a message from any object with its fields, and return it."""
     for name, kind in message.get_fields_and_field_types().items():
         value = getattr(source, name)
-        if kind in _ITEM_TYPES:
-            setattr(message, name, [filled(_ITEM_TYPES[kind](), item) for item in value])
+        if code := _ARRAY_CODES.get(kind):
+            setattr(message, name, array.array(code, np.asarray(value, code).tobytes()))
+        elif kind.startswith("sequence<") and "/" in kind:
+            new_item = message_class(kind.removeprefix("sequence<").removesuffix(">"))
+            setattr(message, name, [filled(new_item(), item) for item in value])
         elif "/" in kind:
             filled(getattr(message, name), value)
-        elif kind == "sequence<float>":
-            setattr(message, name, array.array("f", np.asarray(value, np.float32).tobytes()))
         else:
             setattr(message, name, float(value) if kind in ("float", "double") else value)
     return message

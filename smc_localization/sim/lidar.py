@@ -6,6 +6,9 @@ import numpy as np
 
 from smc_localization.base.arrays import Floats
 from smc_localization.geometry.transform import Transform
+from smc_localization.sim import messages
+from smc_localization.sim.messages import Message
+from smc_localization.sim.sensor import Instant, Sensor
 from smc_localization.sim.world import Rays, World
 
 # Brightness from which a surface is retroreflective: it throws light back at any incidence.
@@ -15,14 +18,15 @@ _INTENSITY_NOISE = 0.05
 _DROPOUTS = 0.003
 
 
-@dataclass(frozen=True)
-class Lidar:
+@dataclass(frozen=True, kw_only=True)
+class Lidar(Sensor):
     """A level lidar whose beams lie evenly on both sides of its x axis."""
 
-    mount: Transform
+    name: str = "lidar"
+    topic: str = "scan"
+    frame: str = messages.LASER_FRAME
     beams: int
     angle_increment: float
-    period_ns: int
     sweep_seconds: float  # from the first beam to the last
     range_min: float
     range_max: float
@@ -32,6 +36,28 @@ class Lidar:
     def angle_min(self) -> float:
         """The direction of the first beam."""
         return -self.angle_increment * (self.beams - 1) / 2
+
+    @property
+    def types(self) -> dict[str, str]:
+        """The message type on its topic."""
+        return {self.topic: messages.SCAN}
+
+    def sense(self, instant: Instant, random: np.random.Generator) -> list[Message]:
+        """Return one scan."""
+        sweep = instant.ahead(self.sweep_seconds)
+        message = messages.scan_message(
+            instant.stamp,
+            *self.scan(instant.world, instant.movers.circles, instant.base, sweep, random),
+            angle_min=self.angle_min,
+            angle_increment=self.angle_increment,
+            range_min=self.range_min,
+            range_max=self.range_max,
+            scan_time=self.period_ns / 1e9,
+            time_increment=self.sweep_seconds / (self.beams - 1),
+            topic=self.topic,
+            frame=self.frame,
+        )
+        return [message]
 
     def scan(
         self,

@@ -11,6 +11,15 @@ from smc_localization.geometry.transform import IDENTITY, Transform
 
 MAP_FRAME, ODOM_FRAME, BASE_FRAME, LASER_FRAME = "map", "odom", "base_link", "laser"
 TRUTH_TOPIC = "ground_truth"
+SCAN = "sensor_msgs/msg/LaserScan"
+CLOUD = "sensor_msgs/msg/PointCloud2"
+RADAR = "radar_msgs/msg/RadarScan"
+DETECTIONS = "vision_msgs/msg/Detection3DArray"
+BOXES = "vision_msgs/msg/Detection2DArray"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+ODOMETRY = "nav_msgs/msg/Odometry"
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
+POSE = "geometry_msgs/msg/PoseStamped"
 
 _UNKNOWN_COVARIANCE = np.zeros(36)
 _UNKNOWN_COVARIANCE.setflags(write=False)
@@ -23,7 +32,7 @@ class Message(NamedTuple):
 
     topic: str
     type: str
-    stamp: int  # nanoseconds
+    stamp: int  # when it is sent, in nanoseconds; a slow sensor's header is older
     body: Fields
 
 
@@ -78,7 +87,7 @@ def scan_message(
         ranges=ranges.astype(np.float32),
         intensities=intensities.astype(np.float32),
     )
-    return Message(topic, "sensor_msgs/msg/LaserScan", stamp, body)
+    return Message(topic, SCAN, stamp, body)
 
 
 def cloud_message(
@@ -101,7 +110,7 @@ def cloud_message(
         data=np.frombuffer(points.tobytes(), np.uint8),
         is_dense=all(np.isfinite(points[field.name]).all() for field in fields),
     )
-    return Message(topic, "sensor_msgs/msg/PointCloud2", stamp, body)
+    return Message(topic, CLOUD, stamp, body)
 
 
 def radar_message(
@@ -113,7 +122,7 @@ def radar_message(
         header=_header(stamp, frame),
         returns=[Fields(**dict(zip(_RADAR_FIELDS, row, strict=True))) for row in rows],
     )
-    return Message(topic, "radar_msgs/msg/RadarScan", stamp, body)
+    return Message(topic, RADAR, stamp, body)
 
 
 def detections_message(
@@ -137,7 +146,7 @@ def detections_message(
             )
         )
     body = Fields(header=header, detections=items)
-    return Message(topic, "vision_msgs/msg/Detection3DArray", stamp, body)
+    return Message(topic, DETECTIONS, stamp, body)
 
 
 def boxes_message(
@@ -159,7 +168,7 @@ def boxes_message(
         for u, v, width, height, label, name in boxes
     ]
     body = Fields(header=header, detections=items)
-    return Message(topic, "vision_msgs/msg/Detection2DArray", stamp, body)
+    return Message(topic, BOXES, stamp, body)
 
 
 def camera_info_message(
@@ -186,7 +195,7 @@ def camera_info_message(
         binning_y=0,
         roi=Fields(x_offset=0, y_offset=0, height=0, width=0, do_rectify=False),
     )
-    return Message(topic, "sensor_msgs/msg/CameraInfo", stamp, body)
+    return Message(topic, CAMERA_INFO, stamp, body)
 
 
 def tag_frame(number: int) -> str:
@@ -221,7 +230,7 @@ def odometry_message(
         pose=Fields(pose=_pose(pose), covariance=_UNKNOWN_COVARIANCE),
         twist=Fields(twist=velocity, covariance=_UNKNOWN_COVARIANCE),
     )
-    return Message(topic, "nav_msgs/msg/Odometry", stamp, body)
+    return Message(topic, ODOMETRY, stamp, body)
 
 
 def odometry_transform_message(stamp: int, pose: Transform) -> Message:
@@ -242,7 +251,7 @@ def mounts_message(stamp: int, mounts: Mapping[str, Transform]) -> Message:
 def truth_message(stamp: int, pose: Transform) -> Message:
     """Return the true pose of the base in the map."""
     body = Fields(header=_header(stamp, MAP_FRAME), pose=_pose(pose))
-    return Message(TRUTH_TOPIC, "geometry_msgs/msg/PoseStamped", stamp, body)
+    return Message(TRUTH_TOPIC, POSE, stamp, body)
 
 
 def _transforms(
@@ -256,7 +265,7 @@ def _transforms(
         )
         for child, pose in children
     ]
-    return Message(topic, "tf2_msgs/msg/TFMessage", stamp, Fields(transforms=stamped))
+    return Message(topic, TRANSFORMS, stamp, Fields(transforms=stamped))
 
 
 def _result(label: str, pose: Transform, covariance: Floats | None) -> Fields:

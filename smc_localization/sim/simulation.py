@@ -1,104 +1,167 @@
 """One drive through a scene, as the messages that the vehicle would publish."""
 
 import math
+import zlib
 from collections.abc import Iterator
+from operator import attrgetter
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats
-from smc_localization.geometry.transform import IDENTITY, Transform
-from smc_localization.sim import messages
+from smc_localization.geometry.transform import Transform
+from smc_localization.sim import crowd, messages
 from smc_localization.sim.messages import Message
-from smc_localization.sim.scenes import Scene
-from smc_localization.sim.vehicle import Odometer, Twist, travel, twist_of
+from smc_localization.sim.scene import Scene
+from smc_localization.sim.sensor import Instant, Sensor
+from smc_localization.sim.vehicle import Twist, travel, twist_of
 
 START_NS = 1_700_000_000 * 10**9
-_PERSON_RADIUS, _PERSON_BRIGHTNESS = 0.18, 45.0
+_STREAMS = {"odometry": 0, "lidar": 1, "people": 2}
+_LANE = 3.0  # metres from the route to the traffic
+_LATENCY_JITTER = 0.1
 
 
 class Simulation:
-    """The seed decides the noise, odometry's biases and where the passers-by walk."""
+    """The seed decides the noise, the biases of odometry and sensors, and who passes by."""
 
-    def __init__(self, scene: Scene, seed: int = 0, start_ns: int = START_NS) -> None:
+    def __init__(
+        self, scene: Scene, seed: int = 0, start_ns: int = START_NS, start: float = 0.0
+    ) -> None:
+        """It sets off `start` metres along the route. Odometry starts at its own origin."""
         self.scene = scene
         self.start_ns = start_ns
         self.period_ns = scene.vehicle.period_ns
         self.stamp = start_ns  # of the next step's messages
-        self.pose = IDENTITY  # the true one at that stamp
-        wheels, self._optics, people = map(
-            np.random.default_rng, np.random.SeedSequence(seed).spawn(3)
-        )
-        self.odometer = Odometer(scene.vehicle, wheels)
-        self._route_steps = 0
-        self._route_pose = IDENTITY
-        count = scene.passers_by
-        self._walks = np.column_stack(
-            [
-                people.uniform(0.0, scene.route.length, count),
-                people.uniform(0.9, 1.6, count) * people.choice([-1, 1], count),
-                scene.footpath * people.choice([-1, 1], count),
-            ]
-        ).tolist()
+        self.odometer = scene.vehicle.odometer(_stream(seed, "odometry"))
+        self._crowd = crowd.Crowd(scene.route)
+        self._crowd.add(crowd.PERSON, scene.passers_by, scene.footpath, _stream(seed, "people"))
+        self._crowd.add(crowd.CAR, scene.traffic, _LANE, _stream(seed, "traffic"))
+        self._devices = {each.name: _Device(each, seed, start_ns) for each in scene.sensors}
+        self._under_way: list[Message] = []
+        self._route_steps, self._head_start, self._travelled = 0, 0.0, 0.0
+        self.kidnap(start)
 
     @property
     def steps(self) -> int:
         """How many steps the whole route takes."""
         return round(self.scene.duration * 1e9 / self.period_ns) + 1
 
+    @property
+    def seconds(self) -> float:
+        """The time from the start to the next step."""
+        return (self.stamp - self.start_ns) / 1e9
+
+    @property
+    def pose(self) -> Transform:
+        """The true pose at the next step."""
+        return self._place @ self.scene.vehicle.posture(self._travelled, self.seconds)
+
+    @property
+    def types(self) -> dict[str, str]:
+        """The message type on each topic."""
+        types = {"odom": messages.ODOMETRY, messages.TRUTH_TOPIC: messages.POSE}
+        types["/tf_static"] = messages.TRANSFORMS
+        if not self.scene.vehicle.mavros:
+            types["/tf"] = messages.TRANSFORMS
+        for sensor in self.scene.sensors:
+            types |= sensor.types
+        return types
+
+    def silence(self, name: str, after: float, seconds: float = math.inf) -> None:
+        """Have a sensor send nothing for a while, from `after` seconds after the start."""
+        begin = after * 1e9
+        self._devices[self.scene.sensor(name).name].silences.append((begin, begin + seconds * 1e9))
+
+    def kidnap(self, distance: float) -> None:
+        """Put the vehicle `distance` metres further along its route. Odometry feels nothing."""
+        self._head_start += distance
+        self._place = self._route_pose = self._goal()
+
     def step(self, command: Twist | None = None) -> list[Message]:
-        """Return the messages of this moment, then drive for one odometry period.
+        """Return the messages that are sent by this moment, then drive for one odometry period.
 
         Without a command it follows the route, lap after lap.
         """
-        stamp, seconds = self.stamp, self.period_ns / 1e9
-        twist = self._follow_route() if command is None else self.scene.vehicle.feasible(command)
-        sent = [
-            messages.odometry_message(stamp, self.odometer.pose, self.odometer.twist),
-            messages.odometry_transform_message(stamp, self.odometer.pose),
-            messages.truth_message(stamp, self.pose),
-        ]
-        if stamp == self.start_ns:
-            sent.insert(0, messages.mount_message(stamp, self.scene.lidar.mount))
-        if (stamp - self.start_ns) % self.scene.lidar.period_ns < self.period_ns:
-            sent.append(self._scan(twist))
-        self.pose = self.pose @ travel(twist, seconds)
-        self.odometer.advance(twist, seconds)
+        vehicle, seconds = self.scene.vehicle, self.period_ns / 1e9
+        twist = self._follow_route() if command is None else vehicle.feasible(command)
+        waiting = self._under_way + self._own_messages()
+        for device in self._devices.values():
+            while device.next_ns < self.stamp + self.period_ns:
+                waiting += device.frame(self._instant(device.next_ns, twist))
+        waiting.sort(key=attrgetter("stamp"))
+        sent = [message for message in waiting if message.stamp <= self.stamp]
+        self._under_way = waiting[len(sent) :]
+        self._place = self._place @ travel(twist, seconds)
+        self._travelled += math.hypot(*twist[:2]) * seconds
         self.stamp += self.period_ns
+        self.odometer.advance(twist, seconds, vehicle.posture(self._travelled, self.seconds))
         return sent
 
-    def messages(self) -> Iterator[Message]:
-        """Drive what is left of the route."""
-        while self._route_steps < self.steps:
+    def messages(self, seconds: float = math.inf) -> Iterator[Message]:
+        """Drive what is left of the route, or only for so many seconds."""
+        start = self.stamp
+        while self._route_steps < self.steps and self.stamp - start < seconds * 1e9:
             yield from self.step()
+
+    def _own_messages(self) -> list[Message]:
+        stamp, odometer, mavros = self.stamp, self.odometer, self.scene.vehicle.mavros
+        frame = messages.MAP_FRAME if mavros else messages.ODOM_FRAME
+        sent = [messages.odometry_message(stamp, odometer.pose, odometer.twist, frame=frame)]
+        if not mavros:
+            sent.append(messages.odometry_transform_message(stamp, odometer.pose))
+        if stamp == self.start_ns:
+            mounts = {sensor.frame: sensor.mount for sensor in self.scene.sensors}
+            sent.insert(0, messages.mounts_message(stamp, mounts))
+        return [*sent, messages.truth_message(stamp, self.pose)]
+
+    def _goal(self) -> Transform:
+        route, seconds = self.scene.route, self._route_steps * (self.period_ns / 1e9)
+        distance = route.distance_at(seconds) + self._head_start
+        x, y, heading = route.pose_at(distance)
+        return Transform.planar(x, y, heading + self.scene.vehicle.crab_angle(distance))
 
     def _follow_route(self) -> Twist:
         self._route_steps += 1
-        route, seconds = self.scene.route, self.period_ns / 1e9
-        distance = route.distance_at(self._route_steps * seconds)
-        x, y, heading = route.pose_at(distance)
-        goal = Transform.planar(x, y, heading + self.scene.vehicle.crab_angle(distance))
-        step, self._route_pose = self._route_pose.inverse() @ goal, goal
-        return twist_of(step, seconds)
+        before, self._route_pose = self._route_pose, self._goal()
+        return twist_of(before.inverse() @ self._route_pose, self.period_ns / 1e9)
 
-    def _scan(self, twist: Twist) -> Message:
-        lidar = self.scene.lidar
-        sweep = travel(twist, lidar.sweep_seconds)
-        return messages.scan_message(
-            self.stamp,
-            *lidar.scan(self.scene.world, self._passers_by(), self.pose, sweep, self._optics),
-            angle_min=lidar.angle_min,
-            angle_increment=lidar.angle_increment,
-            range_min=lidar.range_min,
-            range_max=lidar.range_max,
-            scan_time=lidar.period_ns / 1e9,
-            time_increment=lidar.sweep_seconds / (lidar.beams - 1),
-        )
+    def _instant(self, stamp: int, twist: Twist) -> Instant:
+        late, seconds = (stamp - self.stamp) / 1e9, (stamp - self.start_ns) / 1e9
+        speed = math.hypot(*twist[:2])
+        travelled, posture = self._travelled + speed * late, self.scene.vehicle.posture
+        now = posture(travelled, seconds)
 
-    def _passers_by(self) -> Floats:
-        seconds = (self.stamp - self.start_ns) / 1e9
-        people = []
-        for start, speed, aside in self._walks:
-            x, y, heading = self.scene.route.pose_at(start + speed * seconds)
-            x, y = x - aside * math.sin(heading), y + aside * math.cos(heading)
-            people.append((x, y, _PERSON_RADIUS, _PERSON_BRIGHTNESS))
-        return np.array(people).reshape(-1, 4)
+        def ahead(more: float) -> Transform:
+            then = posture(travelled + speed * more, seconds + more)
+            return now.inverse() @ travel(twist, more) @ then
+
+        base = self._place @ travel(twist, late) @ now
+        return Instant(stamp, self.scene.world, self._crowd.at(seconds), base, ahead)
+
+
+class _Device:
+    """One specimen of a sensor, running. Its random numbers are its own."""
+
+    def __init__(self, sensor: Sensor, seed: int, start_ns: int) -> None:
+        self.next_ns = start_ns + sensor.phase_ns
+        self.silences: list[tuple[float, float]] = []  # nanoseconds after the start
+        self._start_ns = self._last_sent = start_ns
+        self._noise, self._flaws = _stream(seed, sensor.name), _stream(seed, f"{sensor.name} flaws")
+        self._sensor = sensor.as_built(self._flaws)
+
+    def frame(self, instant: Instant) -> list[Message]:
+        """Return the next frame's messages, with the times at which they will be sent."""
+        sensor, moment = self._sensor, self.next_ns
+        self.next_ns += sensor.period_ns
+        # Also while silent, so that a silence leaves the later frames as they were.
+        sensed = sensor.sense(instant._replace(stamp=moment + sensor.clock_error_ns), self._noise)
+        delay = round(sensor.latency_ns * (1 + self._flaws.exponential(_LATENCY_JITTER)))
+        self._last_sent = max(moment + delay, self._last_sent)
+        lost = self._flaws.random() < sensor.lost_frames
+        if lost or any(begin <= moment - self._start_ns < end for begin, end in self.silences):
+            return []
+        return [message._replace(stamp=self._last_sent) for message in sensed]
+
+
+def _stream(seed: int, name: str) -> np.random.Generator:
+    key = _STREAMS.get(name, zlib.crc32(name.encode()))
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(key,)))

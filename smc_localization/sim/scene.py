@@ -1,0 +1,60 @@
+"""A scene, and the ways to vary one."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from smc_localization.base.arrays import Floats
+from smc_localization.base.errors import InputError
+from smc_localization.maps.landmark_file import LandmarkMap
+from smc_localization.sim.route import Route
+from smc_localization.sim.sensor import Sensor
+from smc_localization.sim.vehicle import Drive, Vehicle
+from smc_localization.sim.world import World
+
+_LAPS = 1.3
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """All that stays the same from one simulated drive to the next."""
+
+    preset: str  # the parameters that suit the vehicle
+    world: World
+    landmarks: Floats  # true centres: (N, 2), or (N, 3) for a drone
+    route: Route
+    vehicle: Vehicle
+    sensors: tuple[Sensor, ...]
+    passers_by: int = 0
+    footpath: float = 0.0  # how far beside the route they walk [m]
+    traffic: int = 0  # cars
+    survey: LandmarkMap | None = None  # its tags, as someone has measured them
+
+    @property
+    def duration(self) -> float:
+        """The length of a drive [s]: once round the loop, and a good way further."""
+        return float(round(_LAPS * self.route.length / self.route.speed))
+
+    def sensor(self, name: str) -> Sensor:
+        """Return the sensor of this name."""
+        named = {sensor.name: sensor for sensor in self.sensors}
+        if name not in named:
+            raise InputError(f"this scene has no sensor {name}; it has {', '.join(named)}")
+        return named[name]
+
+    def with_sensors(self, *names: str) -> "Scene":
+        """Return this scene with only these sensors. Each gives the data that it gave before."""
+        return replace(self, sensors=tuple(map(self.sensor, dict.fromkeys(names))))
+
+    def with_changed(self, name: str, /, **changes: Any) -> "Scene":
+        """Return this scene with some fields of one sensor changed."""
+        old = self.sensor(name)
+        sensors = (replace(old, **changes) if each is old else each for each in self.sensors)
+        return replace(self, sensors=tuple(sensors))
+
+    def with_drive(self, drive: Drive) -> "Scene":
+        """Return this scene with another kind of vehicle."""
+        return replace(self, vehicle=replace(self.vehicle, drive=drive))
+
+    def with_mavros(self) -> "Scene":
+        """Return this scene with odometry as MAVROS sends it."""
+        return replace(self, vehicle=replace(self.vehicle, mavros=True))

@@ -2,13 +2,16 @@
 
 examples:
   smc demo
+  smc demo drone
+  smc demo --sensors radar camera --silence camera:20:40
   smc demo hall --seed 3 -p particles:=50
 """
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from smc_localization.cli import options
+from smc_localization.cli import drive, options
 
 if TYPE_CHECKING:
     from smc_localization.offline.trajectory import Trajectory
@@ -16,7 +19,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the arguments."""
-    options.add_scene(parser)
+    drive.add_arguments(parser)
     options.add_out(parser, "smc_demo")
     options.add_replay(parser)
 
@@ -29,26 +32,27 @@ def run(arguments: Namespace) -> int:
     from smc_localization.offline.simulated import TOPICS, SimulatedDrive
     from smc_localization.offline.tum import write_tum
     from smc_localization.pipeline.fastslam import FastSlamSettings
-    from smc_localization.sim.scenes import scene_named
-    from smc_localization.sim.simulation import Simulation
 
-    scene = scene_named(arguments.scene, arguments.layout)
+    scene = drive.scene(arguments)
     given = options.parameter_values(arguments, "fastslam")
     preset = read_parameters(scene.preset, "fastslam")
     settings = FastSlamSettings.from_values(preset | given | TOPICS.parameters())
-    drive = SimulatedDrive(Simulation(scene, settings.seed))
+    simulated = SimulatedDrive(drive.simulation(arguments, scene, settings.seed))
+    if "landmarks" not in given:
+        survey = drive.saved_survey(scene, arguments.out, options.parameter_files(arguments))
+        settings = replace(settings, landmarks=str(survey or ""))
 
     def saved_truth() -> "Trajectory":
-        write_tum(arguments.out / out_folder.TRUTH, drive.truth())
-        return drive.truth()
+        write_tum(arguments.out / out_folder.TRUTH, simulated.truth())
+        return simulated.truth()
 
     return run_fastslam(
         arguments,
         f"FastSLAM in the simulated {arguments.scene.replace('_', ' ')}",
         settings,
         TOPICS,
-        drive.measurements(),
-        count=drive.measurement_count,
+        simulated.measurements(),
+        count=simulated.measurement_count,
         inputs={},
         truth=saved_truth,
     )

@@ -20,16 +20,6 @@ def seed(text: str) -> int:
     return int(text)
 
 
-def add_scene(parser: ArgumentParser) -> None:
-    """Add the choice of a simulated drive."""
-    parser.add_argument(
-        "scene", nargs="?", default="park", metavar="SCENE", help="park (default), car_park or hall"
-    )
-    parser.add_argument(
-        "--layout", type=seed, default=0, metavar="N", help="seed of where things stand in it"
-    )
-
-
 def add_out(parser: ArgumentParser, default: str) -> None:
     """Add the output folder."""
     parser.add_argument(

@@ -1,20 +1,21 @@
 """Record a simulated drive as a ROS 2 bag, with its true poses.
 
-example:
+examples:
   smc simulate car_park --out drive
   smc fastslam drive/bag --params car --truth drive/truth.tum
+  smc simulate drone_tags --mavros --start 20
 """
 
 import shlex
 from argparse import ArgumentParser, Namespace
 
-from smc_localization.cli import options
+from smc_localization.cli import drive, options
 from smc_localization.cli.console import progress_bar
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the arguments."""
-    options.add_scene(parser)
+    drive.add_arguments(parser)
     parser.add_argument(
         "--seed", type=options.seed, default=0, metavar="N", help="seed of noise and drift"
     )
@@ -22,21 +23,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    """Write the bag and the truth."""
+    """Write the bag, the truth, and the survey of a scene that has one."""
     from smc_localization.offline import out_folder
     from smc_localization.offline.bag_writer import write_bag
     from smc_localization.offline.simulated import SimulatedDrive
     from smc_localization.offline.tum import write_tum
-    from smc_localization.sim.scenes import scene_named
-    from smc_localization.sim.simulation import Simulation
 
-    scene = scene_named(arguments.scene, arguments.layout)
+    scene = drive.scene(arguments)
+    simulated = SimulatedDrive(drive.simulation(arguments, scene, arguments.seed))
     out_folder.claim(arguments.out, [out_folder.TRUTH], {})
+    survey = drive.saved_survey(scene, arguments.out, {})
     bag, truth = arguments.out / out_folder.BAG, arguments.out / out_folder.TRUTH
-    drive = SimulatedDrive(Simulation(scene, arguments.seed))
-    with progress_bar("Simulating", drive.messages(), drive.message_count) as messages:
+    with progress_bar("Simulating", simulated.messages(), simulated.message_count) as messages:
         write_bag(bag, messages)
-    write_tum(truth, drive.truth())
+    write_tum(truth, simulated.truth())
     command = ["smc", "fastslam", str(bag), "--params", scene.preset, "--truth", str(truth)]
-    print(f"Recorded {scene.duration:.0f} s. To map it:\n  {shlex.join(command)}")
+    command += ["--landmarks", str(survey)] if survey else []
+    job = "localize it by the survey" if survey else "map it"
+    print(f"Recorded {scene.duration:.0f} s. To {job}:\n  {shlex.join(command)}")
     return 0

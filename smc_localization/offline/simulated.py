@@ -19,8 +19,10 @@ class SimulatedDrive:
         self._simulation = simulation
         self._stamps: list[int] = []
         self._poses: list[Transform] = []
-        scans = simulation.steps * simulation.period_ns // simulation.scene.lidar.period_ns
-        self.measurement_count = 2 * simulation.steps + scans  # odometry is a topic and in TF
+        scene, span = simulation.scene, simulation.steps * simulation.period_ns
+        frames = sum(len(sensor.types) * span // sensor.period_ns for sensor in scene.sensors)
+        # For progress bars: some frames are lost. Odometry is a topic, and mostly in TF too.
+        self.measurement_count = (1 if scene.vehicle.mavros else 2) * simulation.steps + frames
         self.message_count = self.measurement_count + simulation.steps
 
     def messages(self) -> Iterator[Message]:

@@ -43,6 +43,8 @@ class Scene:
 
     def with_sensors(self, *names: str) -> "Scene":
         """Return this scene with only these sensors. Each gives the data that it gave before."""
+        if not names:
+            raise InputError("choose at least one sensor")
         return replace(self, sensors=tuple(map(self.sensor, dict.fromkeys(names))))
 
     def with_changed(self, name: str, /, **changes: Any) -> "Scene":

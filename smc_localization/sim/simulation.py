@@ -37,8 +37,9 @@ class Simulation:
         self._crowd.add(crowd.CAR, scene.traffic, _LANE, _stream(seed, "traffic"))
         self._devices = {each.name: _Device(each, seed, start_ns) for each in scene.sensors}
         self._under_way: list[Message] = []
-        self._route_steps, self._head_start, self._travelled = 0, 0.0, 0.0
-        self.kidnap(start)
+        self._kidnaps: list[tuple[float, float]] = []
+        self._route_steps, self._head_start, self._travelled = 0, start, 0.0
+        self._place = self._route_pose = self._goal()
 
     @property
     def steps(self) -> int:
@@ -71,16 +72,21 @@ class Simulation:
         begin = after * 1e9
         self._devices[self.scene.sensor(name).name].silences.append((begin, begin + seconds * 1e9))
 
-    def kidnap(self, distance: float) -> None:
-        """Put the vehicle `distance` metres further along its route. Odometry feels nothing."""
-        self._head_start += distance
-        self._place = self._route_pose = self._goal()
+    def kidnap(self, distance: float, after: float = 0.0) -> None:
+        """Put the vehicle `distance` metres further along its route, unknown to odometry.
+
+        That happens `after` seconds after the start, or at the next step if that has passed.
+        """
+        self._kidnaps = sorted([*self._kidnaps, (after, distance)])
 
     def step(self, command: Twist | None = None) -> list[Message]:
         """Return the messages that are sent by this moment, then drive for one odometry period.
 
         Without a command it follows the route, lap after lap.
         """
+        while self._kidnaps and self._kidnaps[0][0] <= self.seconds:
+            self._head_start += self._kidnaps.pop(0)[1]
+            self._place = self._route_pose = self._goal()
         vehicle, seconds = self.scene.vehicle, self.period_ns / 1e9
         twist = self._follow_route() if command is None else vehicle.feasible(command)
         waiting = self._under_way + self._own_messages()

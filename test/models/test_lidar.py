@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.lidar import LidarFrontEnd, LidarParameters, Scan
 from smc_localization.models.moment import Moment
-from smc_localization.sim.scenes import SCENES, scene_named
+from smc_localization.sim.scenes import scene_named
 
 INDOOR = LidarParameters()
 OUTDOOR = LidarParameters(landmark_range=30.0, pole_diameter=1.2, range_sigma=0.04, body_reach=2.0)
@@ -273,10 +273,10 @@ def test_random_scans_give_finite_results_that_depend_on_nothing_else():
         assert np.isfinite(reused.observations["noise"]).all()
 
 
-@pytest.mark.parametrize("name", SCENES)
+@pytest.mark.parametrize("name", ["park", "car_park", "hall"])
 def test_simulated_scenes_give_their_landmarks_and_nothing_else(name):
     scene, rng = scene_named(name), np.random.default_rng(5)
-    lidar, parameters = scene.lidar, OUTDOOR if scene.preset == "car" else INDOOR
+    lidar, parameters = scene.sensor("lidar"), OUTDOOR if scene.preset == "car" else INDOOR
     sweep = Transform.planar(scene.route.speed * lidar.sweep_seconds, 0, 0.1 * lidar.sweep_seconds)
     squares, misses = [], []
     for distance in np.linspace(0, scene.route.length, 200):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
+from benchmarks import planar
 from smc_localization.base.arrays import Floats
-from smc_localization.geometry import planar
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.observation import polar_observations
 from smc_localization.models.sighting import Sighting

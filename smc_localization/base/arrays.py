@@ -12,8 +12,8 @@ Records: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
 
 
-def record(**fields: type | tuple[int, ...]) -> np.dtype[np.void]:
-    """Return a record type. A field is a scalar type, or the shape of an array of floats."""
+def record(**fields: type | np.dtype[np.void] | tuple[int, ...]) -> np.dtype[np.void]:
+    """Return a record type. A field is a scalar or record type, or the shape of an array of floats."""
     return np.dtype(
         [
             (name, np.float64, kind) if isinstance(kind, tuple) else (name, kind)

@@ -6,6 +6,7 @@ of a small function.
 """
 
 import hashlib
+import inspect
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -51,6 +52,25 @@ def kernel(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """Compile a function that only kernels call. It is merged into them, and cached with them."""
     return cast(Function, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def apart(function: Function) -> Function:
+    """Like `inner`, for a long function with several callers: not merged, so quicker to compile."""
+    return cast(Function, numba.extending.register_jitable(**_OPTIONS)(function))
+
+
+def by_rows(variants: dict[int, Function]) -> Function:
+    """Return an inner function that is the variant for its first argument's number of rows."""
+
+    def chosen(*arguments: Any) -> Any:
+        raise TypeError("only kernels can call this")
+
+    def choose(first: Any, *_: Any) -> Function:
+        return variants[first.shape[0]]
+
+    choose.__signature__ = inspect.signature(variants[min(variants)])  # type: ignore[attr-defined]
+    numba.extending.overload(chosen, jit_options={"forceinline": True, **_OPTIONS})(choose)
+    return cast(Function, chosen)
 
 
 class _FirstCompile(event.Listener):

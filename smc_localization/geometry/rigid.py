@@ -1,52 +1,86 @@
-"""Poses inside kernels.
+"""Poses inside kernels, in the plane or in space.
 
 A pose is the matrix [rotation | position]. A change or an error of a pose is the vector
-(shift, turn), both along the parent's axes. Only the first four functions know the dimension;
-the rest, and all that is built on them, take it from their arguments.
+(shift, turn), both along the parent's axes. Only `lever`, `turn_axes`, `rotation_by` and `turn_of`
+know the dimension; the rest, and all that is built on them, take it from their arguments.
 """
 
 import math
+from typing import NamedTuple
 
-from smc_localization.base.kernels import inner
+from smc_localization.base.kernels import by_rows, inner
 from smc_localization.base.matrices import (
     Mat,
     above,
     beside,
+    dot,
     identity,
     matrix,
     rest,
     top,
+    trace,
     zeros,
 )
 
-DIMENSION, FREEDOM = 2, 3
-POINT, POINT_COVARIANCE = (DIMENSION,), (DIMENSION, DIMENSION)
-POSE, POSE_CHANGE, POSE_COVARIANCE = (DIMENSION, DIMENSION + 1), (FREEDOM,), (FREEDOM, FREEDOM)
+
+class Shapes(NamedTuple):
+    """The shapes of records' fields."""
+
+    point: tuple[int]
+    square: tuple[int, int]  # a rotation, or the covariance of a point
+    pose: tuple[int, int]
+    change: tuple[int]
+    spread: tuple[int, int]  # the covariance of a pose
+
+    @classmethod
+    def of(cls, dimension: int) -> "Shapes":
+        """Return those of the plane (2) or of space (3)."""
+        d, f = dimension, dimension * (dimension + 1) // 2
+        return cls((d,), (d, d), (d, d + 1), (f,), (f, f))
 
 
-@inner
-def lever(arm: Mat) -> Mat:
-    """Return how the end of `arm` moves for a small turn about its start."""
+def _planar_lever(arm: Mat) -> Mat:
     return matrix(((-arm[1, 0],), (arm[0, 0],)))
 
 
-@inner
-def turn_axes(rotation: Mat) -> Mat:
-    """Return the matrix that takes a turn from a child's axes to its parent's."""
-    return matrix(((1.0,),))
+def _spatial_lever(arm: Mat) -> Mat:
+    x, y, z = arm[0, 0], arm[1, 0], arm[2, 0]
+    return matrix(((0.0, z, -y), (-z, 0.0, x), (y, -x, 0.0)))
 
 
-@inner
-def rotation_by(turn: Mat) -> Mat:
-    """Return the rotation matrix of a turn."""
+def _planar_rotation(turn: Mat) -> Mat:
     cos, sin = math.cos(turn[0, 0]), math.sin(turn[0, 0])
     return matrix(((cos, -sin), (sin, cos)))
 
 
-@inner
-def turn_of(rotation: Mat) -> Mat:
-    """Return the turn of a rotation matrix."""
+def _spatial_rotation(turn: Mat) -> Mat:
+    half = 0.5 * math.sqrt(dot(turn, turn)) + 1e-100
+    cross = lever(turn * (-0.5 * math.sin(half) / half))
+    return identity(turn) + (cross * math.cos(half) + cross @ cross) * 2.0
+
+
+def _planar_turn(rotation: Mat) -> Mat:
     return matrix(((math.atan2(rotation[1, 0], rotation[0, 0]),),))
+
+
+def _spatial_turn(rotation: Mat) -> Mat:
+    skew, cos = (rotation - rotation.T) * 0.5, 0.5 * (trace(rotation) - 1.0)
+    axis = matrix(((skew[2, 1],), (skew[0, 2],), (skew[1, 0],)))
+    angle = math.atan2(math.sqrt(dot(axis, axis)), cos)
+    if cos < -0.99:  # the skew part vanishes at a half turn, and only tells the sign
+        outer = (rotation + rotation.T) * 0.5 - identity(rotation) * cos
+        k = 0 if outer[0, 0] > 0.6 else 1 if outer[1, 1] > 0.6 else 2
+        column = matrix(((outer[0, k],), (outer[1, k],), (outer[2, k],)))
+        axis = column * math.copysign(1.0, dot(column, axis))
+    return axis * (angle / (math.sqrt(dot(axis, axis)) + 1e-100))
+
+
+# How the end of an arm moves for a small turn about its start.
+lever = by_rows({2: _planar_lever, 3: _spatial_lever})
+# The matrix that takes a turn from a child's axes to its parent's.
+turn_axes = by_rows({2: lambda rotation: matrix(((1.0,),)), 3: lambda rotation: rotation})
+rotation_by = by_rows({1: _planar_rotation, 3: _spatial_rotation})
+turn_of = by_rows({2: _planar_turn, 3: _spatial_turn})
 
 
 @inner

@@ -41,7 +41,6 @@ class LandmarkMap(NamedTuple):
         return LandmarkMap._make(column[which] for column in self)
 
 
-NO_LANDMARKS = LandmarkMap.empty(2)
 _KEYS = ("id", "position", "covariance", "tag", "class", "orientation")
 
 

@@ -5,6 +5,7 @@ numbers, never landmarks. A page has room for two entries a particle: `make_writ
 from the half in use to the other.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,14 @@ import numpy as np
 from smc_localization.base.arrays import Ints, Record, Records, record
 from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.matrices import Mat, store
-from smc_localization.geometry.rigid import POINT, POINT_COVARIANCE
+from smc_localization.geometry.rigid import Shapes
 
-# One particle's Kalman filter. The landmark exists for it while `evidence` is positive.
-ENTRY = record(position=POINT, covariance=POINT_COVARIANCE, evidence=float, taken=bool)
+
+@cache
+def _entry_type(dimension: int) -> np.dtype[np.void]:
+    """One particle's Kalman filter. The landmark exists for it while `evidence` is positive."""
+    shapes = Shapes.of(dimension)
+    return record(position=shapes.point, covariance=shapes.square, evidence=float, taken=bool)
 
 
 class Pages(NamedTuple):
@@ -25,9 +30,10 @@ class Pages(NamedTuple):
     table: Ints
 
     @classmethod
-    def empty(cls, pages: int, particles: int) -> "Pages":
+    def empty(cls, pages: int, particles: int, dimension: int) -> "Pages":
         """Return pages for up to that many particles."""
-        return cls(np.zeros((pages, 2 * particles), ENTRY), np.zeros((pages, particles), np.int64))
+        entries = np.zeros((pages, 2 * particles), _entry_type(dimension))
+        return cls(entries, np.zeros((pages, particles), np.int64))
 
 
 @inner

@@ -1,20 +1,23 @@
-"""Planar odometry: what a reported step says about the true one.
+"""Odometry: what a reported step says about the true one.
 
-Odometry has four systematic errors, its `bias`: a distance scale, a turn scale, a turn per metre,
-and a slant, as a sensor that is mounted slightly askew sees it. Its random error is a random walk
-over distance and angle, so it does not depend on how often odometry is sampled.
+Its systematic errors are the `bias`: a distance scale and a turn scale and, in the plane, a turn
+per metre, a turn per second, and the slant that a sensor mounted askew sees. Its random error is a
+random walk over distance, angle and time, so it does not depend on how often odometry is sampled.
 """
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from smc_localization.base.arrays import Floats, Record, Records, record
-from smc_localization.base.kernels import inner, kernel
+from smc_localization.base.kernels import by_rows, inner, kernel
 from smc_localization.base.matrices import (
     Mat,
+    above,
     beside,
+    dot,
     identity,
     load,
     matrix,
@@ -24,9 +27,7 @@ from smc_localization.base.matrices import (
 )
 from smc_localization.base.parameters import Parameters, parameter
 from smc_localization.geometry.rigid import (
-    FREEDOM,
-    POSE,
-    POSE_COVARIANCE,
+    Shapes,
     between,
     carry_pose,
     change_axes,
@@ -37,34 +38,47 @@ from smc_localization.geometry.rigid import (
     turn_of,
 )
 
-BIASES = 4
+BIASES = {2: 5, 3: 2}  # by dimension
 
-# A stretch of travel. Covariance and by_bias describe its end, along the axes of its start.
-MOTION = record(
-    step=POSE,
-    covariance=POSE_COVARIANCE,
-    by_bias=(FREEDOM, BIASES),
-    bias=(BIASES,),  # the bias with which `step` was corrected
-    distance=float,
-)
-MOTION_MODEL = record(
-    per_metre=POSE_COVARIANCE,
-    per_radian=POSE_COVARIANCE,
-    slip_per_second=POSE_COVARIANCE,
-    bias_covariance=(BIASES, BIASES),
-    bias_drift_per_metre=(BIASES, BIASES),
-)
+
+@cache
+def motion_type(dimension: int) -> np.dtype[np.void]:
+    """Return the record of a stretch of travel."""
+    shapes = Shapes.of(dimension)
+    return record(
+        step=shapes.pose,
+        covariance=shapes.spread,  # of its end, along the axes of its start
+        by_bias=(*shapes.change, BIASES[dimension]),  # likewise
+        bias=(BIASES[dimension],),  # with which `step` was corrected
+        distance=float,
+    )
+
+
+@cache
+def _model_type(dimension: int) -> np.dtype[np.void]:
+    spread, biases = Shapes.of(dimension).spread, (BIASES[dimension],) * 2
+    return record(
+        per_metre=spread,
+        per_radian=spread,
+        per_second=spread,
+        slip_per_second=spread,
+        bias_covariance=biases,
+        bias_drift_per_metre=biases,
+    )
+
 
 # Sideways against forward noise, and the shift [m] that comes with a radian of turning on the
 # spot, in units of `distance_noise`. A car cannot turn on the spot, but its tyres creep sideways.
 _DRIVES = {
-    "flying": (1.0, (0.5, 0.5)),
     "differential": (0.4, (0.3, 0.3)),
     "omnidirectional": (1.0, (0.5, 0.5)),
     "car": (0.5, (0.0, 2.0)),
+    "flying": (1.0, (0.5, 0.5)),
 }
 _SLIP_SPEED, _SLIP_TURN_RATE = 0.5, 0.2  # what odometry may miss altogether, per second
 _SLANT = 0.5  # radians for each unit of `scale_error`
+_TYPICAL_SPEED = 1.0  # m/s; turns `steering_error` into a gyro's drift
+_HOVER_SPEED = 0.3  # m/s; in the air, odometry drifts at rest as it would at this speed
 _BIAS_MEMORY = 5000.0  # metres over which the bias may wander by its whole prior
 
 
@@ -91,6 +105,7 @@ class MotionParameters(Parameters):
     steering_error: float = parameter(
         0.02, "Likely steady turn that odometry misses, which is learnt.", "rad/m", (0.0, 1.0)
     )
+    learn_odometry: bool = parameter(True, "Scale the three noises above to what is observed.")
 
     @property
     def dimension(self) -> int:
@@ -99,19 +114,27 @@ class MotionParameters(Parameters):
 
 
 def motion_model(parameters: MotionParameters) -> Records:
-    """Return the model as kernels take it."""
+    """Return the model as kernels take it: an array of one record."""
     sideways, (turn_forward, turn_sideways) = _DRIVES[parameters.motion_model]
-    noise = parameters.distance_noise
-    scale = parameters.scale_error
-    bias = np.diag([scale, scale, parameters.steering_error, _SLANT * scale]) ** 2
-    model = np.zeros(1, MOTION_MODEL)
-    model["per_metre"] = np.diag([noise, sideways * noise, parameters.heading_noise]) ** 2
-    model["per_radian"] = (
-        np.diag([turn_forward * noise, turn_sideways * noise, parameters.turn_noise]) ** 2
+    noise, scale, dimension = (
+        parameters.distance_noise,
+        parameters.scale_error,
+        parameters.dimension,
     )
-    model["slip_per_second"] = np.diag([_SLIP_SPEED, _SLIP_SPEED, _SLIP_TURN_RATE]) ** 2
-    model["bias_covariance"] = bias
-    model["bias_drift_per_metre"] = bias / _BIAS_MEMORY
+
+    def spread(forward: float, across: float, turn: float) -> Floats:
+        turns = len(model["per_metre"][0]) - dimension
+        return np.diag([forward, *[across] * (dimension - 1), *[turn] * turns]) ** 2
+
+    model = np.zeros(1, _model_type(dimension))
+    model["per_metre"] = spread(noise, sideways * noise, parameters.heading_noise)
+    model["per_radian"] = spread(turn_forward * noise, turn_sideways * noise, parameters.turn_noise)
+    model["per_second"] = model["per_metre"] * (_HOVER_SPEED if dimension == 3 else 0.0)
+    model["slip_per_second"] = spread(_SLIP_SPEED, _SLIP_SPEED, _SLIP_TURN_RATE)
+    steering = parameters.steering_error
+    biases = [scale, scale, steering, steering * _TYPICAL_SPEED, _SLANT * scale]
+    model["bias_covariance"] = np.diag(biases[: BIASES[dimension]]) ** 2
+    model["bias_drift_per_metre"] = model["bias_covariance"] / _BIAS_MEMORY
     return model
 
 
@@ -144,18 +167,33 @@ def extend(motion: Record, more: Record) -> None:
     _append(motion, load(more.step), load(more.covariance), load(more.by_bias), more.distance)
 
 
-@inner
-def integrate(model: Record, path: Floats, bias: Mat, motion: Record) -> None:
-    """Fill `motion` with the travel along `path`, an array of odometry's pose matrices."""
+def _planar_by_bias(shift: Mat, turn: Mat, seconds: float) -> Mat:
+    x, y = shift[0, 0], shift[1, 0]
+    return matrix(
+        ((x, 0.0, 0.0, 0.0, -y), (y, 0.0, 0.0, 0.0, x), (0.0, turn[0, 0], x, seconds, 0.0))
+    )
+
+
+def _spatial_by_bias(shift: Mat, turn: Mat, seconds: float) -> Mat:
+    return beside(above(shift, turn * 0.0), above(shift * 0.0, turn))
+
+
+_by_bias = by_rows({2: _planar_by_bias, 3: _spatial_by_bias})
+
+
+@kernel
+def integrate(model: Record, path: Floats, seconds: float, motion: Record) -> None:
+    """Fill `motion`, given its bias, with the travel along an array of odometry's poses."""
     stand_still(motion)
-    store(motion.bias, bias)
-    like = load(motion.step)
+    like, bias, each = load(motion.step), load(motion.bias), seconds / max(len(path) - 1, 1)
     for k in range(1, len(path)):
         step = between(read(path[k - 1], 0, 0, like, like.T), read(path[k], 0, 0, like, like.T))
-        x, y, turn = step[0, 2], step[1, 2], turn_of(rotation_of(step))[0, 0]
-        distance = math.sqrt(x * x + y * y)
+        shift, turn = position_of(step), turn_of(rotation_of(step))
+        distance, angle = math.sqrt(dot(shift, shift)), math.sqrt(dot(turn, turn))
         # A heading error arises all along the step, so on average half way.
-        halfway = carry_pose(position_of(step) * 0.5)
-        by_bias = halfway @ matrix(((x, 0.0, 0.0, -y), (y, 0.0, 0.0, x), (0.0, turn, x, 0.0)))
-        noise = load(model.per_metre) * distance + load(model.per_radian) * abs(turn)
-        _append(motion, changed(step, by_bias @ bias), sandwich(halfway, noise), by_bias, distance)
+        halfway = carry_pose(shift * 0.5)
+        # Odometry that stands still has no gyro drifting in it.
+        by_bias = halfway @ _by_bias(shift, turn, each if distance + angle > 1e-9 else 0.0)
+        noise = load(model.per_metre) * distance + load(model.per_radian) * angle
+        noise = sandwich(halfway, noise + load(model.per_second) * each)
+        _append(motion, changed(step, by_bias @ bias), noise, by_bias, distance)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from smc_localization.base.arrays import Floats, Record, Records, record
-from smc_localization.base.kernels import inner
+from smc_localization.base.kernels import by_rows, inner
 from smc_localization.base.matrices import (
     Mat,
     determinant,
@@ -16,12 +16,12 @@ from smc_localization.base.matrices import (
     inverse,
     load,
     matrix,
+    replaced,
     sandwich,
     store,
     symmetric_product,
 )
 from smc_localization.geometry.rigid import (
-    DIMENSION,
     position_of,
     rotation_of,
     to_child,
@@ -29,7 +29,9 @@ from smc_localization.geometry.rigid import (
 
 _STUDENT_FREEDOM = 4
 # Up to this squared Mahalanobis distance an innovation is taken at face value.
-_INLIER = 9.0
+_INLIER = 10.0
+# The variance that stands in for an unmeasured one: it leaves a density as it is.
+_UNMEASURED = 1.0 / (2.0 * math.pi)
 
 
 @cache
@@ -80,23 +82,44 @@ def bearing_observations(rays: Floats, variance: float | Floats) -> Records:
 
 
 @inner
+def _angle(across: float, along: float) -> float:
+    if abs(across) < 0.1 * along:  # nearly always, and the series is far quicker than atan2
+        tangent = across / along
+        return tangent * (1.0 - tangent * tangent * (1.0 / 3.0 - 0.2 * tangent * tangent))
+    return math.atan2(across, along)
+
+
+def _planar_axes(ray: Mat) -> Mat:
+    x, y = ray[0, 0], ray[1, 0]
+    return matrix(((x, y), (-y, x)))
+
+
+def _spatial_axes(ray: Mat) -> Mat:
+    x, y, z = ray[0, 0], ray[1, 0], ray[2, 0]
+    # Straight up or down, any horizontal direction will do.
+    scale = 1.0 / math.sqrt((x + 1e-100) ** 2 + y * y)
+    cos, sin = (x + 1e-100) * scale, y * scale
+    return matrix(((x, y, z), (-sin, cos, 0.0), (-z * cos, -z * sin, x * cos + y * sin)))
+
+
+# The rows are a unit ray and the directions across it.
+_ray_axes = by_rows({2: _planar_axes, 3: _spatial_axes})
+
+
+@inner
 def _in_sensor_terms(observation: Record, predicted: Mat) -> tuple[Mat, Mat]:
     point = load(observation.point)
     if not observation.polar:
         return point - predicted, identity(predicted)
     distance = math.sqrt(dot(predicted, predicted)) + 1e-12
-    near = 1.0 / distance
-    x, y = predicted[0, 0] * near, predicted[1, 0] * near
-    across, along = x * point[1, 0] - y * point[0, 0], x * point[0, 0] + y * point[1, 0]
-    if abs(across) < 0.1 * along:  # nearly always, and the series is far quicker than atan2
-        tangent = across / along
-        angle = tangent * (1.0 - tangent * tangent * (1.0 / 3.0 - 0.2 * tangent * tangent))
-    else:
-        angle = math.atan2(across, along)
-    return (
-        matrix(((observation.range - distance,), (angle,))),
-        matrix(((x, y), (-y * near, x * near))),
-    )
+    ray, ranged = predicted * (1.0 / distance), 0.0 if observation.bearing_only else 1.0
+    axes = _ray_axes(ray)
+    seen = axes @ point
+    innovation = replaced(seen, 0, (observation.range - distance) * ranged)
+    for row in range(1, len(point)):
+        innovation = replaced(innovation, row, _angle(seen[row, 0], seen[0, 0]))
+    along = replaced(point * 0.0, 0, ranged - 1.0 / distance)
+    return innovation, axes * (1.0 / distance) + along @ ray.T
 
 
 @inner
@@ -128,9 +151,11 @@ def surprise(innovation: Mat, spread: Mat) -> float:
 
 @inner
 def density(squared_distance: float, spread: Mat) -> float:
-    """Return the Student-t density of an innovation."""
-    tail = (1.0 + squared_distance * (1.0 / _STUDENT_FREEDOM)) ** (_STUDENT_FREEDOM + DIMENSION)
-    return 1.0 / math.sqrt((2.0 * math.pi) ** DIMENSION * determinant(spread) * tail)
+    """Return the Student-t density of an innovation; in space, 15 % too low."""
+    tail = (1.0 + squared_distance * (1.0 / _STUDENT_FREEDOM)) ** _STUDENT_FREEDOM
+    for _ in range(len(spread)):
+        tail *= 2.0 * math.pi * (1.0 + squared_distance * (1.0 / _STUDENT_FREEDOM))
+    return 1.0 / math.sqrt(determinant(spread) * tail)
 
 
 @inner
@@ -150,8 +175,17 @@ def kalman_update(
 
 
 @inner
-def widen(observation: Record, variance: float) -> float:
-    """Add a round error to the noise. Return the area that a unit of the sensor's terms spans."""
-    by_point = _in_sensor_terms(observation, load(observation.point))[1]
-    store(observation.noise, load(observation.noise) + by_point @ by_point.T * variance)
+def widen(observation: Record, scale: Mat, variance: float, reach: float) -> float:
+    """Scale the noise and add a round error to it.
+
+    Return the area or volume that a unit of the sensor's terms spans. A bearing alone is taken
+    to be of something at half the sensor's `reach`.
+    """
+    point = load(observation.point) * (0.5 * reach if observation.bearing_only else 1.0)
+    by_point = _in_sensor_terms(observation, point)[1]
+    noise = sandwich(scale, load(observation.noise)) + by_point @ by_point.T * variance
+    store(observation.noise, noise)
+    if observation.bearing_only:
+        observation.noise[0, 0] = _UNMEASURED
+        return reach ** len(point)
     return 1.0 / abs(determinant(by_point))

@@ -29,6 +29,10 @@ NO_VIEW = View(0.0, 1.0, np.zeros(0))
 def sees_through(view: View, point: Mat, margin: float) -> bool:
     """Say whether every ray within `margin` of a point in the sensor's frame went past it."""
     distance = math.sqrt(dot(point, point))
+    if len(point) == 3:
+        floor, ceiling = distance * math.sin(view.lowest), distance * math.sin(view.highest)
+        if not floor + margin < point[2, 0] < ceiling - margin:
+            return False
     step = abs(view.bearing_step)
     turned = (math.atan2(point[1, 0], point[0, 0]) - view.first_bearing) * step / view.bearing_step
     ray = turned % (2.0 * math.pi) / step

@@ -3,7 +3,7 @@ import pytest
 
 from smc_localization.estimators.fastslam.filter import FastSlam
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
-from smc_localization.geometry import planar
+from benchmarks import planar
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.motion import motion_model
 from smc_localization.models.observation import cartesian_observations

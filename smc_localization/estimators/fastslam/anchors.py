@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from smc_localization.base.arrays import Ints
-from smc_localization.base.kernels import inner, kernel
+from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.base.matrices import (
     Mat,
     dot,
@@ -21,8 +21,8 @@ from smc_localization.base.matrices import (
     top,
     trace,
 )
-from smc_localization.estimators.fastslam.joint import derive, disagreement, node_row, slot_row
-from smc_localization.estimators.fastslam.state import NODES, SLOTS, Joint
+from smc_localization.estimators.fastslam.joint import derive, disagreement, node_row
+from smc_localization.estimators.fastslam.state import NODES, SLOTS, VEHICLE, Joint
 from smc_localization.geometry.rigid import (
     between,
     carry_pose,
@@ -50,7 +50,7 @@ class Anchors:
         self._joint = joint
         self.store = Store.holding(known)
         # Each hangs on one that comes later, or is not in this list.
-        self._hanging = np.arange(1, self.store.used["anchors"])
+        self._hanging = np.arange(1, self.store.used["anchors"][0])
         joint.nodes["anchor"] = NONE
         joint.nodes["pose"][1:] = self.store.anchors[0]["pose"]
         joint.nodes[1]["anchor"], self.store.anchors[0]["node"] = 0, 1
@@ -67,17 +67,17 @@ class Anchors:
         """Bring the anchors around the vehicle into the joint, and list their landmarks."""
         joint, store_ = self._joint, self.store
         served = _survey(joint, store_, self._hanging)
-        anchors = store_.anchors[: store_.used["anchors"]]
+        anchors = store_.anchors[: store_.used["anchors"][0]]
         gaps = anchors["gap"]
-        wanted = np.flatnonzero(gaps < _HORIZON * joint.state["reach"])
+        wanted = np.flatnonzero(gaps < _HORIZON * joint.state["reach"][0])
         wanted = wanted[np.argsort(gaps[wanted], kind="stable")[:_MOST_WANTED]]
         gaps[:] = math.inf
         gaps[wanted] = 0.0
         if (anchors["node"][wanted] == NONE).any():
             # Parents first, so that their children keep their tie to them.
             for anchor in self._hanging[gaps[self._hanging] == 0.0][::-1]:
-                self._admit(anchor)
-        if not served and joint.state["mapping"]:
+                self._admit(int(anchor))
+        if not served and joint.state["mapping"][0]:
             self._admit(NONE)
         _list_nearby(joint, store_)
 
@@ -89,12 +89,13 @@ class Anchors:
         self._hanging = self._hanging[self._hanging != anchor]
 
 
-@inner
+@apart
 def drift(joint: Joint, node: int, other: int) -> Mat:
     """Return the covariance of a node's pose relative to another's, along the map's axes."""
     arm = position_of(load(joint.nodes[node].pose)) - position_of(load(joint.nodes[other].pose))
     carry = carry_pose(arm)
-    return disagreement(joint.covariance, node_row(node), identity(carry), node_row(other), carry)
+    rows = node_row(joint.state[0], node), node_row(joint.state[0], other)
+    return disagreement(joint.covariance, rows[0], identity(carry), rows[1], carry)
 
 
 @inner
@@ -107,13 +108,13 @@ def _variance_at(covariance: Mat, point_like: Mat, distance: float) -> float:
 @kernel
 def _survey(joint: Joint, store_: Store, hanging: Ints) -> bool:
     """Fill each anchor's pose, spread and gap. Say whether one can take new landmarks."""
-    anchors, reach, served = store_.anchors, joint.state.reach, False
+    anchors, reach, served = store_.anchors, joint.state[0].reach, False
     here = position_of(load(joint.nodes[0].pose))
     for node in range(1, NODES):
         if joint.nodes[node].anchor != NONE:
             anchor, pose = anchors[joint.nodes[node].anchor], load(joint.nodes[node].pose)
             store(anchor.pose, pose)
-            anchor.spread = _variance_at(drift(joint, 0, node), here, reach)
+            anchor.spread = _variance_at(drift(joint, VEHICLE, node), here, reach)
             arm = position_of(pose) - here
             near = dot(arm, arm) < (_ANCHOR_SPACING * reach) ** 2
             served |= near and anchor.spread < (_ANCHOR_SPREAD * reach) ** 2
@@ -122,7 +123,7 @@ def _survey(joint: Joint, store_: Store, hanging: Ints) -> bool:
         parent = anchors[anchor.parent]
         store(anchor.pose, compose(load(parent.pose), load(anchor.relative)))
         anchor.spread = parent.spread + _variance_at(load(anchor.slack), here, reach)
-    for k in range(store_.used.anchors):
+    for k in range(store_.used[0].anchors):
         anchor = anchors[k]
         pose, anchor.gap = load(anchor.pose), math.inf
         arm = position_of(pose) - here
@@ -147,7 +148,7 @@ def _evict(joint: Joint, store_: Store) -> int:
         for other in range(1, NODES):
             if other != node and anchor.gap > 0.0:
                 cost = anchor.burden + _variance_at(
-                    drift(joint, node, other), like, joint.state.reach
+                    drift(joint, node, other), like, joint.state[0].reach
                 )
                 if cost < least:
                     child, parent, least = node, other, cost
@@ -168,8 +169,8 @@ def _admit(joint: Joint, store_: Store, index: int) -> None:
         node += 1
     slack = load(anchors[0].slack) * 0.0
     if index == NONE:
-        index = store_.used.anchors
-        store_.used.anchors += 1
+        index = store_.used[0].anchors
+        store_.used[0].anchors += 1
         store(anchors[index].pose, load(joint.nodes[0].pose))
         anchors[index].first = NONE
     else:
@@ -182,17 +183,16 @@ def _admit(joint: Joint, store_: Store, index: int) -> None:
         source = link.node
     pose = load(anchors[index].pose)
     carry = carry_pose(position_of(pose) - position_of(load(joint.nodes[source].pose)))
-    size = slot_row(joint.state.slots)
-    derive(joint.covariance, size, node_row(node), node_row(source), carry, slack)
+    derive(joint, node_row(joint.state[0], node), node_row(joint.state[0], source), carry, slack)
     store(joint.nodes[node].pose, pose)
     joint.nodes[node].anchor, anchors[index].node = index, node
 
 
 @kernel
 def _list_nearby(joint: Joint, store_: Store) -> None:
-    for k in range(store_.used.nearby):
+    for k in range(store_.used[0].nearby):
         store_.landmarks[store_.nearby[k]].listed = False
-    store_.used.nearby = 0
+    store_.used[0].nearby = 0
     for node in range(1, NODES):
         anchor = joint.nodes[node].anchor
         if anchor != NONE and store_.anchors[anchor].gap <= 0.0:

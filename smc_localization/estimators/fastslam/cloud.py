@@ -8,10 +8,8 @@ from smc_localization.base.arrays import Floats, Ints, Records
 from smc_localization.base.kernels import kernel
 from smc_localization.base.matrices import beside, cholesky, load, read, store
 from smc_localization.estimators.fastslam.slots import against_node
-from smc_localization.estimators.fastslam.state import PARTICLE, SLOTS, Joint
+from smc_localization.estimators.fastslam.state import SLOTS, VEHICLE, Joint, particle_type
 from smc_localization.geometry.rigid import (
-    DIMENSION,
-    FREEDOM,
     change_from,
     position_of,
     rotation_by,
@@ -34,11 +32,12 @@ class Cloud:
     """The particles, their weights and their pages."""
 
     def __init__(self, parameters: SamplingParameters, joint: Joint) -> None:
-        self._joint = joint
+        self._joint, self._state = joint, joint.state[0]
+        dimension = int(self._state["dimension"])
         self._scheme = SCHEMES.index(parameters.resampling)
         self._least, self._most = parameters.count_limits
-        self.particles, self._spare = np.zeros((2, self._most), PARTICLE)
-        self.pages = Pages.empty(SLOTS, self._most)
+        self.particles, self._spare = np.zeros((2, self._most), particle_type(dimension))
+        self.pages = Pages.empty(SLOTS, self._most, dimension)
         self._log_weights, self._weights, self.log_likelihoods = np.zeros((3, self._most))
         self._ancestors, self._labels = np.zeros((2, self._most), np.int64)
         self._table = np.zeros(2 * self._most, np.int64)
@@ -59,7 +58,7 @@ class Cloud:
 
     def resample(self) -> None:
         """Draw a new generation, as large as its spread calls for."""
-        key, count = stream(self._joint.state["key"], _RESAMPLING_STREAM), len(self.weights)
+        key, count = stream(self._state["key"], _RESAMPLING_STREAM), len(self.weights)
         resample(self.weights, self._scheme, key, self._ancestors[:count])
         if self._least < self._most:
             _label_bins(self._joint, self.particles, self._labels)
@@ -74,15 +73,15 @@ class Cloud:
         self._start_over(count)
 
     def _start_over(self, count: int) -> None:
-        self._joint.state["particles"] = count
+        self._state["particles"] = count
         self.weights = self._weights[:count]
         make_equal(self._log_weights, self.weights)
 
 
 @kernel
 def _draw(joint: Joint, pages: Pages, particles: Records) -> None:
-    state, bias = joint.state, load(joint.state.bias)
-    spread = cholesky(read(joint.covariance, 0, 0, bias, bias))
+    state, bias = joint.state[0], load(joint.state[0].bias)
+    spread = cholesky(read(joint.covariance, state.freedom, state.freedom, bias, bias))
     key = stream(state.key, _DRAWING_STREAM)
     for i in range(state.particles):
         store(particles[i].pose, load(joint.nodes[0].pose))
@@ -92,12 +91,12 @@ def _draw(joint: Joint, pages: Pages, particles: Records) -> None:
         slot = joint.slots[index]
         store(slot.centre, load(slot.position))
         entry = share(pages, index, state.particles)
-        fill(entry, load(slot.position), against_node(joint, index, 0), slot.evidence)
+        fill(entry, load(slot.position), against_node(joint, index, VEHICLE), slot.traits.evidence)
 
 
 @kernel
 def _recentre(joint: Joint, particles: Records, weights: Floats) -> None:
-    target, bias = load(joint.nodes[0].pose), load(joint.state.bias) * 0.0
+    target, bias = load(joint.nodes[0].pose), load(joint.state[0].bias) * 0.0
     mean = target
     for i in range(len(weights)):
         mean += (load(particles[i].pose) - target) * weights[i]
@@ -113,10 +112,10 @@ def _recentre(joint: Joint, particles: Records, weights: Floats) -> None:
 @kernel
 def _label_bins(joint: Joint, particles: Records, labels: Ints) -> None:
     centre = load(joint.nodes[0].pose)
-    for i in range(joint.state.particles):
+    for i in range(joint.state[0].particles):
         change, label = change_from(centre, load(particles[i].pose)), 0
-        for axis in range(FREEDOM):
-            width = _BIN * joint.state.reach if axis < DIMENSION else _BIN
+        for axis in range(len(change)):
+            width = _BIN * joint.state[0].reach if axis < len(centre) else _BIN
             label = 1021 * label + math.floor(change[axis, 0] / width + 0.5)
         labels[i] = label
 
@@ -127,6 +126,6 @@ def _descend(
 ) -> None:
     for i in range(len(ancestors)):
         new[i] = old[ancestors[i]]
-    for index in range(joint.state.slots):
+    for index in range(joint.state[0].slots):
         if joint.slots[index].used:
             inherit(pages, index, ancestors, scratch)

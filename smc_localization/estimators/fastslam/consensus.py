@@ -2,42 +2,40 @@
 
 import math
 
-from smc_localization.base.arrays import Floats, Ints, Record, Records
+from smc_localization.base.arrays import Floats, Record, Records
 from smc_localization.base.kernels import inner, kernel
-from smc_localization.base.matrices import dot, load, read, sandwich, store, write
-from smc_localization.estimators.fastslam.joint import absorb
+from smc_localization.base.matrices import Mat, load, store
+from smc_localization.estimators.fastslam.identity import absorb_orientation, christen, note_labels
+from smc_localization.estimators.fastslam.joint import absorb, depends, slot_row
+from smc_localization.estimators.fastslam.odometry import widen_motion
 from smc_localization.estimators.fastslam.slots import open_slot
-from smc_localization.estimators.fastslam.state import FIRST_EVIDENCE, VEHICLE, Joint
+from smc_localization.estimators.fastslam.state import FIRST_EVIDENCE, VEHICLE, Frame, Joint
 from smc_localization.geometry.rigid import (
     carry_point,
-    change_axes,
     compose,
     position_of,
     rotation_of,
-    turn_of,
+    to_parent,
 )
-from smc_localization.maps.landmark_store import NONE
+from smc_localization.maps.landmark_store import NONE, Store
 from smc_localization.maps.pages import Pages, entry_of, fill, make_writable, share
 from smc_localization.models.observation import first_sight, linearise
 
 _AGREED, _SLIPPED, _NEW = 0.5, 0.5, 0.2  # shares of the weight
-_GATE, _STAYED_PUT = 50.0, 9.0  # squared Mahalanobis distances
+_GATE, _STAYED_PUT = 50.0, 10.0  # squared Mahalanobis distances
 # Seen from one spot, a landmark repeats its error. It counts in full after this much travel, in
 # reaches, and never for less than the given share.
 _NEW_VIEW, _LEAST_NOVELTY = 0.003, 0.05
+_SLOWEST_LEARNING, _LARGEST_LESSON = 0.003, 6.0
+_NARROWEST, _WIDEST = 0.02, 10.0  # times a guessed standard deviation
+_ESTABLISHED = 5.0  # seconds after which a new landmark can vouch for the pose
+_CLUTTER_MEMORY = 0.05  # a frame's share in the count of unexplained observations
 
 
 @kernel
-def vote(
-    joint: Joint,
-    motion: Record,
-    particles: Records,
-    weights: Floats,
-    matches: Ints,
-    verdicts: Records,
-) -> None:
+def vote(joint: Joint, pages: Pages, frame: Frame, particles: Records, weights: Floats) -> None:
     """Keep the best particle's matches where most agree. If most slipped, widen the motion."""
-    state, best, slipped = joint.state, 0, 0.0
+    state, matches, best, slipped = joint.state[0], frame.matches, 0, 0.0
     for i in range(len(weights)):
         slipped += weights[i] * particles[i].slipped
         if weights[i] > weights[best]:
@@ -47,111 +45,139 @@ def vote(
         for i in range(len(weights)):
             agreed += weights[i] * (matches[j, i] == matches[j, best])
             unmatched += weights[i] * (matches[j, i] == NONE)
-        verdict = verdicts[j]
+        verdict = frame.verdicts[j]
         verdict.slot = matches[j, best] if agreed >= _AGREED else NONE
         verdict.unmatched, verdict.id, verdict.confirmed = unmatched, NONE, False
-    state.slipped = slipped > _SLIPPED
-    if state.slipped:
-        slip, covariance = load(state.slip), joint.covariance
-        write(covariance, VEHICLE, VEHICLE, read(covariance, VEHICLE, VEHICLE, slip, slip) + slip)
-        axes = change_axes(load(motion.step)) @ change_axes(load(joint.nodes[0].pose)).T
-        store(motion.covariance, load(motion.covariance) + sandwich(axes, slip))
+    if slipped > _SLIPPED:
+        widen_motion(joint, frame.motion[0], load(state.slip))
+    for index in range(state.slots):
+        if joint.slots[index].used:
+            _tally(joint.slots[index], pages, index, weights)
+
+
+@inner
+def _tally(slot: Record, pages: Pages, index: int, weights: Floats) -> None:
+    """Work out the particles' mean position of, and evidence for, an open landmark."""
+    centre = load(slot.centre)
+    moved, evidence, existence = centre - centre, 0.0, 0.0
+    for i in range(len(weights)):
+        entry = entry_of(pages, index, i)
+        if entry.evidence > 0.0 and weights[i] > 0.0:
+            moved += (load(entry.position) - centre) * weights[i]
+            evidence += weights[i] * entry.evidence
+            existence += weights[i]
+    store(slot.centre, centre + moved * (1.0 / max(existence, 1e-300)))
+    slot.traits.evidence, slot.existence = evidence, existence
 
 
 @kernel
-def tally(joint: Joint, pages: Pages, weights: Floats) -> None:
-    """Work out the particles' mean position of, and evidence for, each open landmark."""
-    for index in range(joint.state.slots):
-        slot = joint.slots[index]
-        if not slot.used:
-            continue
-        centre = load(slot.centre)
-        moved, evidence, existence = centre - centre, 0.0, 0.0
-        for i in range(len(weights)):
-            entry = entry_of(pages, index, i)
-            if entry.evidence > 0.0 and weights[i] > 0.0:
-                moved += (load(entry.position) - centre) * weights[i]
-                evidence += weights[i] * entry.evidence
-                existence += weights[i]
-        store(slot.centre, centre + moved * (1.0 / max(existence, 1e-300)))
-        slot.evidence, slot.existence = evidence, existence
-
-
-@kernel
-def absorb_matches(joint: Joint, motion: Record, observations: Records, verdicts: Records) -> None:
+def absorb_matches(joint: Joint, store_: Store, sensors: Records, frame: Frame) -> None:
     """Take in the agreed matches, and confirm the landmarks that have stayed where they were."""
-    state, pose = joint.state, load(joint.nodes[0].pose)
-    sensor = compose(pose, load(state.mount))
-    turn = turn_of(rotation_of(load(motion.step)))
-    travel = motion.distance / state.reach + 0.5 * math.sqrt(dot(turn, turn))
-    novelty = 1.0 if state.slipped else min(max(travel / _NEW_VIEW, _LEAST_NOVELTY), 1.0)
-    state.confirmations = 0
+    state, sensor, pose = joint.state[0], sensors[0], load(joint.nodes[0].pose)
+    eye = compose(pose, load(state.mount))
+    novelty = min(max((state.travel - sensor.travel) / _NEW_VIEW, _LEAST_NOVELTY), 1.0)
+    sensor.travel, state.confirmations, state.matched = state.travel, 0, 0
     # Confirmed landmarks go first: they settle the pose from which a new one is judged.
     for turn_of_new in range(2):
         for j in range(state.observations):
-            observation, verdict = observations[j], verdicts[j]
+            observation, verdict = frame.observations[j], frame.verdicts[j]
             if verdict.slot == NONE or verdict.id != NONE:
                 continue
             slot = joint.slots[verdict.slot]
             if not (slot.confirmed or turn_of_new):
                 continue
-            if slot.confirmed or slot.evidence >= 1.0:
+            if slot.confirmed or slot.traits.evidence >= 1.0:
                 position = load(slot.position)
-                innovation, by_slot = linearise(observation, sensor, position)
-                by_pose = -(by_slot @ carry_point(position - position_of(pose)))
-                noise = load(observation.noise) * (1.0 / novelty if slot.confirmed else 1.0)
+                innovation, by_slot = linearise(observation, eye, position)
+                depends(
+                    joint, state.vehicle, -(by_slot @ carry_point(position - position_of(pose)))
+                )
+                depends(joint, slot_row(state, verdict.slot), by_slot)
+                weight = novelty if slot.confirmed and not state.slipped else 1.0
                 gate = _GATE if slot.confirmed else _STAYED_PUT
-                if absorb(joint, 0, by_pose, verdict.slot, by_slot, innovation, noise, gate) > gate:
+                if not absorb(joint, innovation, load(observation.noise), weight, gate) <= gate:
                     slot.existence *= slot.confirmed
                     verdict.slot = NONE
                     continue
-                state.confirmations += not slot.confirmed
-                slot.confirmed = True
-            state.fixed_matched += slot.fixed
-            _note_sighting(state, slot, observation, verdict)
+                if state.guessed_noise and slot.confirmed:
+                    _learn_noise(state, sensor, novelty)
+                if observation.turn_variance > 0.0 and slot.row != NONE:
+                    absorb_orientation(joint, store_, slot, observation, rotation_of(eye), weight)
+                _note_match(state, slot)
+            _note_sighting(state, sensor, slot, observation, verdict, eye)
+    sensor.unexplained += _CLUTTER_MEMORY * (
+        state.observations - state.matched - sensor.unexplained
+    )
 
 
 @inner
-def _note_sighting(state: Record, slot: Record, observation: Record, verdict: Record) -> None:
-    slot.seen = state.time
-    slot.sightings += 1
-    slot.sight_range += (observation.range - slot.sight_range) / min(slot.sightings, 20)
-    verdict.id, verdict.confirmed = slot.id, slot.confirmed
+def _note_match(state: Record, slot: Record) -> None:
+    state.matched += 1
+    state.fixed_matched += slot.traits.fixed
+    if not slot.confirmed:
+        state.confirmations += 1
+        slot.confirmed, slot.unchecked = True, slot.traits.tag != 0
+        state.unchecked += slot.unchecked
+    elif not slot.unchecked and (slot.row != NONE or state.time - slot.opened > _ESTABLISHED):
+        state.vouched = state.time
+
+
+@inner
+def _learn_noise(state: Record, sensor: Record, novelty: float) -> None:
+    """Climb the likelihood of the last innovation, by ever smaller steps."""
+    rate = novelty * max(1.0 / (sensor.lessons + 10.0), _SLOWEST_LEARNING)
+    sensor.lessons += novelty
+    for axis in range(state.dimension):
+        scale = sensor.scale[axis, axis] * math.exp(rate * min(state.lesson[axis], _LARGEST_LESSON))
+        sensor.scale[axis, axis] = min(max(scale, _NARROWEST), _WIDEST)
+
+
+@inner
+def _note_sighting(
+    state: Record, sensor: Record, slot: Record, observation: Record, verdict: Record, eye: Mat
+) -> None:
+    traits = slot.traits
+    note_labels(state, sensor, slot, observation, rotation_of(eye))
+    traits.seen = state.time
+    verdict.id, verdict.confirmed = traits.id, slot.confirmed
+    if not observation.bearing_only:
+        traits.seen_by |= sensor.bit
+        traits.sightings += 1
+        traits.sight_range += (observation.range - traits.sight_range) / min(traits.sightings, 20)
 
 
 @kernel
 def add_new_landmarks(
-    joint: Joint,
-    pages: Pages,
-    particles: Records,
-    weights: Floats,
-    observations: Records,
-    matches: Ints,
-    verdicts: Records,
-    candidates: Records,
+    joint: Joint, pages: Pages, sensors: Records, frame: Frame, particles: Records, weights: Floats
 ) -> None:
     """Start a landmark, in the particles that found none, for each unexplained observation."""
-    state, mount = joint.state, load(joint.state.mount)
-    sensor = compose(load(joint.nodes[0].pose), mount)
+    state = joint.state[0]
+    mount = load(state.mount)
+    eye = compose(load(joint.nodes[0].pose), mount)
     for j in range(state.observations):
-        observation, verdict = observations[j], verdicts[j]
-        if verdict.unmatched < _NEW or _is_outlier(joint, verdict, candidates[j]):
+        observation, verdict = frame.observations[j], frame.verdicts[j]
+        if verdict.unmatched < _NEW or observation.bearing_only:
             continue
-        position, covariance = first_sight(observation, sensor)
-        index = open_slot(joint, 0, position, covariance)
+        if _is_outlier(joint, verdict, frame.candidates[j]):
+            continue
+        position, covariance = first_sight(observation, eye)
+        index = open_slot(joint, VEHICLE, position, covariance)
         if index == NONE:
             return
         slot = joint.slots[index]
-        slot.id, slot.evidence = state.next_id, FIRST_EVIDENCE
+        traits = slot.traits
+        traits.id, traits.evidence, traits.fixed = state.next_id, FIRST_EVIDENCE, False
+        traits.seen, traits.judged, traits.seen_by = state.time, state.time, sensors[0].bit
+        traits.sightings, traits.sight_range = 0, observation.range
+        christen(traits, observation)
         state.next_id += 1
         if verdict.slot == NONE:
-            _note_sighting(state, slot, observation, verdict)
+            _note_sighting(state, sensors[0], slot, observation, verdict, eye)
         share(pages, index, len(weights))
         make_writable(pages, index, len(weights))
-        centre = position - position
+        centre, in_base = position - position, to_parent(mount, load(observation.point))
         for i in range(len(weights)):
-            own = first_sight(observation, compose(load(particles[i].pose), mount))[0]
-            new = matches[j, i] == NONE
+            own, new = to_parent(load(particles[i].pose), in_base), frame.matches[j, i] == NONE
             fill(entry_of(pages, index, i), own, covariance, FIRST_EVIDENCE * new)
             centre += (own - position) * (weights[i] * new)
         store(slot.centre, position + centre * (1.0 / verdict.unmatched))
@@ -162,6 +188,6 @@ def _is_outlier(joint: Joint, verdict: Record, candidates: Records) -> bool:
     """Say whether an observation only just missed a confirmed landmark that got no other."""
     for k in range(verdict.candidates):
         slot = joint.slots[candidates[k].slot]
-        if slot.confirmed and slot.seen < joint.state.time and not candidates[k].remote:
+        if slot.confirmed and slot.traits.seen < joint.state[0].time and not candidates[k].remote:
             return True
     return False

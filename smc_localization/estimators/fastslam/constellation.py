@@ -1,6 +1,7 @@
 """Finding a pose from the pattern of some landmarks, for loop closure and for a blind start."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -13,52 +14,71 @@ from smc_localization.base.matrices import (
     dot,
     identity,
     load,
-    matrix,
+    replaced,
     sandwich,
     store,
     trace,
 )
 from smc_localization.geometry.rigid import (
-    POINT,
-    POSE,
-    POSE_COVARIANCE,
+    Shapes,
     carry_point,
     change_from,
     changed,
     position_of,
+    rotation_by,
+    rotation_of,
     to_parent,
+    turn_of,
 )
 from smc_localization.maps.landmark_store import NONE
 from smc_localization.models.observation import density, kalman_update, surprise
-
-STAR = record(position=POINT, variance=float, label=int)
-# `score` is the log odds of this pose against the stars being of another place altogether.
-FIT = record(pose=POSE, covariance=POSE_COVARIANCE, score=float, matched=int)
-QUERY = record(
-    pose=POSE,  # the prior's mean
-    covariance=POSE_COVARIANCE,
-    density=float,  # of landmarks
-    coverage=float,  # the chance that a local star is in the map
-    seeds=int,  # how many of the first local stars may start a fit
-    axis=int,
-)
 
 _FITS = 8
 _GATE, _PRIOR_GATE = 12.0, 20.0  # squared Mahalanobis distances
 _HOPELESS = 6  # stars tried after the seed without a match
 
 
-def find_fits(query: Record, reach: float, local: Records, mapped: Records) -> tuple[Records, Ints]:
+@cache
+def star_type(dimension: int) -> np.dtype[np.void]:
+    """Return the record of a landmark in a pattern."""
+    return record(position=(dimension,), variance=float, label=int)
+
+
+@cache
+def query_type(dimension: int) -> np.dtype[np.void]:
+    """Return the record of what is known before a search."""
+    shapes = Shapes.of(dimension)
+    return record(
+        pose=shapes.pose,  # the prior's mean; in space, its tilt must be about right
+        covariance=shapes.spread,
+        density=float,  # of landmarks
+        coverage=float,  # the chance that a local star is in the map
+        seeds=int,  # how many of the first local stars may start a fit
+        axis=int,
+    )
+
+
+@cache
+def _fit_type(dimension: int) -> np.dtype[np.void]:
+    """`score` is the log odds of a pose against the stars being of another place altogether."""
+    shapes = Shapes.of(dimension)
+    return record(pose=shapes.pose, covariance=shapes.spread, score=float, matched=int)
+
+
+def find_fits(
+    query: Records, reach: float, local: Records, mapped: Records
+) -> tuple[Records, Ints]:
     """Return the distinct poses that put `local` stars on `mapped` ones, best first.
 
     local: in the vehicle's frame. Also returns, for the best pose, the label of each local star's
     partner, or NONE.
     """
-    query["density"] = max(len(local), 10) / (math.pi * reach**2)
+    dimension = local["position"].shape[1]
+    query["density"] = max(len(local), 10) / (math.pi * reach**dimension)
     positions = mapped["position"]
     axis = query["axis"] = np.ptp(positions, axis=0).argmax()
     mapped = mapped[np.argsort(positions[:, axis], kind="stable")]
-    fits, partners = np.zeros(_FITS + 1, FIT), np.zeros((2, len(local)), np.int64)
+    fits, partners = np.zeros(_FITS + 1, _fit_type(dimension)), np.zeros((2, len(local)), np.int64)
     fits["score"] = -math.inf
     _search(query, local, mapped, mapped["position"][:, axis].copy(), fits, partners)
     fits = fits[:_FITS][fits["score"][:_FITS] > -math.inf]
@@ -83,9 +103,10 @@ def _distance(first: Record, second: Record) -> float:
 
 @kernel
 def _search(
-    query: Record, local: Records, mapped: Records, keys: Floats, fits: Records, partners: Ints
+    queries: Records, local: Records, mapped: Records, keys: Floats, fits: Records, partners: Ints
 ) -> None:
     """Try every pair of mapped stars that lie as far apart as a pair of seeds."""
+    query = queries[0]
     prior, seeds, best = load(query.pose), min(query.seeds, len(local)), -math.inf
     for i in range(seeds - 1):
         widest = 0.0
@@ -118,12 +139,11 @@ def _search(
 
 
 @inner
-def _aligning(first: Mat, second: Mat, onto_first: Mat, onto_second: Mat) -> Mat:
-    """Return the pose that lays the line through two points on that through two others."""
-    u, v = second - first, onto_second - onto_first
-    scale = 1.0 / math.sqrt(dot(u, u) * dot(v, v))
-    cos, sin = dot(u, v) * scale, (u[0, 0] * v[1, 0] - u[1, 0] * v[0, 0]) * scale
-    rotation = matrix(((cos, -sin), (sin, cos)))
+def _aligning(axes: Mat, first: Mat, second: Mat, onto_first: Mat, onto_second: Mat) -> Mat:
+    """Return the pose that lays two points on two others, by turning `axes` about the vertical."""
+    u, v, turn = axes @ (second - first), onto_second - onto_first, turn_of(axes) * 0.0
+    angle = math.atan2(u[0, 0] * v[1, 0] - u[1, 0] * v[0, 0], u[0, 0] * v[0, 0] + u[1, 0] * v[1, 0])
+    rotation = rotation_by(replaced(turn, len(turn) - 1, angle)) @ axes
     return beside(rotation, (onto_first + onto_second - rotation @ (first + second)) * 0.5)
 
 
@@ -141,13 +161,14 @@ def _fit(
     partners: Ints,
 ) -> None:
     """Lay local stars i and j on mapped a and b, then match the rest one by one."""
+    prior, prior_covariance = load(query.pose), load(query.covariance)
     pose = _aligning(
+        rotation_of(prior),
         load(local[i].position),
         load(local[j].position),
         load(mapped[a].position),
         load(mapped[b].position),
     )
-    prior, prior_covariance = load(query.pose), load(query.covariance)
     fit.score, fit.matched = -math.inf, 0
     # Vague enough to leave the fit to the stars. The score is rid of it at the end.
     vague = 100.0 * (local[i].variance + mapped[a].variance)

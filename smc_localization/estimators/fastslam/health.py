@@ -1,4 +1,4 @@
-"""Whether what is seen agrees with the loaded map."""
+"""Whether what is seen agrees with the loaded map, and with odometry."""
 
 import math
 
@@ -6,9 +6,10 @@ from smc_localization.base.arrays import Record
 from smc_localization.estimators.estimate import Status
 
 _MEMORY = 1.0  # seconds
-_PROOF = 3  # mapped landmarks matched in one frame
+_PROOF = 3  # mapped landmarks matched in one frame; one is enough if its id fits too
 _LEAST_MISSED = 1.5  # a frame; one landmark may simply be gone
 _LONGEST_UNMATCHED = 2.0  # reaches
+_LONGEST_FROZEN, _CROWDED = 5.0, 5  # seconds, and observations a frame
 
 
 class Health:
@@ -18,11 +19,13 @@ class Health:
         self.status, self.reason = status, reason
         self.has_tracked = status is Status.TRACKING
         self.trusted = 0  # landmarks below this id were made while all was well
-        self._matched = self._missed = self._unmatched = self._outside = 0.0
+        self._matched = self._missed = self._unmatched = self._outside = self._frozen = 0.0
+        # In a regular pattern a wrong pose fits again and again, so only a search undoes this.
+        self._refuted = False
 
     def note(self, state: Record, seconds: float, distance: float) -> None:
-        """Take in a frame."""
-        matched, missed = int(state["fixed_matched"]), int(state["fixed_missed"])
+        """Take in a frame of a tracker in a loaded map."""
+        matched, missed = int(state["fixed_matched"]), float(state["fixed_missed"])
         share = -math.expm1(-max(seconds, 0.01) / _MEMORY)
         self._matched += share * (matched - self._matched)
         self._missed += share * (missed - self._missed)
@@ -30,19 +33,30 @@ class Health:
         self._outside = self._outside + distance if beyond_the_map else 0.0
         self._unmatched = 0.0 if matched else self._unmatched + distance * (not beyond_the_map)
 
-        if self.status is not Status.TRACKING:
-            proven = matched >= _PROOF and self._missed < 0.5 * self._matched
+        absent = self._missed > max(2.0 * self._matched, _LEAST_MISSED)
+        if absent or (state["fixed_disputed"] and self._matched < 0.5):
+            self._refuted = True
+            self._lose("the map's landmarks are not where they should be")
+        elif self._unmatched > _LONGEST_UNMATCHED * state["reach"]:
+            self._lose(f"no landmark of the map has been seen for {self._unmatched:.0f} m")
+        elif self.status is not Status.TRACKING and not self._refuted:
+            proof = matched >= _PROOF or state["fixed_named"]
             # A given pose outside the map cannot be checked; mapping goes on from it.
             unopposed = self.status is Status.SEARCHING and self._outside > state["reach"]
-            if proven or unopposed:
+            if (proof and self._missed < 0.5 * self._matched) or unopposed:
                 self.status, self.reason, self.has_tracked = Status.TRACKING, "", True
-        elif self._missed > max(2.0 * self._matched, _LEAST_MISSED):
-            self.status, self.reason = (
-                Status.LOST,
-                "the map's landmarks are not where they should be",
-            )
-        elif self._unmatched > _LONGEST_UNMATCHED * state["reach"]:
-            self.status = Status.LOST
-            self.reason = f"no landmark of the map has been seen for {self._unmatched:.0f} m"
         if self.status is Status.TRACKING and missed <= matched and not self._unmatched:
             self.trusted = int(state["next_id"])
+
+    def note_unmapped(self, state: Record, seconds: float, distance: float) -> None:
+        """Take in a frame of a tracker that makes a new map."""
+        if distance or state["matched"]:
+            self.status, self.reason, self._frozen = Status.TRACKING, "", 0.0
+        elif state["observations"] >= _CROWDED:
+            self._frozen += seconds
+            if self._frozen > _LONGEST_FROZEN:
+                self._lose("odometry stands still, but nothing in view does")
+
+    def _lose(self, reason: str) -> None:
+        if self.status is Status.TRACKING:
+            self.status, self.reason = Status.LOST, reason

@@ -1,26 +1,35 @@
 """What the smoother needs of the past: key frames, and the agreed matches in them."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats, Ints, Record, Records, grown, record
+from smc_localization.base.arrays import Floats, Ints, Records, grown, record
 from smc_localization.base.kernels import kernel
-from smc_localization.base.matrices import load, read, store, trace
-from smc_localization.estimators.fastslam.state import MOST_OBSERVATIONS, Joint
-from smc_localization.geometry.rigid import DIMENSION, POSE, rotation_of
-from smc_localization.maps.landmark_file import NO_LANDMARKS, LandmarkMap
+from smc_localization.base.matrices import load, read, store
+from smc_localization.estimators.fastslam.state import MOST_OBSERVATIONS, Frame, Joint
+from smc_localization.geometry.rigid import Shapes
+from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.maps.landmark_store import NONE
-from smc_localization.models.motion import MOTION, extend, stand_still
-from smc_localization.models.observation import OBSERVATION
+from smc_localization.models.motion import extend, motion_type, stand_still
+from smc_localization.models.observation import observation_type
 
 MOST_KEY_FRAMES = 20_000
+_MATCHES_PER_FRAME = 16  # on average; with more, fewer frames are kept
 _MOST_LEGS, _FRAMES_OF_OLD_LEG = 1000, 200
-_SPACING, _TURN = 0.025, 0.1  # reaches and radians between key frames
+# Travel between key frames, in reaches: of a sensor that matches landmarks, and at the most.
+_CLOSEST, _FARTHEST = 0.002, 0.05
 
-KEY_FRAME = record(update=int, pose=POSE, odometry=POSE)
-MATCH = record(frame=int, id=int, confirmed=bool, mount=POSE)
-_COUNTS = record(frames=int, matches=int)
+_COUNTS = record(frames=int, matches=int, travel=float)
+
+
+@cache
+def _types(dimension: int) -> tuple[np.dtype[np.void], ...]:
+    pose = Shapes.of(dimension).pose
+    key_frame = record(update=int, pose=pose, odometry=pose)
+    match = record(frame=int, id=int, confirmed=bool, mount=pose)
+    return key_frame, motion_type(dimension), match, observation_type(dimension)
 
 
 class Log(NamedTuple):
@@ -36,7 +45,9 @@ class Leg(NamedTuple):
     """An unbroken stretch of the drive, as a problem for the smoother."""
 
     log: Log
-    model: Record
+    bias: Floats  # what is known of it besides the log
+    bias_covariance: Floats
+    bias_drift_per_metre: Floats
     start_covariance: Floats
     landmark_variance: float
     known: LandmarkMap  # as it was loaded
@@ -47,7 +58,7 @@ class PlacedLeg(NamedTuple):
     """A leg, and what is known of it now."""
 
     leg: Leg
-    placement: Floats  # x, y and yaw of its frame in the map
+    placement: Floats  # the pose of its frame in the map
     trusted: int  # its landmarks below this id belong in the map; 0 if none do
 
 
@@ -67,7 +78,8 @@ def bounded(legs: list[PlacedLeg]) -> list[PlacedLeg]:
         if room < 0:
             few = frames[:: 1 + len(frames) // _FRAMES_OF_OLD_LEG].copy()
             log = Log(few, *(part[:0].copy() for part in leg.log[1:]))
-            leg = leg._replace(log=log, known=NO_LANDMARKS, landmarks=NO_LANDMARKS)  # noqa: PLW2901
+            none = leg.known.select([])
+            leg = leg._replace(log=log, known=none, landmarks=none)  # noqa: PLW2901
         kept.append(PlacedLeg(leg, placement, 0))
     return kept[::-1]
 
@@ -75,39 +87,34 @@ def bounded(legs: list[PlacedLeg]) -> list[PlacedLeg]:
 class Recorder:
     """Keeps a log that is bounded by the map, not by the hours run."""
 
-    def __init__(self) -> None:
-        self._log = Log(*(np.zeros(0, kind) for kind in (KEY_FRAME, MOTION, MATCH, OBSERVATION)))
-        self._used = np.zeros(1, _COUNTS)[0]
+    def __init__(self, dimension: int) -> None:
+        self._log = Log._make(np.zeros(0, kind) for kind in _types(dimension))
+        self._counts = np.zeros(1, _COUNTS)
+        self._used = self._counts[0]
         self._merged: dict[int, int] = {}
         self._limit = MOST_KEY_FRAMES
 
-    @property
-    def is_full(self) -> bool:
-        """Whether it is time to `thin`."""
-        return bool(self._used["frames"] >= self._limit)
-
     def add(
-        self,
-        joint: Joint,
-        motion: Record,
-        observations: Records,
-        verdicts: Records,
-        update: int,
-        odometry: Floats,
-    ) -> None:
-        """Note an update. The last frame always holds the newest, until that is a key frame."""
+        self, joint: Joint, sensor: Records, frame: Frame, update: int, odometry: Floats
+    ) -> bool:
+        """Note an update, and say whether it is time to `thin`.
+
+        The last frame always holds the newest update, until that is a key frame.
+        """
+        count, matched, _ = self._used.item()
         frames, motions, matches, kept = self._log
-        if self._used["frames"] + 2 > len(frames):
+        if count + 2 > len(frames):
             size = 2 * len(frames) + 64
             self._log = Log(grown(frames, size), grown(motions, size), matches, kept)
-        if self._used["matches"] + MOST_OBSERVATIONS > len(matches):
+        if matched + MOST_OBSERVATIONS > len(matches):
             size = 2 * len(matches) + MOST_OBSERVATIONS
             self._log = Log(*self._log[:2], grown(matches, size), grown(kept, size))
-        _add(self._log, self._used, joint, motion, observations, verdicts, update, odometry)
+        _add(self._log, self._counts, joint, sensor, frame, update, odometry)
+        return bool(max(count, matched / _MATCHES_PER_FRAME) >= self._limit)
 
-    def merge(self, pairs: list[tuple[int, int]]) -> None:
-        """Note that the first id of each pair is the same landmark as the second."""
-        self._merged.update(pairs)
+    def merge(self, pairs: Ints) -> None:
+        """Note that the first id of each pair is the same landmark as the second, or NONE."""
+        self._merged.update(pairs.tolist())
 
     def log(self) -> Log:
         """Return a copy of the log, with merged landmarks under one id."""
@@ -138,41 +145,44 @@ class Recorder:
         matches["frame"] = (np.cumsum(keep) - 1)[matches["frame"]]
         self._log = Log(frames[keep], motions[keep], matches[matched], observations[matched])
         self._used["frames"], self._used["matches"] = keep.sum(), matched.sum()
-        self._limit = max(MOST_KEY_FRAMES, int(1.5 * keep.sum()))
+        self._limit = max(
+            MOST_KEY_FRAMES, int(1.5 * max(keep.sum(), matched.sum() / _MATCHES_PER_FRAME))
+        )
 
 
 @kernel
 def _add(
     log: Log,
-    used: Record,
+    counts: Records,
     joint: Joint,
-    motion: Record,
-    observations: Records,
-    verdicts: Records,
+    sensors: Records,
+    work: Frame,
     update: int,
     odometry: Floats,
 ) -> None:
-    state, frame, travel = joint.state, log.frames[used.frames], log.motions[used.frames]
+    state, used, sensor = joint.state[0], counts[0], sensors[0]
+    frame, travel = log.frames[used.frames], log.motions[used.frames]
     if frame.update == 0:
         stand_still(travel)
-    extend(travel, motion)
+    extend(travel, work.motion[0])
     pose = load(joint.nodes[0].pose)
     frame.update = update
     store(frame.pose, pose)
     store(frame.odometry, read(odometry, 0, 0, pose, pose.T))
-    turned = DIMENSION - trace(rotation_of(load(travel.step))) > _TURN**2
     eventful = used.frames == 0 or state.confirmations > 0 or state.slipped
-    if not (eventful or turned or travel.distance > _SPACING * state.reach):
+    new_view = state.observations > 0 and state.travel - sensor.logged > _CLOSEST
+    if not (eventful or new_view or state.travel - used.travel > _FARTHEST):
         return
     for j in range(state.observations):
-        if verdicts[j].id != NONE:
+        verdict = work.verdicts[j]
+        if verdict.id != NONE:
             match = log.matches[used.matches]
-            match.frame, match.id = used.frames, verdicts[j].id
-            match.confirmed = verdicts[j].confirmed
+            match.frame, match.id, match.confirmed = used.frames, verdict.id, verdict.confirmed
             store(match.mount, load(state.mount))
-            log.observations[used.matches] = observations[j]
+            log.observations[used.matches] = work.observations[j]
             used.matches += 1
     used.frames += 1
+    used.travel = sensor.logged = state.travel
 
 
 @kernel

@@ -1,13 +1,14 @@
 """The extended Kalman filter over the joint Gaussian: the uncertainty that resampling cannot lose.
 
-An update is a series of `absorb` calls and one `commit`, which passes over the covariance once.
+A measurement is some `depends` calls and one `absorb`. After a series of them, `commit` passes
+over the covariance once.
 """
 
 from smc_localization.base.arrays import Floats, Record
-from smc_localization.base.kernels import inner, kernel
+from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.base.matrices import (
     Mat,
-    beside,
+    inverse,
     load,
     matrix,
     read,
@@ -20,43 +21,32 @@ from smc_localization.base.matrices import (
     write,
     write_vector,
 )
-from smc_localization.estimators.fastslam.state import FIRST_SLOT, NODES, VEHICLE, Joint
-from smc_localization.geometry.rigid import (
-    DIMENSION,
-    FREEDOM,
-    carry_pose,
-    change_axes,
-    changed,
-    compose,
-    lever,
-    position_of,
-    rotation_by,
-    rotation_of,
-)
-from smc_localization.models.motion import integrate
+from smc_localization.estimators.fastslam.state import NODES, Joint
+from smc_localization.geometry.rigid import changed, lever, rotation_by
 from smc_localization.models.observation import surprise, trust
 
-_SLIP_VARIANCE = 25.0  # times the ordinary
-_LONGEST_SLIP = 0.5  # seconds
+# Learnt noise is this much wider than the likeliest, since real errors are not independent.
+CAUTION = 1.5
 
 
 @inner
-def node_row(node: int) -> int:
+def node_row(state: Record, node: int) -> int:
     """Return the first row of a node's pose."""
-    return VEHICLE + FREEDOM * node
+    return state.vehicle + state.freedom * node
 
 
 @inner
-def slot_row(slot: int) -> int:
+def slot_row(state: Record, slot: int) -> int:
     """Return the first row of a slot's position."""
-    return FIRST_SLOT + DIMENSION * slot
+    return state.first_slot + state.dimension * slot
 
 
 @inner
-def derive(covariance: Floats, size: int, target: int, source: int, by: Mat, noise: Mat) -> None:
+def derive(joint: Joint, target: int, source: int, by: Mat, noise: Mat) -> None:
     """Make the rows at `target` those of `by` @ (the rows at `source`) + noise."""
+    covariance, state = joint.covariance, joint.state[0]
     own = sandwich(by, read(covariance, source, source, by.T, by.T)) + noise
-    for column in range(size):
+    for column in range(slot_row(state, state.slots)):
         cross = by @ read(covariance, source, column, by.T, matrix(((0.0,),)))
         write(covariance, target, column, cross)
         write(covariance, column, target, cross.T)
@@ -75,69 +65,73 @@ def disagreement(covariance: Floats, first: int, by_first: Mat, second: int, by_
     )
 
 
-@kernel
-def predict(joint: Joint, model: Record, path: Floats, seconds: float, motion: Record) -> None:
-    """Move the vehicle along odometry's `path`, and leave that travel in `motion`."""
-    state, covariance = joint.state, joint.covariance
-    bias, pose = load(state.bias), load(joint.nodes[0].pose)
-    integrate(model, path, bias, motion)
-    by, noise = _transition(pose, motion)
-    derive(covariance, slot_row(state.slots), VEHICLE, 0, by, noise)
-    drift = load(model.bias_drift_per_metre) * motion.distance
-    write(covariance, 0, 0, read(covariance, 0, 0, bias, bias) + drift)
-    store(joint.nodes[0].pose, compose(pose, load(motion.step)))
-    unreported = load(model.slip_per_second) * min(seconds, _LONGEST_SLIP) ** 2
-    store(state.slip, noise * _SLIP_VARIANCE + unreported)
+@inner
+def depends(joint: Joint, row: int, by: Mat) -> None:
+    """Say how the measurement to come changes with the rows from `row` on."""
+    state = joint.state[0]
+    for column in range(len(by.T)):
+        term = joint.terms[state.terms + column]
+        term.row = row + column
+        for axis in range(len(by)):
+            term.by[axis] = by[axis, column]
+    state.terms += len(by.T)
 
 
 @inner
-def absorb(
-    joint: Joint,
-    node: int,
-    by_node: Mat,
-    slot: int,
-    by_slot: Mat,
-    innovation: Mat,
-    noise: Mat,
-    gate: float,
-) -> float:
-    """Take in a measurement of a node and a slot, and return its surprise.
+def _add_to(row: Floats, other: Floats, factor: float, size: int) -> None:
+    for i in range(size):
+        row[i] += factor * other[i]
+
+
+@apart
+def absorb(joint: Joint, innovation: Mat, noise: Mat, weight: float, gate: float) -> float:
+    """Take in a measurement that counts for `weight` of an independent one; return its surprise.
 
     One that is more surprising than `gate` changes nothing.
     """
-    covariance, factors, correction = joint.covariance, joint.factors, joint.correction
-    size, new, one = slot_row(joint.state.slots), joint.state.factors, matrix(((0.0,),))
-    a, b, node_like, slot_like = node_row(node), slot_row(slot), by_node.T, by_slot.T
+    state, factors, correction = joint.state[0], joint.factors, joint.correction
+    size, new, one = slot_row(state, state.slots), state.factors, matrix(((0.0,),))
+    terms, state.terms = joint.terms[: state.terms], 0
 
-    for i in range(size):
-        cross = by_node @ read(covariance, a, i, node_like, one)
-        write(factors, new, i, cross + by_slot @ read(covariance, b, i, slot_like, one))
-    for k in range(new):
-        overlap = by_node @ read(factors, k, a, one, node_like).T
-        overlap += by_slot @ read(factors, k, b, one, slot_like).T
+    for axis in range(len(innovation)):
+        cross = factors[new + axis]
         for i in range(size):
-            write(factors, new, i, read(factors, new, i, innovation, one) - overlap * factors[k, i])
+            cross[i] = 0.0
+        for term in terms:
+            _add_to(cross, joint.covariance[term.row], term.by[axis], size)
+        for k in range(new):
+            overlap = 0.0
+            for term in terms:
+                overlap += term.by[axis] * factors[k, term.row]
+            _add_to(cross, factors[k], -overlap, size)
+    spread = noise
+    for term in terms:
+        spread += read(factors, new, term.row, innovation, one) @ load(term.by).T
+        innovation -= load(term.by) * correction[term.row]
 
-    spread = read(factors, new, a, innovation, node_like) @ node_like + noise
-    spread += read(factors, new, b, innovation, slot_like) @ slot_like
-    innovation -= by_node @ read_vector(correction, a, node_like)
-    innovation -= by_slot @ read_vector(correction, b, slot_like)
     squared = surprise(innovation, spread)
-    if 0.0 <= squared <= gate:
-        whiten = whitener(spread * (1.0 / trust(squared)))
-        for i in range(size):
-            factor = whiten @ read(factors, new, i, innovation, one)
-            write(factors, new, i, factor)
-            correction[i] += (factor.T @ (whiten @ innovation))[0, 0]
-        joint.state.factors += len(innovation)
+    if not 0.0 <= squared <= gate:
+        return abs(squared)
+    information = inverse(spread)
+    pull = information @ innovation
+    for axis in range(len(innovation)):
+        # The slope of the log-likelihood by the log of this variance, doubled.
+        slope = CAUTION * pull[axis, 0] ** 2 - information[axis, axis]
+        state.lesson[axis] = noise[axis, axis] * slope
+    whiten = whitener((spread + noise * (1.0 / weight - 1.0)) * (1.0 / trust(squared)))
+    for i in range(size):
+        factor = whiten @ read(factors, new, i, innovation, one)
+        write(factors, new, i, factor)
+        correction[i] += (factor.T @ (whiten @ innovation))[0, 0]
+    state.factors += len(innovation)
     return squared
 
 
 @kernel
 def commit(joint: Joint) -> None:
     """Apply all that was absorbed."""
-    state, covariance, factors = joint.state, joint.covariance, joint.factors
-    size, count = slot_row(state.slots), state.factors
+    state, covariance, factors = joint.state[0], joint.covariance, joint.factors
+    size, count = slot_row(state, state.slots), state.factors
     if count == 0:
         return
     for k in range(count, count + 3):
@@ -152,7 +146,7 @@ def commit(joint: Joint) -> None:
                 row[j] -= ai * a[j] + bi * b[j] + ci * c[j] + di * d[j]
     state.factors = 0
     _move_mean(joint, size)
-    _follow_mean(covariance, factors, size)
+    _follow_mean(joint, size)
 
 
 @inner
@@ -161,59 +155,45 @@ def _move_mean(joint: Joint, size: int) -> None:
 
     Shifts bend by half the turn, so that a large turn moves a neighbourhood rigidly.
     """
-    state, correction, levers = joint.state, joint.correction, joint.factors
-    for axis in range(FREEDOM - DIMENSION):
+    state, correction, levers = joint.state[0], joint.correction, joint.factors
+    for axis in range(state.freedom - state.dimension):
         for i in range(size):
             levers[axis, i] = 0.0
-    bias, point = load(state.bias), load(joint.slots[0].position)
-    store(state.bias, bias + read_vector(correction, 0, bias))
-    like = carry_pose(point)
+    like, bias, point = load(state.noise), load(state.bias), load(state.lesson)
+    store(state.noise, like + read_vector(correction, 0, like))
+    store(state.bias, bias + read_vector(correction, state.freedom, bias))
     for node in range(NODES):
-        change = read_vector(correction, node_row(node), like)
+        row = node_row(state, node)
+        change = read_vector(correction, row, like)
         shift = rotation_by(rest(change, point) * 0.5) @ top(change, point)
-        write_vector(correction, node_row(node), shift)
-        change = read_vector(correction, node_row(node), like)
-        store(joint.nodes[node].pose, changed(load(joint.nodes[node].pose), change))
-        write(levers, 0, node_row(node), lever(shift).T)
-    bend = rotation_by(rest(read_vector(correction, VEHICLE, like), point) * 0.5)
+        write_vector(correction, row, shift)
+        pose = changed(load(joint.nodes[node].pose), read_vector(correction, row, like))
+        store(joint.nodes[node].pose, pose)
+        write(levers, 0, row, lever(shift).T)
+    bend = rotation_by(rest(read_vector(correction, state.vehicle, like), point) * 0.5)
     for slot in range(state.slots):
-        shift = bend @ read_vector(correction, slot_row(slot), point)
+        shift = bend @ read_vector(correction, slot_row(state, slot), point)
         store(joint.slots[slot].position, load(joint.slots[slot].position) + shift)
-        write(levers, 0, slot_row(slot), lever(shift).T)
+        write(levers, 0, slot_row(state, slot), lever(shift).T)
     for i in range(size):
         correction[i] = 0.0
 
 
 @inner
-def _follow_mean(covariance: Floats, levers: Floats, size: int) -> None:
+def _follow_mean(joint: Joint, size: int) -> None:
     """Carry the covariance to the new mean, as an invariant EKF does.
 
     A turn of the whole map cannot be observed. What that turn does to a point depends on where
     the point is, so without this each correction would seem to reveal a little of it.
     """
-    half = levers[FREEDOM - DIMENSION]
-    for axis in range(FREEDOM - DIMENSION):
-        turn, arm = VEHICLE + DIMENSION + axis, levers[axis]
+    state, covariance = joint.state[0], joint.covariance
+    turns = state.freedom - state.dimension
+    for axis in range(turns):
+        turn = state.vehicle + state.dimension + axis
+        arm, half = joint.factors[axis], joint.factors[turns]
         for i in range(size):
             half[i] = covariance[turn, i] + 0.5 * covariance[turn, turn] * arm[i]
         for i in range(size):
             row, arm_i, half_i = covariance[i], arm[i], half[i]
             for j in range(size):
                 row[j] += arm_i * half[j] + half_i * arm[j]
-
-
-@kernel
-def carry_forward(joint: Joint, model: Record, path: Floats, motion: Record, out: Floats) -> None:
-    """Fill `out` with the pose's covariance after a further `path`, changing nothing."""
-    bias, pose = load(joint.state.bias), load(joint.nodes[0].pose)
-    integrate(model, path, bias, motion)
-    by, noise = _transition(pose, motion)
-    write(out, 0, 0, sandwich(by, read(joint.covariance, 0, 0, by.T, by.T)) + noise)
-
-
-@inner
-def _transition(pose: Mat, motion: Record) -> tuple[Mat, Mat]:
-    """Return the new pose's derivative by the bias and the old pose, and the added noise."""
-    axes, arm = change_axes(pose), rotation_of(pose) @ position_of(load(motion.step))
-    by = beside(axes @ load(motion.by_bias), carry_pose(arm))
-    return by, sandwich(axes, load(motion.covariance))

@@ -10,21 +10,21 @@ from scipy.spatial import cKDTree
 from smc_localization.base.arrays import Floats, Ints, Records
 from smc_localization.estimators.fastslam.factors import match_factors, motion_factors, move_frames
 from smc_localization.estimators.fastslam.history import Leg, Log
-from smc_localization.geometry.rigid import DIMENSION, FREEDOM
 from smc_localization.maps.landmark_file import LandmarkMap
-from smc_localization.models.motion import BIASES
+from smc_localization.maps.landmark_store import NONE
 
 _PLAIN_ITERATIONS, _MOST_ITERATIONS = 2, 12  # online poses are off by whole loop closures at first
 _SETTLED = 0.25  # of a typical observation's standard deviation
 _FRAMES_PER_BIAS = 100
 _DOUBLE = 3.0  # standard deviations between two landmarks that may be one
+_VAGUE = 0.01  # the information that stands for none, along a bearing
 _EXACT = 1e-10  # the variance that stands for none
 
 
 def solve(leg: Leg) -> tuple[Records, LandmarkMap]:
     """Return the leg's key frames and its map, both at their likeliest."""
     frames, motions, matches, observations = leg.log
-    counted = np.isin(matches["id"], matches["id"][matches["confirmed"]])
+    counted = np.isin(matches["id"], matches["id"][matches["confirmed"]]) & (matches["id"] != NONE)
     if not counted.any():
         return frames, leg.landmarks
     problem = _Problem(leg, Log(frames.copy(), motions, matches[counted], observations[counted]))
@@ -37,26 +37,35 @@ def solve(leg: Leg) -> tuple[Records, LandmarkMap]:
 class _Problem:
     def __init__(self, leg: Leg, log: Log) -> None:
         self.log, self._leg = log, leg
-        self._ids, first, self._which = np.unique(
-            log.matches["id"], return_index=True, return_inverse=True
-        )
+        self._dimension = leg.known.positions.shape[1]
+        self._freedom, self._bias_count = log.motions["by_bias"].shape[1:]
+        self._ids, self._which = np.unique(log.matches["id"], return_inverse=True)
+        ranged = np.argsort(log.observations["bearing_only"], kind="stable")
+        first = ranged[np.unique(self._which[ranged], return_index=True)[1]]
         seen = log.observations["point"][first]
         for poses in (log.matches["mount"][first], log.frames["pose"][log.matches["frame"][first]]):
-            seen = np.einsum("nij,nj->ni", poses[:, :, :DIMENSION], seen) + poses[:, :, DIMENSION]
+            seen = (
+                np.einsum("nij,nj->ni", poses[:, :, : self._dimension], seen)
+                + poses[:, :, self._dimension]
+            )
         self._positions = seen
         _, self._alive, rows = np.intersect1d(self._ids, leg.landmarks.ids, return_indices=True)
         self._positions[self._alive] = leg.landmarks.positions[rows]
+        self._tags = np.full(len(self._ids), "", object)
+        self._tags[self._alive] = leg.landmarks.tags[rows]
         _, self._fixed, rows = np.intersect1d(self._ids, leg.known.ids, return_indices=True)
         self._known = leg.known.select(rows)
 
         self._bias_of = np.arange(len(log.frames) - 1) // _FRAMES_PER_BIAS
         self._bias_distances = np.bincount(self._bias_of, log.motions["distance"][1:], 1)
         self._biases = np.tile(log.motions["bias"][-1], (len(self._bias_distances), 1))
-        self._first_bias = FREEDOM * len(log.frames)
+        self._first_bias = self._freedom * len(log.frames)
         self._first_landmark = self._first_bias + self._biases.size
         self._size = self._first_landmark + self._positions.size
-        self._start_change = np.zeros(FREEDOM)
-        self._matches = np.zeros((len(log.matches), DIMENSION, FREEDOM + DIMENSION + 1))
+        self._start_change = np.zeros(self._freedom)
+        self._matches = np.zeros(
+            (len(log.matches), self._dimension, self._freedom + self._dimension + 1)
+        )
 
     def iterate(self, plain: int) -> None:
         """Step until nothing moves; after `plain` steps, outliers lose their weight."""
@@ -71,35 +80,40 @@ class _Problem:
             if not np.isfinite(change).all():
                 return
             poses, biases, points = np.split(change, [self._first_bias, self._first_landmark])
-            move_frames(self.log.frames, poses.reshape(-1, FREEDOM))
-            self._start_change += poses[:FREEDOM]
-            self._biases += biases.reshape(-1, BIASES)
-            self._positions += points.reshape(-1, DIMENSION)
+            move_frames(self.log.frames, poses.reshape(-1, self._freedom))
+            self._start_change += poses[: self._freedom]
+            self._biases += biases.reshape(-1, self._bias_count)
+            self._positions += points.reshape(-1, self._dimension)
             if iteration >= plain and np.abs(points).max() < _SETTLED * self._typical_sigma():
                 return
 
     def _typical_sigma(self) -> float:
-        return float(1.0 / np.median(np.linalg.norm(self._matches[:, :, FREEDOM:-1], axis=2)))
+        return float(
+            1.0 / np.median(np.linalg.norm(self._matches[:, :, self._freedom : -1], axis=2))
+        )
 
     def _linearised(self, robust: bool) -> tuple[sparse.csr_matrix, Floats]:
-        log, model = self.log, self._leg.model
+        log = self.log
         steps = np.arange(len(self._bias_of))
-        motions = np.zeros((len(steps), FREEDOM, 2 * FREEDOM + BIASES + 1))
+        motions = np.zeros((len(steps), self._freedom, 2 * self._freedom + self._bias_count + 1))
         motion_factors(log, self._biases[self._bias_of], motions)
         match_factors(log, self._positions, self._which, robust, self._matches)
 
-        bias_columns = _columns(self._first_bias, np.arange(len(self._biases)), BIASES)
-        point_columns = _columns(self._first_landmark, np.arange(len(self._ids)), DIMENSION)
-        pose_columns = _columns(0, np.arange(len(log.frames)), FREEDOM)
-        drift = model["bias_drift_per_metre"] * self._bias_distances[:-1, None, None]
+        bias_columns = _columns(self._first_bias, np.arange(len(self._biases)), self._bias_count)
+        point_columns = _columns(self._first_landmark, np.arange(len(self._ids)), self._dimension)
+        pose_columns = _columns(0, np.arange(len(log.frames)), self._freedom)
+        drift = self._leg.bias_drift_per_metre * self._bias_distances[:-1, None, None]
         wander = _prior(drift, self._biases[:-1] - self._biases[1:])
         start = self._leg.start_covariance + log.motions["covariance"][0]
-        known = self._known.covariances + self._leg.landmark_variance * np.eye(DIMENSION)
+        known = self._known.covariances + self._leg.landmark_variance * np.eye(self._dimension)
         parts: list[tuple[Any, ...]] = [
             (motions, pose_columns[:-1], pose_columns[1:], bias_columns[self._bias_of]),
             (self._matches, pose_columns[log.matches["frame"]], point_columns[self._which]),
             (_prior(start[None], -self._start_change[None]), pose_columns[:1]),
-            (_prior(model["bias_covariance"][None], -self._biases[:1]), bias_columns[:1]),
+            (
+                _prior(self._leg.bias_covariance[None], self._leg.bias - self._biases[:1]),
+                bias_columns[:1],
+            ),
             (np.dstack([-wander[:, :, :-1], wander]), bias_columns[:-1], bias_columns[1:]),
             (
                 _prior(known, self._known.positions - self._positions[self._fixed]),
@@ -129,14 +143,21 @@ class _Problem:
             kept, double = sorted(pair, key=lambda k: (k not in self._fixed, k not in self._alive))
             first, second = self._which == kept, self._which == double
             apart = not np.isin(frames[first], frames[second]).any()
-            if apart and first.any() and second.any() and double not in self._fixed:
+            distinct = len({self._tags[kept], self._tags[double]} - {""}) > 1
+            if (
+                apart
+                and not distinct
+                and first.any()
+                and second.any()
+                and double not in self._fixed
+            ):
                 self._which[second], merged = kept, True
         return merged
 
     def landmarks(self) -> LandmarkMap:
         """Return the map. A covariance is that of a landmark among its neighbours."""
-        by_point = self._matches[:, :, FREEDOM:-1]
-        information = np.zeros((len(self._ids), DIMENSION, DIMENSION))
+        by_point = self._matches[:, :, self._freedom : -1]
+        information = np.zeros((len(self._ids), self._dimension, self._dimension))
         np.add.at(information, self._which, by_point.swapaxes(1, 2) @ by_point)
         free = np.setdiff1d(self._alive, self._fixed)
         solved = np.intersect1d(free, self._which)
@@ -144,7 +165,7 @@ class _Problem:
         positions, covariances = whole.positions.copy(), whole.covariances.copy()
         rows = np.searchsorted(whole.ids, self._ids[solved])
         positions[rows] = self._positions[solved]
-        covariances[rows] = np.linalg.inv(information[solved])
+        covariances[rows] = np.linalg.inv(information[solved] + _VAGUE * np.eye(self._dimension))
         doubles = self._ids[np.setdiff1d(free, solved)]
         return whole._replace(positions=positions, covariances=covariances).select(
             ~np.isin(whole.ids, doubles)

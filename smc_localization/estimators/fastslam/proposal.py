@@ -2,7 +2,7 @@
 
 import math
 
-from smc_localization.base.arrays import Floats, Ints, Record, Records
+from smc_localization.base.arrays import Floats, Record, Records
 from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.matrices import (
     Mat,
@@ -13,7 +13,7 @@ from smc_localization.base.matrices import (
     store,
     zeros,
 )
-from smc_localization.estimators.fastslam.state import MOST_EVIDENCE, Joint
+from smc_localization.estimators.fastslam.state import MOST_EVIDENCE, Frame, Joint
 from smc_localization.geometry.rigid import (
     carry_point,
     change_axes,
@@ -37,21 +37,20 @@ _DRAWS_PER_USE = 16
 def step_particles(
     joint: Joint,
     pages: Pages,
-    motion: Record,
+    frame: Frame,
     particles: Records,
-    observations: Records,
-    verdicts: Records,
-    candidates: Records,
-    matches: Ints,
     log_likelihoods: Floats,
     start: int,
     stop: int,
 ) -> None:
-    """Step the particles from `start` to `stop`, filling their `matches` and likelihoods."""
-    state, slots, count = joint.state, joint.slots, joint.state.observations
+    """Step the particles from `start` to `stop`, filling their matches and likelihoods."""
+    state, slots, motion = joint.state[0], joint.slots, frame.motion[0]
+    observations, verdicts, candidates = frame.observations, frame.verdicts, frame.candidates
+    matches, count = frame.matches, state.observations
     mount, bias_like = load(state.mount), load(state.bias)
     kept = math.exp(-motion.distance / (_BIAS_MEMORY * state.reach))
-    renewal = cholesky(read(joint.covariance, 0, 0, bias_like, bias_like) * (1.0 - kept * kept))
+    spread_of_bias = read(joint.covariance, state.freedom, state.freedom, bias_like, bias_like)
+    renewal = cholesky(spread_of_bias * (1.0 - kept * kept))
     for i in range(start, stop):
         particle, key = particles[i], stream(state.key, i)
         bias = load(particle.bias) * kept + renewal @ normals(key, 0, bias_like)
@@ -88,8 +87,9 @@ def step_particles(
                 spread = sandwich(by_landmark, own) + load(observation.noise)
                 spread += sandwich(by_pose, covariance)
                 squared = surprise(innovation, spread)
-                if squared < _GATE and density(squared, spread) > best_density:
-                    best, best_density = index, density(squared, spread)
+                likeness = density(squared, spread) * candidates[j, k].odds
+                if squared < _GATE and likeness > best_density:
+                    best, best_density = index, likeness
                     best_by_pose, best_innovation, best_spread = by_pose, innovation, spread
             matches[j, i] = best
             if best != NONE:

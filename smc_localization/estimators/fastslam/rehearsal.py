@@ -4,27 +4,35 @@ import numpy as np
 
 from smc_localization.estimators.fastslam.factors import match_factors, motion_factors, move_frames
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
+from smc_localization.estimators.fastslam.senses import Senses
 from smc_localization.estimators.fastslam.state import NODES
 from smc_localization.estimators.fastslam.tracker import Tracker
+from smc_localization.geometry.rigid import Shapes
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.models.observation import cartesian_observations
-from smc_localization.models.sighting import Sighting
+from smc_localization.models.sighting import Sighting, Velocity
+
+_POINTS = (3.0, 0.0, 0.0), (1.0, 2.0, 1.0), (-2.0, 3.5, 0.0), (-1.0, -1.5, 2.0), (2.5, -3.0, 0.5)
 
 
-def rehearse() -> None:
+def rehearse(dimension: int) -> None:
     """Close a loop on a small map, then drive on until anchors have to leave the joint."""
-    points = np.array([(3.0, 0.0), (1.0, 2.0), (-2.0, 3.5), (-1.0, -1.5), (2.5, -3.0)])
-    known = LandmarkMap.of(np.arange(len(points)), points, np.zeros((len(points), 2, 2)))
-    tracker = Tracker(FastSlamParameters(), known, IDENTITY.matrix(), 0.1 * np.eye(3))
-    seen = cartesian_observations(points, 1e-4 * np.eye(2))
-    path = np.array([IDENTITY.matrix(), Transform(x=5.0).matrix()])
+    points, unit = np.array(_POINTS)[:, :dimension], np.eye(dimension)
+    known = LandmarkMap.of(np.arange(len(points)), points, np.zeros((len(points), *unit.shape)))
+    parameters = FastSlamParameters(motion_model="flying" if dimension == 3 else "differential")
+    spread = 0.1 * np.eye(*Shapes.of(dimension).spread)
+    tracker = Tracker(parameters, Senses(dimension), known, IDENTITY.matrix(dimension), spread)
+    seen = cartesian_observations(points, 1e-4 * unit)
+    path = np.array([IDENTITY.matrix(dimension), Transform(x=5.0).matrix(dimension)])
+    standing = Velocity(np.zeros(dimension), unit, IDENTITY, 1.0)
     for update in range(1, 4):
-        tracker.step(update, 1.0, path[:1], Sighting(IDENTITY, seen))
+        seen["tag"][0] = 1
+        tracker.step(update, 1.0, path[:1], Sighting(IDENTITY, seen, velocity=standing))
     for update in range(4, NODES + 5):
         tracker.step(update, 1.0, path, Sighting(IDENTITY, seen[:0]))
     tracker.cloud.resample()
-    tracker.covariance_after(path)
+    tracker.covariance_after(path, 1.0)
     tracker.recorder.thin(known.ids)
 
     log, table, blocks = tracker.leg().log, np.zeros((0, 0)), np.zeros((0, 0, 0))

@@ -1,17 +1,18 @@
-"""Finding the vehicle anywhere in a map."""
+"""Finding the vehicle anywhere in a map, by the ids of the landmarks around it or their pattern."""
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats
-from smc_localization.estimators.fastslam.constellation import QUERY, STAR, find_fits
+from smc_localization.base.arrays import Floats, Records
+from smc_localization.estimators.fastslam.constellation import find_fits, query_type, star_type
 from smc_localization.estimators.fastslam.loops import local_stars
 from smc_localization.estimators.fastslam.state import Joint
-from smc_localization.geometry import planar
-from smc_localization.geometry.rigid import DIMENSION
+from smc_localization.geometry import poses
 from smc_localization.geometry.transform import Transform
+from smc_localization.maps.labels import label_code
 from smc_localization.maps.landmark_file import LandmarkMap
 
 _COVERAGE = 0.7
@@ -19,6 +20,9 @@ _CONVINCING, _MARGIN = 7.0, 10.0  # log odds; the margin is more than one missin
 _LEAST_STARS = 4
 _SEED_WORK = 4000  # seeds times landmarks: bounds the time that a search takes in a large map
 _YAW_VARIANCE = math.pi**2 / 3.0  # of a uniform heading
+_TILT_VARIANCE = 0.05**2  # of odometry that knows gravity
+_OUT_OF_PLACE = 25.0  # squared standard deviations
+_WIDEST_TURN = 0.3  # radians of doubt in a pose from ids
 
 
 class Finding(NamedTuple):
@@ -33,31 +37,40 @@ class Search:
     """Lays the landmarks around the vehicle on a map."""
 
     def __init__(self, landmarks: LandmarkMap) -> None:
-        self._stars = np.zeros(len(landmarks.ids), STAR)
+        count, self._dimension = landmarks.positions.shape
+        self._stars = np.zeros(count, star_type(self._dimension))
         self._stars["position"] = landmarks.positions
-        self._stars["variance"] = np.trace(landmarks.covariances, axis1=1, axis2=2) / DIMENSION
+        self._stars["variance"] = np.einsum("nii->n", landmarks.covariances) / self._dimension
+        self._orientations = landmarks.orientations
         self.centre = Transform(*landmarks.positions.mean(axis=0))
         self._extent = landmarks.positions.var(axis=0)
+        codes = [label_code(tag) for tag in landmarks.tags]
+        uses = Counter(codes)
+        self._rows = {code: row for row, code in enumerate(codes) if code and uses[code] == 1}
 
     def anywhere(self, reach: float) -> Floats:
         """Return the covariance of a pose that is in sight of the map, and otherwise unknown."""
-        return np.diag([*(self._extent + reach**2), _YAW_VARIANCE])
+        tilts = [_TILT_VARIANCE] * (2 * (self._dimension - 2))
+        return np.diag([*(self._extent + reach**2), *tilts, _YAW_VARIANCE])
 
     def attempt(self, joint: Joint) -> Finding:
         """Search with the landmarks that are open now."""
-        anywhere, local = self.anywhere(joint.state["reach"]), local_stars(joint, True)
+        reach, local = joint.state["reach"][0], local_stars(joint, True)
+        anywhere, axes = self.anywhere(reach), joint.nodes["pose"][0][:, :-1]
+        if finding := self._by_ids(local, joint.slots["traits"][local["label"]], axes):
+            return finding
         if len(local) < _LEAST_STARS:
             return Finding(None, anywhere, False)
-        query = np.zeros(1, QUERY)[0]
+        query = np.zeros(1, query_type(self._dimension))
         # Wide enough to be flat over the map, and over all headings.
-        query["pose"], query["covariance"] = self.centre.matrix(), 4.0 * anywhere
-        query["coverage"] = _COVERAGE
+        query["pose"] = np.column_stack([axes, self.centre[: self._dimension]])
+        query["covariance"], query["coverage"] = 4.0 * anywhere, _COVERAGE
         query["seeds"] = min(max(_SEED_WORK // len(self._stars), 3), 6)
-        fits, _ = find_fits(query, joint.state["reach"], local, self._stars)
+        fits, _ = find_fits(query, reach, local, self._stars)
         if not len(fits) or fits[0]["score"] < 0.0:
             return Finding(None, anywhere, False)
 
-        best, scores, poses = fits[0], fits["score"], planar.from_matrices(fits["pose"])
+        best, scores = fits[0], fits["score"]
         certain = (
             best["score"] > _CONVINCING
             and best["matched"] >= max(_LEAST_STARS, 0.4 * len(local))
@@ -66,8 +79,57 @@ class Search:
         covariance = best["covariance"].copy()
         if not certain:
             # Each rival that is still in the running counts alike.
-            gaps = planar.difference(poses[scores > best["score"] - _MARGIN], poses[0])
-            covariance += gaps.T @ gaps / len(gaps) + anywhere / (
-                1.0 + math.exp(min(scores[0], 50))
-            )
-        return Finding(Transform.planar(*poses[0]), covariance, bool(certain))
+            rivals = fits["pose"][scores > best["score"] - _MARGIN]
+            turns = rivals[:, :, :-1] @ best["pose"][:, :-1].T
+            gaps = np.zeros((len(rivals), len(covariance)))
+            gaps[:, : self._dimension] = (rivals - best["pose"])[:, :, -1]
+            gaps[:, -1] = np.arctan2(turns[:, 1, 0], turns[:, 0, 0])
+            elsewhere = 1.0 / (1.0 + math.exp(min(scores[0], 50.0)))
+            covariance += gaps.T @ gaps / len(gaps) + anywhere * elsewhere
+        return Finding(Transform.from_matrix(best["pose"]), covariance, bool(certain))
+
+    def _by_ids(self, local: Records, traits: Records, axes: Floats) -> Finding | None:
+        """Return the pose that the ids agree on, leaving out a few that are out of place."""
+        rows = np.array([self._rows.get(code, -1) for code in traits["tag"].tolist()], np.int64)
+        latest = np.argsort(-traits["seen"], kind="stable")
+        latest = latest[rows[latest] >= 0]
+        local, traits, rows = local[latest], traits[latest], rows[latest]
+        kept = np.arange(len(rows))
+        while len(kept) > len(rows) / 2:
+            finding, squares = self._aligned(local[kept], traits[kept], rows[kept], axes)
+            if squares.max() < _OUT_OF_PLACE:
+                return finding
+            kept = np.delete(kept, squares.argmax())
+        return None
+
+    def _aligned(
+        self, local: Records, traits: Records, rows: Records, axes: Floats
+    ) -> tuple[Finding | None, Floats]:
+        """Return the likeliest pose for some pairs, if they fix one, and the surprise of each."""
+        dimension, mapped = self._dimension, self._stars[rows]
+        weights = 1.0 / (local["variance"] + mapped["variance"] + 1e-6)
+        here, there = (np.average(s["position"], 0, weights) for s in (local, mapped))
+        arms = local["position"] - here
+        products = (mapped["position"] - there).T @ (arms * weights[:, None])
+        turn_weights = traits["turn_weight"] * self._orientations[rows].any(axis=1)
+        facing = poses.rotation_matrices(self._orientations[rows])[:, :dimension, :dimension]
+        seen = axes.T @ traits["rotation"]
+        products += 0.5 * np.einsum("n,nij,nkj->ik", turn_weights, facing, seen)
+        left, _, right = np.linalg.svd(products)
+        left[:, -1] *= np.linalg.det(left @ right)
+        rotation = left @ right
+        pose = np.column_stack([rotation, there - rotation @ here])
+
+        arms = local["position"] @ rotation.T
+        squares = weights * ((arms + pose[:, -1] - mapped["position"]) ** 2).sum(axis=1)
+        levers = np.cross(np.eye(3), np.pad(arms, ((0, 0), (0, 3 - dimension)))[:, None])
+        levers = levers.swapaxes(1, 2)[:, :dimension, 3 - len(self.anywhere(0.0)) + dimension :]
+        by_pose = np.dstack([np.broadcast_to(np.eye(dimension), (len(arms), *axes.shape)), levers])
+        information = np.einsum("n,nki,nkj->ij", weights, by_pose, by_pose)
+        information[dimension:, dimension:] += (turn_weights.sum() + 1e-3) * np.eye(levers.shape[2])
+        covariance = 4.0 * np.linalg.inv(information)  # the sightings share errors
+        # Without an orientation, one pair more than it takes: ids may just be a tracker's.
+        checked = turn_weights.any() or len(rows) > dimension
+        if not checked or covariance.diagonal()[dimension:].max() > _WIDEST_TURN**2:
+            return None, squares
+        return Finding(Transform.from_matrix(pose), covariance, True), squares

@@ -1,4 +1,4 @@
-"""Opening and closing landmarks.
+"""Opening, merging and closing landmarks.
 
 An open landmark has a slot: rows in the joint Gaussian, and a page with each particle's own
 Kalman filter. A closed one is a single record in the store, which all particles share.
@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from smc_localization.base.arrays import Floats, Ints, Record
-from smc_localization.base.kernels import inner, kernel
+from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.base.matrices import (
     Mat,
     determinant,
@@ -21,11 +21,16 @@ from smc_localization.base.matrices import (
     trace,
     write,
 )
-from smc_localization.estimators.fastslam.joint import derive, disagreement, node_row, slot_row
-from smc_localization.estimators.fastslam.state import NODES, SLOTS, Joint
+from smc_localization.estimators.fastslam.joint import (
+    absorb,
+    depends,
+    derive,
+    disagreement,
+    node_row,
+    slot_row,
+)
+from smc_localization.estimators.fastslam.state import NODES, SLOTS, VEHICLE, Frame, Joint
 from smc_localization.geometry.rigid import (
-    DIMENSION,
-    POINT_COVARIANCE,
     carry_point,
     position_of,
     rotation_of,
@@ -33,6 +38,7 @@ from smc_localization.geometry.rigid import (
     to_parent,
 )
 from smc_localization.maps.landmark_store import NONE, Store, add_landmark, remove_landmark
+from smc_localization.maps.pages import Pages, entry_of, fill, make_writable, share
 
 _TIGHT = 1 / 60  # of the reach: up to this error a landmark is not mistaken for its neighbour
 _CROWD = 32  # with more slots than this in use, landmarks close as soon as they are out of sight
@@ -47,33 +53,40 @@ _REOPENING = 0.25
 @inner
 def is_tight(state: Record, doubt: Mat) -> bool:
     """Say whether a landmark with this covariance against the vehicle can be matched alone."""
-    return determinant(doubt) < (_TIGHT * state.reach) ** (2 * DIMENSION)
+    return determinant(doubt * (1.0 / (_TIGHT * state.reach) ** 2)) < 1.0
 
 
-@inner
-def stored(joint: Joint, store_: Store, row: int) -> tuple[int, Mat, Mat, Mat]:
-    """Return a closed landmark's node, position, derivative by that node, and own covariance."""
-    landmark = store_.landmarks[row]
+@apart
+def stored(joint: Joint, store_: Store, row: int, against: int) -> tuple[Mat, Mat, Mat]:
+    """Return a closed landmark's position, its own covariance, and that against a node."""
+    state, landmark = joint.state[0], store_.landmarks[row]
     node = store_.anchors[landmark.anchor].node
     anchor = load(joint.nodes[node].pose)
     position = to_parent(anchor, load(landmark.offset))
-    covariance = sandwich(rotation_of(anchor), load(landmark.covariance))
-    covariance += identity(position) * (_REOPENING * joint.state.landmark_variance + 1e-12)
-    return node, position, carry_point(position - position_of(anchor)), covariance
+    own = sandwich(rotation_of(anchor), load(landmark.covariance))
+    own += identity(position) * (_REOPENING * state.landmark_variance + 1e-12)
+    by_anchor = carry_point(position - position_of(anchor))
+    by_other = carry_point(position - position_of(load(joint.nodes[against].pose)))
+    rows = node_row(state, node), node_row(state, against)
+    return (
+        position,
+        own,
+        own + disagreement(joint.covariance, rows[0], by_anchor, rows[1], by_other),
+    )
 
 
-@inner
+@apart
 def against_node(joint: Joint, slot: int, node: int) -> Mat:
     """Return the covariance of an open landmark relative to a node, along the map's axes."""
+    state = joint.state[0]
     arm = load(joint.slots[slot].position) - position_of(load(joint.nodes[node].pose))
-    return disagreement(
-        joint.covariance, slot_row(slot), identity(arm), node_row(node), carry_point(arm)
-    )
+    rows = slot_row(state, slot), node_row(state, node)
+    return disagreement(joint.covariance, rows[0], identity(arm), rows[1], carry_point(arm))
 
 
 def doubts(joint: Joint, slots: Ints) -> Floats:
     """Return the covariance of some open landmarks relative to the vehicle."""
-    covariances = np.zeros((len(slots), *POINT_COVARIANCE))
+    covariances = np.zeros_like(joint.slots["doubt"][slots])
     _fill_doubts(joint, slots, covariances)
     return covariances
 
@@ -81,48 +94,90 @@ def doubts(joint: Joint, slots: Ints) -> Floats:
 @kernel
 def _fill_doubts(joint: Joint, slots: Ints, covariances: Floats) -> None:
     for k in range(len(slots)):
-        write(covariances[k], 0, 0, against_node(joint, slots[k], 0))
+        write(covariances[k], 0, 0, against_node(joint, slots[k], VEHICLE))
 
 
-@inner
+@apart
 def open_slot(joint: Joint, node: int, position: Mat, covariance: Mat) -> int:
     """Take a slot for a point that is known relative to a node. Return NONE if all are taken."""
-    state, index = joint.state, 0
+    state, index = joint.state[0], 0
     while index < SLOTS and joint.slots[index].used:
         index += 1
     if index == SLOTS:
         return NONE
     state.slots = max(state.slots, index + 1)
     by_node = carry_point(position - position_of(load(joint.nodes[node].pose)))
-    derive(
-        joint.covariance,
-        slot_row(state.slots),
-        slot_row(index),
-        node_row(node),
-        by_node,
-        covariance,
-    )
+    derive(joint, slot_row(state, index), node_row(state, node), by_node, covariance)
     slot = joint.slots[index]
     store(slot.position, position)
     store(slot.centre, position)
-    slot.used, slot.existence, slot.row = True, 1.0, NONE
-    slot.confirmed = slot.fixed = slot.distant = slot.writable = False
-    slot.sightings, slot.sight_range = 0, 0.0
-    slot.seen = slot.judged = state.time
+    slot.used, slot.existence, slot.row, slot.opened = True, 1.0, NONE, state.time
+    slot.confirmed = slot.distant = slot.writable = slot.unchecked = False
     return index
 
 
+@apart
+def reopen(joint: Joint, store_: Store, pages: Pages, row: int) -> int:
+    """Open a closed landmark and return its slot, or NONE if all are taken."""
+    landmark = store_.landmarks[row]
+    node = store_.anchors[landmark.anchor].node
+    position, own, _ = stored(joint, store_, row, node)
+    index = open_slot(joint, node, position, own)
+    if index != NONE:
+        slot, axes = joint.slots[index], rotation_of(load(joint.nodes[node].pose))
+        slot.traits = landmark.traits
+        store(slot.traits.rotation, axes @ load(landmark.traits.rotation))
+        slot.row, slot.confirmed, landmark.open = row, True, True
+        fill(share(pages, index, joint.state[0].particles), position, own, slot.traits.evidence)
+    return index
+
+
+@apart
+def merge(
+    joint: Joint,
+    store_: Store,
+    pages: Pages,
+    frame: Frame,
+    new: int,
+    old: int,
+    gap: Mat,
+    gate: float,
+) -> bool:
+    """Absorb that two slots, `gap` apart, are one landmark, unless that is too surprising.
+
+    The new slot takes on the old one's identity. The old one's rows must be left as they are
+    until the next commit.
+    """
+    state, slot, twin = joint.state[0], joint.slots[new], joint.slots[old]
+    depends(joint, slot_row(state, new), identity(gap))
+    depends(joint, slot_row(state, old), -identity(gap))
+    noise = identity(gap) * (0.5 * state.landmark_variance + 1e-12)
+    if not absorb(joint, gap, noise, 1.0, gate) <= gate:
+        return False
+    note_merge(state, frame, slot.traits.id, twin.traits.id)
+    if slot.row != NONE:
+        remove_landmark(store_, slot.row)
+    seen, evidence = slot.traits.seen, max(slot.traits.evidence, twin.traits.evidence)
+    slot.traits = twin.traits
+    slot.traits.seen, slot.traits.evidence = seen, evidence
+    slot.row, slot.opened, slot.unchecked, twin.used = twin.row, -math.inf, False, False
+    make_writable(pages, new, state.particles)
+    for i in range(state.particles):
+        entry_of(pages, new, i).evidence = evidence
+    return True
+
+
 @inner
-def adopt(slot: Record, landmark: Record, row: int) -> None:
-    """Make a slot the open copy of a stored landmark."""
-    slot.id, slot.row, slot.fixed, slot.confirmed = landmark.id, row, landmark.fixed, True
-    landmark.open = True
+def note_merge(state: Record, frame: Frame, new: int, old: int) -> None:
+    """Note for the smoother that one id is now another, or NONE."""
+    frame.merges[state.merges, 0], frame.merges[state.merges, 1] = new, old
+    state.merges += 1
 
 
 @kernel
 def retire(joint: Joint, store_: Store) -> None:
     """Drop the landmarks that the particles gave up, and close those that are left behind."""
-    state, in_use = joint.state, 0
+    state, in_use = joint.state[0], 0
     for index in range(state.slots):
         in_use += joint.slots[index].used
     for index in range(state.slots):
@@ -130,13 +185,14 @@ def retire(joint: Joint, store_: Store) -> None:
         if not slot.used:
             continue
         extinct = slot.existence < _EXTINCT
-        unseen = state.time - slot.seen > _PATIENCE
+        unseen = state.time - max(slot.traits.seen, slot.opened) > _PATIENCE
         if not (extinct or (unseen and (slot.distant or in_use > _CROWD or not slot.confirmed))):
             continue
         slot.used = False
         in_use -= 1
-        if slot.fixed:
+        if slot.traits.fixed:
             store_.landmarks[slot.row].open = False
+            store_.landmarks[slot.row].traits.seen = slot.traits.seen
             continue
         if slot.row != NONE:
             remove_landmark(store_, slot.row)
@@ -149,19 +205,19 @@ def retire(joint: Joint, store_: Store) -> None:
 @inner
 def _close(joint: Joint, store_: Store, index: int) -> None:
     """Hang a landmark on the nearby anchor against which it is best known."""
-    slot = joint.slots[index]
-    position, best, least = load(slot.position), 1, math.inf
+    slot, farthest = joint.slots[index], _ANCHOR_REACH * joint.state[0].reach
+    position, covariance, best, least = load(slot.position), load(slot.doubt), 1, math.inf
     for node in range(1, NODES):
         if joint.nodes[node].anchor != NONE:
             arm = position - position_of(load(joint.nodes[node].pose))
-            beyond = max(dot(arm, arm) - (_ANCHOR_REACH * joint.state.reach) ** 2, 0.0)
-            cost = trace(against_node(joint, index, node)) + beyond
+            doubt = against_node(joint, index, node)
+            cost = trace(doubt) + max(dot(arm, arm) - farthest**2, 0.0)
             if cost < least:
-                best, least = node, cost
+                covariance, best, least = doubt, node, cost
     anchor = load(joint.nodes[best].pose)
-    offset = to_child(anchor, position)
+    offset, axes = to_child(anchor, position), rotation_of(anchor).T
     landmark = store_.landmarks[add_landmark(store_, joint.nodes[best].anchor, offset)]
     store(landmark.offset, offset)
-    store(landmark.covariance, sandwich(rotation_of(anchor).T, against_node(joint, index, best)))
-    landmark.id, landmark.evidence, landmark.judged = slot.id, slot.evidence, slot.judged
-    landmark.sight_range, landmark.fixed, landmark.open = slot.sight_range, False, False
+    store(landmark.covariance, sandwich(axes, covariance))
+    landmark.traits, landmark.open = slot.traits, False
+    store(landmark.traits.rotation, axes @ load(slot.traits.rotation))

@@ -7,7 +7,7 @@ import numpy as np
 from smc_localization.base.arrays import Floats, Ints
 from smc_localization.estimators.fastslam.history import History
 from smc_localization.estimators.fastslam.least_squares import solve
-from smc_localization.geometry import planar
+from smc_localization.geometry import poses
 from smc_localization.maps.landmark_file import LandmarkMap
 
 
@@ -16,11 +16,11 @@ class Smoothed(NamedTuple):
 
     updates: Ints  # how many updates had been made
     legs: Ints
-    corrections: Floats  # x, y and yaw of the odom frame in the map
+    corrections: Floats  # (N, 7) poses of the odom frame in the map
     landmarks: LandmarkMap
 
     def poses_at(self, updates: Ints, odometry: Floats) -> Floats:
-        """Return x, y and yaw in the map, for odometry's x, y and yaw after so many updates.
+        """Return (N, 7) poses in the map, for odometry's poses after so many updates.
 
         Between two key frames, odometry is followed from each and the results are blended.
         """
@@ -31,8 +31,8 @@ class Smoothed(NamedTuple):
         after = np.where(self.legs[after] == self.legs[before], after, before)
         span = np.maximum(self.updates[after] - self.updates[before], 1)
         share = np.clip((updates - self.updates[before]) / span, 0.0, 1.0)
-        first = planar.compose(self.corrections[before], odometry)
-        return planar.blend(first, planar.compose(self.corrections[after], odometry), share)
+        first = poses.compose(self.corrections[before], odometry)
+        return poses.blend(first, poses.compose(self.corrections[after], odometry), share)
 
 
 def smooth(history: History) -> Smoothed:
@@ -40,9 +40,9 @@ def smooth(history: History) -> Smoothed:
     updates, legs, corrections, landmarks = [], [], [], history.reference
     for number, (leg, placement, trusted) in enumerate(history.legs):
         frames, solved = solve(leg)
-        poses = planar.compose(placement, planar.from_matrices(frames["pose"]))
-        odometry = planar.from_matrices(frames["odometry"])
-        corrections.append(planar.compose(poses, planar.inverse(odometry)))
+        placed = poses.compose(placement, poses.from_matrices(frames["pose"]))
+        odometry = poses.from_matrices(frames["odometry"])
+        corrections.append(poses.compose(placed, poses.inverse(odometry)))
         updates.append(frames["update"])
         legs.append(np.full(len(frames), number))
         landmarks = solved.select(solved.ids < trusted) if trusted else history.reference

@@ -1,60 +1,33 @@
-"""The records that the kernels of one filter share."""
+"""The records that the kernels of one filter share.
 
+A single record is passed as an array of one, which numba takes in far more quickly.
+"""
+
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats, Record, Records, record
-from smc_localization.geometry.rigid import (
-    DIMENSION,
-    FREEDOM,
-    POINT,
-    POINT_COVARIANCE,
-    POSE,
-    POSE_COVARIANCE,
-)
-from smc_localization.models.motion import BIASES
+from smc_localization.base.arrays import Floats, Ints, Records, record
+from smc_localization.geometry.rigid import Shapes
+from smc_localization.maps.landmark_store import traits_type
+from smc_localization.models.motion import BIASES, motion_type
+from smc_localization.models.observation import observation_type
 
 MOST_OBSERVATIONS = 64  # of one frame; the nearest are used
 MOST_CANDIDATES = 3  # landmarks that one observation may be matched with
 SLOTS = 128  # landmarks that are open at once
 NODES = 33  # the vehicle's pose, then anchors
-
-# The joint Gaussian's rows are odometry's biases, the nodes, then the slots.
-VEHICLE = BIASES
-FIRST_SLOT = BIASES + FREEDOM * NODES
-SIZE = FIRST_SLOT + DIMENSION * SLOTS
+VEHICLE = np.int64(0)  # its node; not a literal, for which numba would compile callees again
+MOST_MOBILE = 256  # ids of things that move
 
 # Evidence for a landmark: it exists above 0 and is confirmed at 1.
 FIRST_EVIDENCE, MOST_EVIDENCE = 0.33, 4.0
 
-NODE = record(pose=POSE, anchor=int)
-# An open landmark: a row of the joint Gaussian, and the page of the same number.
-SLOT = record(
-    position=POINT,  # the joint's mean
-    centre=POINT,  # the particles' mean; they are read as if it were `position`
-    doubt=POINT_COVARIANCE,  # against the vehicle, where the particles' own covariance omits that
-    id=int,
-    row=int,  # in the store, or NONE
-    evidence=float,  # the particles' mean
-    existence=float,  # the weight of the particles that have it
-    gain=float,  # evidence for a match in this frame
-    loss=float,  # and against it, without one
-    seen=float,  # when it was last matched
-    judged=float,  # when the evidence last changed
-    sight_range=float,
-    sightings=int,
-    used=bool,
-    confirmed=bool,
-    fixed=bool,
-    writable=bool,  # the particles may change it in this frame
-    distant=bool,  # out of reach, or too uncertain to be matched on its own
-)
-PARTICLE = record(pose=POSE, bias=(BIASES,), slipped=bool)  # its bias is added to the joint's
 # A landmark that an observation may be of. Only a slip would explain a remote one.
-CANDIDATE = record(slot=int, surprise=float, remote=bool)
+_CANDIDATE = record(slot=int, rank=float, odds=float, remote=bool)
 # What became of an observation.
-VERDICT = record(
+_VERDICT = record(
     clutter=float,  # the density of an unmatched one, in the sensor's terms
     candidates=int,
     unmatched=float,  # the weight of the particles that found no landmark for it
@@ -62,52 +35,166 @@ VERDICT = record(
     id=int,
     confirmed=bool,
 )
-STATE = record(
-    # Settings
-    confirm_time=float,
-    landmark_variance=float,
-    mapping=bool,
-    # Carried from frame to frame
-    bias=(BIASES,),
-    reach=float,  # the greatest range of any observation so far
-    next_id=int,
-    slots=int,  # one more than the highest slot in use
-    # This frame
-    time=float,
-    key=int,
-    particles=int,
-    observations=int,
-    mount=POSE,
-    slip=POSE_COVARIANCE,  # what a slip adds to the motion's covariance, along the map's axes
-    may_slip=bool,
-    slipped=bool,
-    factors=int,
-    confirmations=int,
-    loose=int,  # nearby landmarks that only a loop closure can match
-    fixed_expected=int,
-    fixed_matched=int,
-    fixed_missed=int,
-)
+
+
+@cache
+def sensor_type(dimension: int) -> np.dtype[np.void]:
+    """Return the record of what is learnt of a sensor."""
+    return record(
+        bit=int,
+        scale=Shapes.of(dimension).square,  # of its guessed standard deviations; diagonal
+        lessons=float,
+        reach=float,
+        unexplained=float,  # observations a frame
+        id_trust=int,  # positive if a thing keeps its id when it is seen again
+        travel=float,  # the state's, at its last frame
+        logged=float,  # and at its last key frame
+    )
+
+
+@cache
+def _slot_type(dimension: int) -> np.dtype[np.void]:
+    """An open landmark: rows of the joint Gaussian, and the page of the same number."""
+    shapes = Shapes.of(dimension)
+    return record(
+        position=shapes.point,  # the joint's mean
+        centre=shapes.point,  # the particles' mean; they are read as if it were `position`
+        doubt=shapes.square,  # against the vehicle, where the particles' own covariance omits that
+        traits=traits_type(dimension),  # in the map's frame; the evidence is the particles' mean
+        row=int,  # in the store, or NONE
+        existence=float,  # the weight of the particles that have it
+        gain=float,  # evidence for a match in this frame
+        loss=float,  # and against it, without one
+        opened=float,  # when
+        used=bool,
+        confirmed=bool,
+        unchecked=bool,  # its id may be that of an older landmark
+        writable=bool,  # the particles may change it in this frame
+        distant=bool,  # out of reach, or too uncertain to be matched on its own
+    )
+
+
+@cache
+def _state_type(dimension: int) -> np.dtype[np.void]:
+    shapes = Shapes.of(dimension)
+    return record(
+        # Settings
+        confirm_time=float,
+        landmark_variance=float,
+        mapping=bool,
+        learn_odometry=bool,
+        # The joint's rows: odometry's recent noise, its biases, the nodes, then the slots
+        dimension=int,
+        freedom=int,
+        vehicle=int,
+        first_slot=int,
+        # Carried from frame to frame
+        bias=(BIASES[dimension],),
+        noise=shapes.change,  # the mean of odometry's recent noise
+        noise_prior=shapes.spread,
+        noise_since=float,
+        noise_scale=shapes.spread,  # of its standard deviations, along the map's axes; diagonal
+        noise_lessons=float,
+        reach=float,  # the greatest range of any observation so far
+        travel=float,  # in reaches, turns included
+        next_id=int,
+        slots=int,  # one more than the highest slot in use
+        mobile=int,  # how many ids have been caught moving
+        vouched=float,  # when a landmark was last matched that is older than any disputed one
+        # This frame
+        time=float,
+        key=int,
+        particles=int,
+        observations=int,
+        guessed_noise=bool,
+        mount=shapes.pose,
+        slip=shapes.spread,  # what a slip adds to the motion's covariance, along the map's axes
+        may_slip=bool,
+        slipped=bool,
+        terms=int,
+        factors=int,
+        lesson=shapes.point,  # how the last measurement's noise should have been scaled
+        confirmations=int,
+        matched=int,
+        merges=int,
+        unchecked=int,
+        disputes=int,
+        loose=int,  # nearby landmarks that only a loop closure can match
+        fixed_expected=int,
+        fixed_matched=int,
+        fixed_named=int,  # matched by their id
+        fixed_missed=float,
+        fixed_disputed=int,  # whose id is seen somewhere else
+    )
 
 
 class Joint(NamedTuple):
-    """A Gaussian over odometry's biases, the pose, some anchors and the open landmarks."""
+    """A Gaussian over odometry's errors, the pose, some anchors and the open landmarks."""
 
-    state: Record
+    state: Records
     nodes: Records
     slots: Records
     covariance: Floats
     correction: Floats  # to the mean, not yet applied
     factors: Floats  # rows whose squares are still to be taken from the covariance
+    terms: Records  # the derivatives of the measurement to come
 
     @classmethod
-    def empty(cls) -> "Joint":
-        """Return one that holds only zeros."""
+    def empty(cls, dimension: int) -> "Joint":
+        """Return one without any uncertainty."""
+        shapes, state = Shapes.of(dimension), np.zeros(1, _state_type(dimension))
+        (freedom,) = shapes.change
+        vehicle = freedom + BIASES[dimension]
+        state["dimension"], state["freedom"], state["vehicle"] = dimension, freedom, vehicle
+        state["first_slot"], state["noise_scale"] = vehicle + freedom * NODES, np.eye(freedom)
+        size = vehicle + freedom * NODES + dimension * SLOTS
         return cls(
-            np.zeros(1, STATE)[0],
-            np.zeros(NODES, NODE),
-            np.zeros(SLOTS, SLOT),
-            np.zeros((SIZE, SIZE)),
-            np.zeros(SIZE),
-            np.zeros((DIMENSION * SLOTS + 4, SIZE)),
+            state,
+            np.zeros(NODES, _node_type(dimension)),
+            np.zeros(SLOTS, _slot_type(dimension)),
+            np.zeros((size, size)),
+            np.zeros(size),
+            np.zeros((dimension * (2 * MOST_OBSERVATIONS + 1) + 4, size)),
+            np.zeros(2 * freedom, _term_type(dimension)),
         )
+
+
+class Frame(NamedTuple):
+    """One update's input, and the work done on it."""
+
+    motion: Records  # this frame's, and a spare
+    observations: Records
+    verdicts: Records
+    candidates: Records  # [observation, choice]
+    matches: Ints  # [observation, particle]
+    merges: Ints  # the new and the old id of merged landmarks; NONE for one that moves
+    mobile: Ints  # a ring of ids to ignore
+
+    @classmethod
+    def empty(cls, dimension: int, particles: int) -> "Frame":
+        """Return room for that many particles."""
+        return cls(
+            np.zeros(2, motion_type(dimension)),
+            np.zeros(MOST_OBSERVATIONS, observation_type(dimension)),
+            np.zeros(MOST_OBSERVATIONS, _VERDICT),
+            np.zeros((MOST_OBSERVATIONS, MOST_CANDIDATES), _CANDIDATE),
+            np.zeros((MOST_OBSERVATIONS, particles), np.int64),
+            np.zeros((2 * SLOTS, 2), np.int64),
+            np.zeros(MOST_MOBILE, np.int64),
+        )
+
+
+@cache
+def particle_type(dimension: int) -> np.dtype[np.void]:
+    """Return the record of a particle. Its bias is added to the joint's."""
+    return record(pose=Shapes.of(dimension).pose, bias=(BIASES[dimension],), slipped=bool)
+
+
+@cache
+def _node_type(dimension: int) -> np.dtype[np.void]:
+    return record(pose=Shapes.of(dimension).pose, anchor=int)
+
+
+@cache
+def _term_type(dimension: int) -> np.dtype[np.void]:
+    return record(row=int, by=(dimension,))

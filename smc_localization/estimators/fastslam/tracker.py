@@ -5,35 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats
+from smc_localization.base.arrays import Floats, Records
 from smc_localization.base.threads import over_tiles
-from smc_localization.estimators.fastslam import candidates, consensus, joint, loops, slots
+from smc_localization.estimators.fastslam import candidates, consensus, loops, odometry, slots
 from smc_localization.estimators.fastslam.anchors import SURVEY_SPACING, Anchors
 from smc_localization.estimators.fastslam.cloud import Cloud
 from smc_localization.estimators.fastslam.history import Leg, Recorder
+from smc_localization.estimators.fastslam.identity import check_ids
+from smc_localization.estimators.fastslam.joint import commit
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
 from smc_localization.estimators.fastslam.proposal import step_particles
-from smc_localization.estimators.fastslam.state import (
-    CANDIDATE,
-    MOST_CANDIDATES,
-    MOST_OBSERVATIONS,
-    VEHICLE,
-    VERDICT,
-    Joint,
-)
-from smc_localization.geometry.rigid import DIMENSION, FREEDOM, POSE_COVARIANCE
+from smc_localization.estimators.fastslam.senses import LEAST_REACH, Senses
+from smc_localization.estimators.fastslam.state import Frame, Joint
+from smc_localization.geometry import poses
+from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.maps.landmark_store import NONE
-from smc_localization.models.motion import MOTION, motion_model
-from smc_localization.models.observation import OBSERVATION
-from smc_localization.models.sighting import Sighting
+from smc_localization.models.motion import motion_model
+from smc_localization.models.sighting import Sighting, Velocity
 from smc_localization.smc.resampling import needs_resampling
 from smc_localization.smc.streams import stream
 from smc_localization.smc.weights import Reweighting
 
-_POSE_ROWS = slice(VEHICLE, VEHICLE + FREEDOM)
-_LEAST_REACH = 5.0  # metres
-_RETRY = 1.0  # seconds between attempts at a loop closure, unless a landmark is confirmed
+_RETRY = 1.0  # seconds between attempts at a loop closure
+_HASTE = 0.8  # of that wait is waived when a landmark is confirmed
 
 
 class Step(NamedTuple):
@@ -49,88 +44,97 @@ class Tracker:
     """The particles and the joint Gaussian, stepped together."""
 
     def __init__(
-        self, parameters: FastSlamParameters, known: LandmarkMap, pose: Floats, covariance: Floats
+        self,
+        parameters: FastSlamParameters,
+        senses: Senses,
+        known: LandmarkMap,
+        pose: Floats,
+        covariance: Floats,
     ) -> None:
         """Start among `known` landmarks at a [rotation | position] pose."""
         self._parameters, self._known, self._start_covariance = parameters, known, covariance
-        self._model = motion_model(parameters)[0]
-        self.joint = Joint.empty()
-        self.state = state = self.joint.state
+        self._dimension, self._senses = len(pose), senses
+        self._model = motion_model(parameters)
+        self.joint = joint = Joint.empty(self._dimension)
+        self.state = state = joint.state[0]
         state["confirm_time"], state["mapping"] = parameters.confirm_time, parameters.mapping
         state["landmark_variance"] = parameters.landmark_sigma**2
-        state["reach"], state["next_id"] = _LEAST_REACH, known.ids.max(initial=-1) + 1
-        self.joint.nodes[0]["pose"] = pose
-        self.joint.covariance[:VEHICLE, :VEHICLE] = self._model["bias_covariance"]
-        self.joint.covariance[_POSE_ROWS, _POSE_ROWS] = covariance
-        self.pose = self.joint.nodes["pose"][0]
-        self.covariance = self.joint.covariance[_POSE_ROWS, _POSE_ROWS]
-        self.cloud = Cloud(parameters, self.joint)
-        self.motion, self._spare_motion = np.zeros(2, MOTION)
+        state["learn_odometry"] = parameters.learn_odometry
+        state["reach"], state["next_id"] = LEAST_REACH, known.ids.max(initial=-1) + 1
+        biases = slice(state["freedom"], state["vehicle"])
+        vehicle = slice(state["vehicle"], state["vehicle"] + state["freedom"])
+        self.pose, self.covariance = joint.nodes["pose"][0], joint.covariance[vehicle, vehicle]
+        self._bias_covariance = joint.covariance[biases, biases]
+        self.pose[:], self.covariance[:] = pose, covariance
+        self._bias_covariance[:] = self._model["bias_covariance"][0]
+        self.cloud = Cloud(parameters, joint)
+        self._frame = Frame.empty(self._dimension, parameters.count_limits[1])
+        self.motion = self._frame.motion[0]
         self.loops_closed = 0
-        self._anchors = Anchors(self.joint, known)
-        self.recorder = Recorder()
-        self._observations = np.zeros(MOST_OBSERVATIONS, OBSERVATION)
-        self._verdicts = np.zeros(MOST_OBSERVATIONS, VERDICT)
-        self._candidates = np.zeros((MOST_OBSERVATIONS, MOST_CANDIDATES), CANDIDATE)
-        self._matches = np.zeros((MOST_OBSERVATIONS, parameters.count_limits[1]), np.int64)
+        self._anchors = Anchors(joint, known)
+        self.recorder = Recorder(self._dimension)
         self._since_survey, self._surveyed_reach = math.inf, 0.0
-        self._next_attempt = 0.0
+        self._next_attempt, self._has_doppler = 0.0, False
+        self._mount: Transform | None = None
+        senses.start_over()
 
     def step(self, update: int, seconds: float, path: Floats, sighting: Sighting) -> Step:
         """Move along odometry's `path` for some seconds, then take in a sighting."""
-        state, gaussian, cloud, motion = self.state, self.joint, self.cloud, self.motion
-        observations, verdicts, matches = self._observations, self._verdicts, self._matches
-        state["time"] += seconds
-        state["key"], state["mount"] = (
-            stream(self._parameters.seed, update),
-            sighting.mount.matrix(),
-        )
-        given = sighting.observations
-        order = given["range"].argsort(kind="stable")
-        candidates.take_observations(state, given, order, observations, verdicts)
-        joint.predict(gaussian, self._model, path, seconds, motion)
-
+        state, joint, cloud, frame = self.state, self.joint, self.cloud, self._frame
+        sensor, pages = self._take(update, sighting), cloud.pages
+        odometry.predict(joint, self._model, path, seconds, frame.motion)
         self._survey_if_due()
         store = self._anchors.store
-        candidates.open_nearby(gaussian, store, cloud.pages, observations, sighting.view)
-        candidates.find_candidates(
-            gaussian, cloud.pages, observations, sighting.view, verdicts, self._candidates
-        )
+        candidates.open_nearby(joint, store, pages, sensor, frame, sighting.view)
+        candidates.find_candidates(joint, pages, sensor, frame, sighting.view)
 
-        count = len(cloud.weights)
-        over_tiles(
-            step_particles,
-            count,
-            self._parameters.threads,
-            *(gaussian, cloud.pages, motion, cloud.particles, observations, verdicts),
-            *(self._candidates, matches, cloud.log_likelihoods),
-        )
+        count, threads = len(cloud.weights), self._parameters.threads
+        arguments = joint, pages, frame, cloud.particles, cloud.log_likelihoods
+        over_tiles(step_particles, count, threads, *arguments)
         weights = cloud.weigh()
         if weights.degenerate:
             cloud.draw()
             state["observations"] = 0
 
-        consensus.vote(gaussian, motion, cloud.particles, cloud.weights, matches, verdicts)
-        consensus.tally(gaussian, cloud.pages, cloud.weights)
-        consensus.absorb_matches(gaussian, motion, observations, verdicts)
-        joint.commit(gaussian)
-        consensus.add_new_landmarks(
-            *(gaussian, cloud.pages, cloud.particles, cloud.weights),
-            *(observations, matches, verdicts, self._candidates),
-        )
-        slots.retire(gaussian, store)
-        if state["loose"] and (state["confirmations"] or state["time"] >= self._next_attempt):
-            self._try_closing_loop()
+        consensus.vote(joint, pages, frame, cloud.particles, cloud.weights)
+        consensus.absorb_matches(joint, store, sensor, frame)
+        if sighting.velocity:
+            self._absorb_velocity(sighting.velocity)
+        commit(joint)
+        consensus.add_new_landmarks(joint, pages, sensor, frame, cloud.particles, cloud.weights)
+        self._recognise(sensor)
+        slots.retire(joint, store)
 
         cloud.recentre()
         used = int(state["observations"])
         resampled = needs_resampling(weights.ess, count, used)
         if resampled:
             cloud.resample()
-        self.recorder.add(gaussian, motion, observations, verdicts, update, path[-1])
-        if self.recorder.is_full:
+        if self.recorder.add(joint, sensor, frame, update, path[-1]):
             self.recorder.thin(self.landmarks().ids)
         return Step(weights, count, resampled, used)
+
+    def _take(self, update: int, sighting: Sighting) -> Records:
+        """Put a sighting in the frame, and return its sensor's record."""
+        state, given, sensor = (
+            self.state,
+            sighting.observations,
+            self._senses.named(sighting.sensor),
+        )
+        state["key"] = stream(self._parameters.seed, update)
+        state["guessed_noise"] = sighting.guessed_noise
+        if sighting.mount != self._mount:
+            self._mount, state["mount"] = sighting.mount, sighting.mount.matrix(self._dimension)
+        if sighting.labels and self._senses.note_labels(sighting.labels):
+            traits = np.concatenate(
+                [self.joint.slots["traits"], self._anchors.store.landmarks["traits"]]
+            )
+            self._senses.prune(
+                np.hstack([traits["tag"], traits["kind"], given["tag"], given["kind"]])
+            )
+        order = given["range"].argsort(kind="stable")
+        candidates.take_observations(self.joint, sensor, given, order, self._frame)
+        return sensor
 
     def _survey_if_due(self) -> None:
         reach = self.state["reach"]
@@ -140,47 +144,70 @@ class Tracker:
             self._anchors.survey()
             self._since_survey, self._surveyed_reach = 0.0, reach
 
-    def _try_closing_loop(self) -> None:
-        self._next_attempt = self.state["time"] + _RETRY
-        merged = loops.close_loop(self.joint, self._anchors.store, self.cloud.pages)
-        if merged:
-            self.recorder.merge(merged)
-            self._since_survey = math.inf
-            self.loops_closed += 1
+    def _absorb_velocity(self, velocity: Velocity) -> None:
+        path = np.array([pose.matrix(self._dimension) for pose in (IDENTITY, velocity.step)])
+        measured = np.array(velocity.value, float), np.array(velocity.covariance, float, order="C")
+        seconds, self._has_doppler = float(velocity.seconds), True
+        odometry.absorb_velocity(
+            self.joint, self._model, path, seconds, self._frame.motion, *measured
+        )
 
-    def covariance_after(self, path: Floats) -> Floats:
+    def _recognise(self, sensor: Records) -> None:
+        """Merge open landmarks with older ones that have their id, or their pattern."""
+        state, frame = self.state, self._frame
+        arguments = self.joint, self._anchors.store, self.cloud.pages
+        if state["unchecked"]:
+            check_ids(*arguments, sensor, frame)
+        if state["loose"]:
+            haste = _HASTE * _RETRY * bool(state["confirmations"])
+            if state["time"] >= self._next_attempt - haste:
+                self._next_attempt = state["time"] + _RETRY
+                self.loops_closed += loops.close_loop(*arguments, frame)
+        if state["merges"]:
+            self.recorder.merge(frame.merges[: state["merges"]])
+            state["merges"], self._since_survey = 0, math.inf
+
+    def covariance_after(self, path: Floats, seconds: float) -> Floats:
         """Return the pose's covariance after further travel, changing nothing."""
-        covariance = np.empty(POSE_COVARIANCE)
-        joint.carry_forward(self.joint, self._model, path, self._spare_motion, covariance)
-        return covariance
+        out = np.empty(self.covariance.shape)
+        odometry.carry_forward(self.joint, self._model, path, seconds, self._frame.motion, out)
+        return out
 
     def landmarks(self) -> LandmarkMap:
         """Return the confirmed landmarks by id, each with its covariance in its neighbourhood."""
         self._anchors.locate()
         store, open_ = self._anchors.store, self.joint.slots
-        rows = store.landmarks[: store.used["landmarks"]]
-        rows = rows[(rows["anchor"] != NONE) & ~rows["open"] & ~rows["fixed"]]
-        poses = store.anchors["pose"][rows["anchor"]]
-        rotations = poses[:, :, :DIMENSION]
-        closed = LandmarkMap.of(
-            rows["id"],
-            (rotations @ rows["offset"][:, :, None])[:, :, 0] + poses[:, :, DIMENSION],
-            rotations @ rows["covariance"] @ rotations.swapaxes(1, 2),
-        )
-        chosen = np.flatnonzero(open_["used"] & open_["confirmed"] & ~open_["fixed"])
-        opened = LandmarkMap.of(
-            open_["id"][chosen], open_["position"][chosen], slots.doubts(self.joint, chosen)
-        )
+        rows = store.landmarks[: store.used["landmarks"][0]]
+        rows = rows[(rows["anchor"] != NONE) & ~rows["open"] & ~rows["traits"]["fixed"]]
+        anchors = store.anchors["pose"][rows["anchor"]]
+        axes, traits = anchors[:, :, :-1], rows["traits"]
+        traits["rotation"] = axes @ traits["rotation"]
+        positions = (axes @ rows["offset"][:, :, None])[:, :, 0] + anchors[:, :, -1]
+        closed = self._described(traits, positions, axes @ rows["covariance"] @ axes.swapaxes(1, 2))
+        chosen = np.flatnonzero(open_["used"] & open_["confirmed"] & ~open_["traits"]["fixed"])
+        doubts = slots.doubts(self.joint, chosen)
+        opened = self._described(open_["traits"][chosen], open_["position"][chosen], doubts)
         whole = LandmarkMap._make(
             map(np.concatenate, zip(self._known, closed, opened, strict=True))
         )
         return whole.select(np.argsort(whole.ids))
 
+    def _described(self, traits: Records, positions: Floats, covariances: Floats) -> LandmarkMap:
+        orientations, oriented = np.zeros((len(traits), 4)), traits["turn_weight"] > 0.0
+        orientations[oriented] = poses.quaternions(traits["rotation"][oriented])
+        tags, classes = self._senses.texts(traits["tag"]), self._senses.texts(traits["kind"])
+        return LandmarkMap(traits["id"], positions, covariances, tags, classes, orientations)
+
     def leg(self) -> Leg:
         """Return a copy of all that the smoother needs."""
+        bias, spread = np.zeros_like(self.state["bias"]), self._model["bias_covariance"][0]
+        if self._has_doppler:  # which is not in the log
+            bias, spread = self.state["bias"].copy(), 4.0 * self._bias_covariance
         return Leg(
             self.recorder.log(),
-            self._model,
+            bias,
+            spread,
+            self._model["bias_drift_per_metre"][0],
             self._start_covariance,
             float(self.state["landmark_variance"]),
             self._known,

@@ -10,12 +10,6 @@ def wrapped(angles: Floats) -> Floats:
     return (angles + np.pi) % (2.0 * np.pi) - np.pi
 
 
-def from_matrices(poses: Floats) -> Floats:
-    """Return the poses of [rotation | position] matrices."""
-    yaw = np.arctan2(poses[..., 1, 0], poses[..., 0, 0])
-    return np.stack([poses[..., 0, 2], poses[..., 1, 2], yaw], axis=-1)
-
-
 def compose(first: Floats, second: Floats) -> Floats:
     """Return `second`, given in the frame of `first`, in the parent of `first`."""
     (x, y, yaw), (u, v, turn) = first.T, second.T
@@ -28,15 +22,3 @@ def inverse(poses: Floats) -> Floats:
     x, y, yaw = poses.T
     cos, sin = np.cos(yaw), np.sin(yaw)
     return np.stack([-cos * x - sin * y, sin * x - cos * y, -yaw], axis=-1)
-
-
-def difference(first: Floats, second: Floats) -> Floats:
-    """Return `first` - `second`, the shorter way round."""
-    gap = first - second
-    gap[..., 2] = wrapped(gap[..., 2])
-    return gap
-
-
-def blend(first: Floats, second: Floats, share: Floats) -> Floats:
-    """Return the poses that lie a share of the way from `first` to `second`."""
-    return difference(first, difference(first, second) * share[:, None])

@@ -1,0 +1,203 @@
+"""Ids, classes and orientations: evidence about a landmark, never the truth."""
+
+import math
+
+from smc_localization.base.arrays import Record, Records
+from smc_localization.base.kernels import apart, inner, kernel
+from smc_localization.base.matrices import Mat, dot, identity, load, store, top
+from smc_localization.estimators.fastslam.joint import absorb, commit, depends, node_row
+from smc_localization.estimators.fastslam.odometry import widen_motion
+from smc_localization.estimators.fastslam.slots import merge, note_merge, reopen, stored
+from smc_localization.estimators.fastslam.state import MOST_MOBILE, VEHICLE, Frame, Joint
+from smc_localization.geometry.rigid import (
+    carry_point,
+    position_of,
+    rotation_by,
+    rotation_of,
+    turn_of,
+)
+from smc_localization.maps.landmark_store import NONE, Store
+from smc_localization.maps.pages import Pages
+
+# What a match gains or loses in likelihood.
+SAME_ID, _OTHER_CLASS = 30.0, 0.2
+_SURE_ID, _MOST_VOTES = 2, 20
+# A sensor's ids are tags if they come back after a gap, and a tracker's if they do not.
+_GAP, _TRUSTED, _MOST_TRUST = 3.0, 3, 10
+_SAME_PLACE, _TWIN_GATE, _FLIP_GATE = 6.0, 30.0, 12.0  # squared Mahalanobis distances
+_MOST_TURN_SIGHTINGS = 20.0  # the errors of an orientation do not average out further
+
+
+@inner
+def usable_id(state: Record, sensor: Record, frame: Frame, observation: Record) -> bool:
+    """Clear an id that means nothing. Return False if it is that of something that moves."""
+    if sensor.id_trust <= -_TRUSTED:
+        observation.tag = 0
+    found = False
+    for k in range(min(state.mobile, MOST_MOBILE) if observation.tag else 0):
+        found |= frame.mobile[k] == observation.tag
+    return not found
+
+
+@inner
+def affinity(traits: Record, observation: Record) -> float:
+    """Return the factor by which ids and classes change the likelihood of a match."""
+    if observation.tag and traits.tag == observation.tag:
+        return SAME_ID
+    if observation.tag and traits.tag and traits.tag_votes >= _SURE_ID:
+        return 0.0
+    return _OTHER_CLASS if 0 != observation.kind != traits.kind != 0 else 1.0
+
+
+@inner
+def _elect(leader: int, lead: int, vote: int) -> tuple[int, int]:
+    if vote == 0 or lead > _MOST_VOTES:
+        return leader, lead
+    if vote == leader or lead == 0:
+        return vote, min(lead + 1, _MOST_VOTES)
+    return leader, lead - 1
+
+
+@inner
+def christen(traits: Record, observation: Record) -> None:
+    """Give a new landmark what its first observation says of it."""
+    traits.tag, traits.kind, traits.kind_votes = observation.tag, 0, 0
+    traits.tag_votes = _SURE_ID if observation.tag else 0
+    traits.turn_weight = 0.0
+
+
+@apart
+def note_labels(
+    state: Record, sensor: Record, slot: Record, observation: Record, axes: Mat
+) -> None:
+    """Count a match's id and class, and average its orientation. `axes` are the sensor's."""
+    traits = slot.traits
+    if observation.tag and observation.tag == traits.tag:
+        state.fixed_named += traits.fixed
+        if state.time - traits.seen > _GAP:
+            sensor.id_trust = min(sensor.id_trust + 1, _MOST_TRUST)
+    traits.tag, traits.tag_votes = _elect(traits.tag, traits.tag_votes, observation.tag)
+    traits.kind, traits.kind_votes = _elect(traits.kind, traits.kind_votes, observation.kind)
+    if observation.turn_variance <= 0.0 or traits.fixed:
+        return
+    seen, weight = axes @ load(observation.rotation), 1.0 / observation.turn_variance
+    if traits.turn_weight > 0.0:
+        turn = turn_of(seen @ load(traits.rotation).T)
+        if dot(turn, turn) < _FLIP_GATE * (1.0 / weight + 1.0 / traits.turn_weight):
+            share = weight / (weight + traits.turn_weight)
+            store(traits.rotation, rotation_by(turn * share) @ load(traits.rotation))
+            most = max(_MOST_TURN_SIGHTINGS * weight, traits.turn_weight)
+            traits.turn_weight = min(traits.turn_weight + weight, most)
+            return
+    # A flip, or the first sighting: the side with more weight wins.
+    traits.turn_weight -= weight
+    if traits.turn_weight <= 0.0:
+        store(traits.rotation, seen)
+        traits.turn_weight = weight
+
+
+@apart
+def absorb_orientation(
+    joint: Joint, store_: Store, slot: Record, observation: Record, axes: Mat, weight: float
+) -> None:
+    """Turn the vehicle by how a stored landmark looks, against its anchor. A flip is refused."""
+    state, landmark = joint.state[0], store_.landmarks[slot.row]
+    node = store_.anchors[landmark.anchor].node
+    if node == NONE or landmark.traits.turn_weight <= 0.0:
+        return
+    stored_as = rotation_of(load(joint.nodes[node].pose)) @ load(landmark.traits.rotation)
+    turn = turn_of(stored_as @ (axes @ load(observation.rotation)).T)
+    # A measurement has as many rows as a point. In the plane, the second is empty.
+    padded = top(identity(axes), turn).T
+    depends(joint, node_row(state, VEHICLE) + state.dimension, padded)
+    depends(joint, node_row(state, node) + state.dimension, -padded)
+    # The stored orientation's error is the same each time, so it must never average out.
+    shared = 1.0 / landmark.traits.turn_weight
+    variance = observation.turn_variance + shared
+    weight *= variance / (variance + _MOST_TURN_SIGHTINGS * shared)
+    absorb(joint, padded @ turn, identity(axes) * variance, weight, _FLIP_GATE)
+
+
+@kernel
+def check_ids(joint: Joint, store_: Store, pages: Pages, sensors: Records, frame: Frame) -> None:
+    """Settle what each newly confirmed landmark with an id is to the older ones."""
+    state, disputed = joint.state[0], NONE
+    state.unchecked = state.disputes = state.fixed_disputed = 0
+    gaps = position_of(load(state.mount)) * 0.0
+    for index in range(state.slots):
+        slot = joint.slots[index]
+        if not (slot.used and slot.unchecked and slot.existence > 0.0):
+            continue
+        tag = slot.traits.tag
+        old = _older(joint, store_, pages, index, True)
+        if old == NONE:
+            slot.unchecked = False
+            if sensors[0].id_trust < _TRUSTED:
+                old = _older(joint, store_, pages, index, False)
+        if old == NONE:
+            continue
+        twin, named = joint.slots[old], slot.unchecked
+        gap = load(twin.position) - load(slot.position)
+        if merge(
+            joint, store_, pages, frame, index, old, gap, _TWIN_GATE if named else _SAME_PLACE
+        ):
+            commit(joint)
+            slot.traits.tag = tag
+            sensors[0].id_trust += 1 if named else -1
+        elif named and state.vouched > slot.opened:
+            # Older landmarks still fit, so it is this one that is not where it was.
+            slot.existence = 0.0
+            note_merge(state, frame, slot.traits.id, NONE)
+            if not twin.traits.fixed:
+                twin.existence = 0.0
+                note_merge(state, frame, twin.traits.id, NONE)
+                frame.mobile[state.mobile % MOST_MOBILE] = tag
+                state.mobile += 1
+        elif named:
+            state.unchecked += 1
+            state.disputes += 1
+            state.fixed_disputed += twin.traits.fixed
+            gaps, disputed = gaps + gap, index
+    if state.disputes >= 2:
+        _doubt_the_vehicle(joint, frame, disputed, gaps * (1.0 / state.disputes))
+
+
+@inner
+def _doubt_the_vehicle(joint: Joint, frame: Frame, disputed: int, gap: Mat) -> None:
+    """Several ids are out of place at once: drop their doubles, and widen the pose to fit."""
+    state = joint.state[0]
+    arm = load(joint.slots[disputed].position) - position_of(load(joint.nodes[0].pose))
+    shifts = carry_point(arm * 0.0).T @ carry_point(arm * 0.0)
+    turn_variance = min(dot(gap, gap) / (dot(arm, arm) + 1e-9), 0.25)
+    extra = shifts * dot(gap, gap) + (identity(shifts) - shifts) * turn_variance
+    widen_motion(joint, frame.motion[0], extra)
+    for index in range(state.slots):
+        slot = joint.slots[index]
+        if slot.used and slot.unchecked:
+            slot.existence = 0.0
+
+
+@apart
+def _older(joint: Joint, store_: Store, pages: Pages, index: int, named: bool) -> int:
+    """Return the slot of an older landmark, opened if need be: of this id, or else in this place."""
+    state, slot = joint.state[0], joint.slots[index]
+    best, row, least = NONE, NONE, math.inf if named else (0.05 * state.reach) ** 2
+    for k in range(state.slots + store_.used[0].nearby):
+        if k < state.slots:
+            other = joint.slots[k]
+            if k == index or not (other.used and other.confirmed and other.existence > 0.0):
+                continue
+            traits, position = other.traits, load(other.position)
+        else:
+            landmark = store_.landmarks[store_.nearby[k - state.slots]]
+            if landmark.open or landmark.anchor == NONE:
+                continue
+            traits = landmark.traits
+            position = stored(joint, store_, store_.nearby[k - state.slots], VEHICLE)[0]
+        gap = position - load(slot.position)
+        fits = traits.tag == slot.traits.tag if named else traits.seen < slot.opened
+        if fits and traits.id < slot.traits.id and dot(gap, gap) < least:
+            best, least = k, dot(gap, gap)
+    if best >= state.slots:
+        row = store_.nearby[best - state.slots]
+    return best if row == NONE else reopen(joint, store_, pages, row)

@@ -1,0 +1,158 @@
+"""Odometry in the joint Gaussian: prediction, Doppler's check on it, and learning its noise."""
+
+import math
+
+from smc_localization.base.arrays import Floats, Record, Records
+from smc_localization.base.kernels import inner, kernel
+from smc_localization.base.matrices import (
+    Mat,
+    beside,
+    dot,
+    load,
+    read,
+    read_vector,
+    sandwich,
+    store,
+    write,
+)
+from smc_localization.estimators.fastslam.joint import CAUTION, absorb, depends, derive, slot_row
+from smc_localization.estimators.fastslam.state import Joint
+from smc_localization.geometry.rigid import (
+    carry_point,
+    carry_pose,
+    change_axes,
+    compose,
+    position_of,
+    rotation_by,
+    rotation_of,
+    to_parent,
+    turn_of,
+)
+from smc_localization.models.motion import integrate
+
+_SLIP_VARIANCE = 25.0  # times the ordinary
+_LONGEST_SLIP = 0.5  # seconds
+_DOPPLER_GATE = 16.0
+_DOPPLER_WEIGHT = 0.25  # successive sweeps share odometry's samples
+_LESSON_TIME = 0.5  # seconds over which odometry's noise is summed
+_SLOWEST_LEARNING, _LARGEST_LESSON = 0.03, 6.0
+# Bounds on the learnt scale. Wheels can slip at any time, so they are trusted less.
+_WIDEST, _NARROWEST_ON_WHEELS, _NARROWEST = 10.0, 0.4, 0.03
+
+
+@inner
+def _noise_in_map(state: Record, pose: Mat, motion: Record) -> Mat:
+    return sandwich(load(state.noise_scale) @ change_axes(pose), load(motion.covariance))
+
+
+@inner
+def _transition(pose: Mat, motion: Record) -> Mat:
+    """Return the new pose's derivative by the bias and the old pose."""
+    arm = rotation_of(pose) @ position_of(load(motion.step))
+    return beside(change_axes(pose) @ load(motion.by_bias), carry_pose(arm))
+
+
+@kernel
+def predict(joint: Joint, models: Records, path: Floats, seconds: float, motions: Records) -> None:
+    """Move the vehicle along odometry's `path`, and leave that travel in motions[0]."""
+    state, covariance, model, motion = joint.state[0], joint.covariance, models[0], motions[0]
+    if state.time - state.noise_since >= _LESSON_TIME:
+        _learn_noise(joint)
+    bias, pose, vehicle = load(state.bias), load(joint.nodes[0].pose), state.vehicle
+    store(motion.bias, bias)
+    integrate(model, path, seconds, motion)
+    noise = _noise_in_map(state, pose, motion)
+    store(motion.covariance, sandwich(change_axes(pose).T, noise))
+    derive(joint, vehicle, state.freedom, _transition(pose, motion), noise)
+    for row, column in ((0, 0), (0, vehicle), (vehicle, 0)):
+        write(covariance, row, column, read(covariance, row, column, noise, noise) + noise)
+    store(state.noise_prior, load(state.noise_prior) + noise)
+    row, drift = state.freedom, load(model.bias_drift_per_metre) * motion.distance
+    write(covariance, row, row, read(covariance, row, row, bias, bias) + drift)
+
+    step = load(motion.step)
+    store(joint.nodes[0].pose, compose(pose, step))
+    turn = turn_of(rotation_of(step))
+    state.travel += motion.distance / state.reach + 0.5 * math.sqrt(dot(turn, turn))
+    state.time += seconds
+    unreported = load(model.slip_per_second) * min(seconds, _LONGEST_SLIP) ** 2
+    store(state.slip, noise * _SLIP_VARIANCE + unreported)
+
+
+@inner
+def _learn_noise(joint: Joint) -> None:
+    """Scale odometry's noise by what became known of its recent sum, and start a new sum.
+
+    Shift, tilt and heading each have a scale along the map's axes. So a level map shows that
+    gravity-aligned odometry hardly drifts in tilt.
+    """
+    state, covariance = joint.state[0], joint.covariance
+    narrowest, informed = _NARROWEST if state.dimension == 3 else _NARROWEST_ON_WHEELS, 0.0
+    rate = max(1.0 / (state.noise_lessons + 3.0), _SLOWEST_LEARNING) * state.learn_odometry
+    heading = state.freedom - 1
+    for first, end in ((0, state.dimension), (state.dimension, heading), (heading, heading + 1)):
+        slope = 0.0
+        for i in range(first, end):
+            prior = state.noise_prior[i, i] + 1e-30
+            revealed = (state.noise_prior[i, i] - covariance[i, i]) / prior
+            slope += min(CAUTION * state.noise[i] ** 2 / prior - revealed, _LARGEST_LESSON)
+            informed = max(informed, revealed)
+        for i in range(first, end):
+            scale = state.noise_scale[i, i] * math.exp(rate * slope / (end - first))
+            state.noise_scale[i, i] = min(max(scale, narrowest), _WIDEST)
+    state.noise_lessons += informed**2
+    state.noise_since = state.time
+    state.noise.fill(0.0)
+    state.noise_prior.fill(0.0)
+    for i in range(state.freedom):
+        for j in range(slot_row(state, state.slots)):
+            covariance[i, j] = covariance[j, i] = 0.0
+
+
+@inner
+def widen_motion(joint: Joint, motion: Record, extra: Mat) -> None:
+    """Add a covariance, along the map's axes, to the motion that has just been predicted."""
+    covariance, vehicle = joint.covariance, joint.state[0].vehicle
+    write(covariance, vehicle, vehicle, read(covariance, vehicle, vehicle, extra, extra) + extra)
+    axes = change_axes(load(motion.step)) @ change_axes(load(joint.nodes[0].pose)).T
+    store(motion.covariance, load(motion.covariance) + sandwich(axes, extra))
+    joint.state[0].slipped = True
+
+
+@kernel
+def absorb_velocity(
+    joint: Joint,
+    models: Records,
+    path: Floats,
+    seconds: float,
+    motions: Records,
+    velocity: Floats,
+    covariance: Floats,
+) -> None:
+    """Correct odometry's biases by the velocity that a sensor measured along `path`."""
+    state, motion = joint.state[0], motions[1]
+    store(motion.bias, load(state.bias))
+    integrate(models[0], path, seconds, motion)
+    step, mount = load(motion.step), load(state.mount)
+    place = position_of(mount)
+    # A chord points the way that the sensor moved half way along its arc.
+    halfway = rotation_by(turn_of(rotation_of(step)) * 0.5)
+    to_sensor = (halfway @ rotation_of(mount)).T * (1.0 / seconds)
+    by_step = to_sensor @ carry_point(rotation_of(step) @ place)
+    innovation = read_vector(velocity, 0, place) - to_sensor @ (to_parent(step, place) - place)
+    noise = read(covariance, 0, 0, place, place) + sandwich(by_step, load(motion.covariance))
+    depends(joint, state.freedom, by_step @ load(motion.by_bias))
+    absorb(joint, innovation, noise, _DOPPLER_WEIGHT, _DOPPLER_GATE)
+
+
+@kernel
+def carry_forward(
+    joint: Joint, models: Records, path: Floats, seconds: float, motions: Records, out: Floats
+) -> None:
+    """Fill `out` with the pose's covariance after a further `path`, changing nothing."""
+    state, pose, motion = joint.state[0], load(joint.nodes[0].pose), motions[1]
+    store(motion.bias, load(state.bias))
+    integrate(models[0], path, seconds, motion)
+    by, row = _transition(pose, motion), state.freedom
+    before = read(joint.covariance, row, row, by.T, by.T)
+    write(out, 0, 0, sandwich(by, before) + _noise_in_map(state, pose, motion))

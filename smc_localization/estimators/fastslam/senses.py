@@ -1,0 +1,63 @@
+"""What a filter learns of each sensor, and the text behind the labels that they report."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from smc_localization.base.arrays import Ints, Records
+from smc_localization.estimators.fastslam.state import sensor_type
+
+LEAST_REACH = 3.0  # metres
+_FEWEST_PRUNED = 4096
+
+
+class Senses:
+    """Outlives the trackers, so that a restart forgets nothing about the sensors."""
+
+    def __init__(self, dimension: int) -> None:
+        self._dimension = dimension
+        self._sensors: dict[str, Records] = {}
+        self._texts: dict[int, str] = {}
+        self._most_texts = _FEWEST_PRUNED
+
+    def named(self, name: str) -> Records:
+        """Return a sensor's record, as an array of one."""
+        if name not in self._sensors:
+            sensor = np.zeros(1, sensor_type(self._dimension))
+            sensor["bit"], sensor["reach"] = 1 << len(self._sensors) % 63, LEAST_REACH
+            sensor["scale"] = np.eye(self._dimension)
+            self._sensors[name] = sensor
+        return self._sensors[name]
+
+    def start_over(self) -> None:
+        """Expect a tracker that has not travelled yet."""
+        for sensor in self._sensors.values():
+            sensor["travel"] = sensor["logged"] = 0.0
+
+    def note_labels(self, labels: Mapping[int, str]) -> bool:
+        """Keep the text of some labels, and say whether it is time to `prune`."""
+        self._texts.update(labels)
+        return len(self._texts) > self._most_texts
+
+    def prune(self, in_use: Ints) -> None:
+        """Forget the labels that no landmark has."""
+        self._texts = {code: self._texts[code] for code in self._texts.keys() & in_use.tolist()}
+        self._most_texts = 2 * len(self._texts) + _FEWEST_PRUNED
+
+    def texts(self, codes: Ints) -> Records:
+        """Return the text of each label code."""
+        return np.array([self._texts.get(code, "") for code in codes.tolist()], object)
+
+    def learnt_noise(self) -> dict[str, str]:
+        """Return, for each sensor without covariances, how its first guess has been scaled."""
+        parts = ("range", "azimuth", "elevation")
+        return {
+            name: describe_scales(dict(zip(parts, sensor["scale"][0].diagonal(), strict=False)))
+            for name, sensor in self._sensors.items()
+            if sensor["lessons"][0]
+        }
+
+
+def describe_scales(scales: Mapping[str, float]) -> str:
+    """Return learnt factors on standard deviations, in words."""
+    return ", ".join(f"{part} × {scale:.2f}" for part, scale in scales.items())

@@ -1,0 +1,60 @@
+"""Many poses at once, as arrays whose last axis is x y z qx qy qz qw."""
+
+import numpy as np
+
+from smc_localization.base.arrays import Floats
+
+
+def rotation_matrices(quaternions: Floats) -> Floats:
+    """Return the (N, 3, 3) matrices of (N, 4) unit quaternions."""
+    return np.stack([_rotated(quaternions, axis) for axis in np.eye(3)], axis=-1)
+
+
+def quaternions(rotations: Floats) -> Floats:
+    """Return the (N, 4) quaternions of (N, 2, 2) or (N, 3, 3) rotation matrices."""
+    count, dimension, _ = rotations.shape
+    full = np.tile(np.eye(3), (count, 1, 1))
+    full[:, :dimension, :dimension] = rotations
+    trace = np.trace(full, axis1=1, axis2=2)
+    # Four times the quaternion's outer product with itself; its largest row is the best kept.
+    outer = np.empty((count, 4, 4))
+    outer[:, :3, :3] = full + full.swapaxes(1, 2) + (1.0 - trace)[:, None, None] * np.eye(3)
+    outer[:, 3, :3] = outer[:, :3, 3] = (full - full.swapaxes(1, 2))[:, (2, 0, 1), (1, 2, 0)]
+    outer[:, 3, 3] = 1.0 + trace
+    best = outer[np.arange(count), np.einsum("nii->ni", outer).argmax(axis=1)]
+    return best / np.copysign(np.linalg.norm(best, axis=1), best[:, 3])[:, None]
+
+
+def from_matrices(matrices: Floats) -> Floats:
+    """Return the poses of planar or spatial [rotation | position] matrices."""
+    poses = np.zeros((len(matrices), 7))
+    poses[:, : matrices.shape[1]], poses[:, 3:] = matrices[..., -1], quaternions(matrices[..., :-1])
+    return poses
+
+
+def _rotated(quaternion: Floats, vector: Floats) -> Floats:
+    twice = 2.0 * np.cross(quaternion[..., :3], vector)
+    return vector + quaternion[..., 3:] * twice + np.cross(quaternion[..., :3], twice)
+
+
+def compose(first: Floats, second: Floats) -> Floats:
+    """Return `second`, given in the frame of `first`, in the parent of `first`."""
+    a, s, b, t = first[..., 3:6], first[..., 6:], second[..., 3:6], second[..., 6:]
+    position = first[..., :3] + _rotated(first[..., 3:], second[..., :3])
+    scalar = s * t - (a * b).sum(axis=-1, keepdims=True)
+    return np.concatenate([position, s * b + t * a + np.cross(a, b), scalar], axis=-1)
+
+
+def inverse(poses: Floats) -> Floats:
+    """Return the pose of each parent in its child."""
+    back = poses[..., 3:] * (-1.0, -1.0, -1.0, 1.0)
+    return np.concatenate([_rotated(back, -poses[..., :3]), back], axis=-1)
+
+
+def blend(first: Floats, second: Floats, share: Floats) -> Floats:
+    """Return the poses that lie a share of the way from `first` to a nearby `second`."""
+    second = second.copy()
+    second[(first[:, 3:] * second[:, 3:]).sum(axis=1) < 0.0, 3:] *= -1.0
+    poses = first + (second - first) * share[:, None]
+    poses[:, 3:] /= np.linalg.norm(poses[:, 3:], axis=1, keepdims=True)
+    return poses

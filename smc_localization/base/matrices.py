@@ -347,15 +347,21 @@ def _minor(m: Grid, row: int, column: int) -> _Scalar:
     return value * value.constant(-1) if (row + column) % 2 else value
 
 
-@_operation(lambda m: m.shape[0] == m.shape[1] <= 3 and types.float64, _M)
+@_operation(lambda m: m.shape[0] == m.shape[1] and types.float64, _M)
 def determinant(m: Grid) -> _Scalar:
-    """Return the determinant of a matrix of up to three rows."""
+    """Return the determinant. A matrix of more than three rows must be a covariance."""
+    if len(m) > 3:
+        root = reduce(operator.mul, (row[i] for i, row in enumerate(cholesky(m))))
+        return root * root
     return reduce(operator.add, (m[0][j] * _minor(m, 0, j) for j in range(len(m))))
 
 
-@_operation(lambda m: m.shape[0] == m.shape[1] <= 3 and m, _M)
+@_operation(_square, _M)
 def inverse(m: Grid) -> Grid:
-    """Return the inverse of a matrix of up to three rows."""
+    """Return the inverse. A matrix of more than three rows must be a covariance."""
+    if len(m) > 3:
+        root = _transposed(whitener(m))
+        return symmetric_product(root, root)
     return _scale(_grid(_shape(m), lambda i, j: _minor(m, j, i)), determinant(m).reciprocal())
 
 

@@ -41,7 +41,7 @@ def statuses(estimates):
 def hindsight(estimator, frames):
     """Return the smoothed pose of each frame, and the map to save."""
     smoothed = smooth(estimator.history())
-    odometry = np.array([(*frame.path[-1][:2], frame.path[-1].yaw) for frame in frames])
+    odometry = np.array([frame.path[-1] for frame in frames])
     return smoothed.poses_at(np.arange(len(frames)) + 1, odometry), smoothed.landmarks
 
 

@@ -37,6 +37,7 @@ def linear_filter(**changes):
             scale_error=0.0,
             steering_error=0.0,
             landmark_sigma=0.0,
+            learn_odometry=False,
             **changes,
         )
     )

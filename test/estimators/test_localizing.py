@@ -32,7 +32,7 @@ def test_a_blind_start(start):
     assert estimates[0].covariance[0, 0] > 50.0**2
     assert_found(estimates, route, 15)
     poses, saved = hindsight(estimator, frames)
-    assert np.hypot(*(poses - route).T[:2]).max() < 0.4
+    assert np.hypot(*(poses[:, :2] - route[:, :2]).T).max() < 0.4
     assert (saved.positions == LANDMARKS).all()
 
 

@@ -35,7 +35,7 @@ def test_a_loop_of_two_kilometres_closes_without_doubling_the_map(seed):
     assert errors(estimates, route)[-250:-200].max() < 0.5
     assert len(estimator.landmarks().ids) == pytest.approx(len(landmarks), abs=3)
     poses, _ = hindsight(estimator, frames)
-    assert np.hypot(*(poses - route).T[:2])[1800:1900].max() < 0.5
+    assert np.hypot(*(poses[:, :2] - route[:, :2]).T)[1800:1900].max() < 0.5
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -113,7 +113,7 @@ def test_a_wheel_slip_is_noticed():
     frames[60] = frames[60]._replace(path=[start, end @ Transform.planar(0.6, 0.0, 0.08)])
     estimator = car()
     assert errors(run(estimator, frames), route)[60:].max() < 0.4
-    assert np.hypot(*(hindsight(estimator, frames)[0] - route).T[:2]).max() < 0.4
+    assert np.hypot(*(hindsight(estimator, frames)[0][:, :2] - route[:, :2]).T).max() < 0.4
 
 
 def test_a_parked_vehicle_does_not_drift():
@@ -193,7 +193,7 @@ def test_history_is_capped_and_still_smooths(monkeypatch):
     run(estimator, frames)
     assert len(estimator.history().legs[0].leg.log.frames) <= 250
     poses, saved = hindsight(estimator, frames)
-    assert np.hypot(*(poses - route).T[:2])[-100:].max() < 0.5
+    assert np.hypot(*(poses[:, :2] - route[:, :2]).T)[-100:].max() < 0.5
     assert nearest(landmarks, saved.positions).max() < 0.5
 
 

@@ -5,10 +5,9 @@ import pytest
 from scipy.stats import multivariate_t
 
 from smc_localization.estimators.fastslam.proposal import step_particles
-from smc_localization.estimators.fastslam.state import CANDIDATE, PARTICLE, VERDICT, Joint
+from smc_localization.estimators.fastslam.state import Frame, Joint, particle_type
 from smc_localization.geometry.transform import IDENTITY
 from smc_localization.maps.pages import Pages
-from smc_localization.models.motion import MOTION
 from smc_localization.models.observation import cartesian_observations
 
 COUNT, CLUTTER = 20_000, 1e-3
@@ -16,8 +15,8 @@ Q, R, OWN = np.diag([0.09, 0.04]), 0.01 * np.eye(2), np.array([[0.02, 0.005], [0
 
 
 def step(landmarks, seen, candidates_of):
-    joint, pages, motion = Joint.empty(), Pages.empty(2, COUNT), np.zeros(1, MOTION)[0]
-    particles = np.zeros(COUNT, PARTICLE)
+    joint, pages, frame = Joint.empty(2), Pages.empty(2, COUNT, 2), Frame.empty(2, COUNT)
+    particles, motion = np.zeros(COUNT, particle_type(2)), frame.motion[0]
     particles["pose"] = motion["step"] = joint.state["mount"] = IDENTITY.matrix()
     motion["covariance"][:2, :2] = Q
     joint.state["reach"], joint.state["slots"], joint.state["observations"] = 30, 2, len(seen)
@@ -25,16 +24,13 @@ def step(landmarks, seen, candidates_of):
     pages.table[:] = np.arange(COUNT)
     pages.entries["position"] = np.array(landmarks)[:, None]
     pages.entries["covariance"], pages.entries["evidence"] = OWN, 1.0
-    verdicts, candidates = np.zeros(len(seen), VERDICT), np.zeros((len(seen), 3), CANDIDATE)
-    verdicts["clutter"] = CLUTTER
+    verdicts, candidates = frame.verdicts, frame.candidates
+    verdicts["clutter"], candidates["odds"] = CLUTTER, 1.0
     for j, slots in enumerate(candidates_of):
         verdicts["candidates"][j], candidates["slot"][j, : len(slots)] = len(slots), slots
-    matches, likelihoods = np.zeros((len(seen), COUNT), np.int64), np.zeros(COUNT)
-    observations = cartesian_observations(seen, R)
-    step_particles(
-        *(joint, pages, motion, particles, observations, verdicts, candidates),
-        *(matches, likelihoods, 0, COUNT),
-    )
+    frame.observations[: len(seen)] = cartesian_observations(seen, R)
+    matches, likelihoods = frame.matches[: len(seen)], np.zeros(COUNT)
+    step_particles(joint, pages, frame, particles, likelihoods, 0, COUNT)
     return particles["pose"][:, :, 2], pages.entries[:, :COUNT], matches, likelihoods
 
 

@@ -13,7 +13,7 @@ def signatures():
     kernels = {k for m in modules for k in vars(m).values() if isinstance(k, Dispatcher)}
     return {(k.__name__, str(signature)) for k in kernels for signature in k.signatures}
 
-warm_up()
+warm_up(2)
 ready = signatures()
 route = circle(200.0, 1.1)
 frames, estimator = drive(route, scatter(route, 15.0, 28.0, 0), Senses(), 0), car()

@@ -5,7 +5,6 @@ import pytest
 
 from smc_localization.base.errors import InputError
 from smc_localization.maps.landmark_file import (
-    NO_LANDMARKS,
     LandmarkMap,
     read_landmarks,
     write_landmarks,
@@ -24,7 +23,7 @@ def path(tmp_path):
     return tmp_path / "landmarks.json"
 
 
-@pytest.mark.parametrize("landmarks", [MAP, NO_LANDMARKS])
+@pytest.mark.parametrize("landmarks", [MAP, LandmarkMap.empty(2)])
 def test_a_map_comes_back_exactly(path, landmarks):
     write_landmarks(path, landmarks)
     assert all(map(np.array_equal, read_landmarks(path), landmarks))

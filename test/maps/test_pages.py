@@ -12,7 +12,7 @@ def believed(pages, count):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_writing_to_one_particles_map_never_changes_anothers(seed):
-    random, pages, count = np.random.default_rng(seed), Pages.empty(PAGES, MOST), MOST
+    random, pages, count = np.random.default_rng(seed), Pages.empty(PAGES, MOST, 2), MOST
     copies = np.zeros((PAGES, count))
     for _ in range(100):
         if random.random() < 0.4:
@@ -31,7 +31,7 @@ def test_writing_to_one_particles_map_never_changes_anothers(seed):
 
 
 def test_resampling_copies_no_landmark():
-    pages = Pages.empty(1, 4)
+    pages = Pages.empty(1, 4, 2)
     make_writable(pages, 0, 4)
     pages.entries["evidence"] = np.arange(8)
     before = pages.entries.copy()

@@ -24,8 +24,8 @@ def test_the_covariance_is_that_of_a_simulated_walk(drive):
     changes = {"motion_model": drive, "steering_error": 0.005, "scale_error": 0.02}
     model, random = motion_model(FastSlamParameters(**changes))[0], np.random.default_rng(0)
     step, poses = np.array([0.05, 0.0, 0.01]), np.zeros((20_000, 3))
-    scale, turn, steering, slant = random.normal(
-        0, model["bias_covariance"].diagonal() ** 0.5, (20_000, 4)
+    scale, turn, steering, _, slant = random.normal(
+        0, model["bias_covariance"].diagonal() ** 0.5, (20_000, 5)
     ).T
     steps = step + np.column_stack([0.05 * scale, 0.05 * slant, 0.01 * turn + 0.05 * steering])
     sigmas = (0.05 * model["per_metre"] + 0.01 * model["per_radian"]).diagonal() ** 0.5

@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from smc_localization.pipeline.fastslam import warm_up
 
     with announcing_compilation(tell):
-        warm_up()
+        warm_up(2)
     figures, failed = [], False
     for name in dict.fromkeys(arguments.groups or GROUPS):
         tell(f"Measuring {name}")

@@ -23,7 +23,7 @@ def measure(seeds: int | None) -> Iterator[Figure]:
 
 
 def _drive() -> tuple[int, int]:
-    warm_up()
+    warm_up(2)
     frames, _ = long_drive()
     # Freed memory that is still resident would be used again, and hide as much growth.
     gc.collect()

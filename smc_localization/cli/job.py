@@ -43,7 +43,7 @@ def run_fastslam(
     out_folder.claim(arguments.out, FILES, protected)
     with announcing_compilation(tell):
         job = FastSlamReplay(title, settings, topics)
-        warm_up()
+        warm_up(settings.dimension)
         gc.freeze()  # or each collection, and the exit, walks through all of numba's objects
         with (
             noting_interruptions() as interruption,

@@ -59,8 +59,8 @@ class FastSlamReplay:
                 raise KeyboardInterrupt
             raise self.damage or InputError(self._pipeline.waiting_for() or "no scan was usable")
         odometry, hindsight = journal.odometry(), smooth(self._pipeline.estimator.history())
-        poses = hindsight.poses_at(journal.updates_so_far(), odometry.planar())
-        smoothed = Trajectory.from_planar(odometry.stamps, poses)
+        poses = hindsight.poses_at(journal.updates_so_far(), odometry.poses)
+        smoothed = Trajectory(odometry.stamps, poses)
         write_landmarks(out / out_folder.LANDMARKS, hindsight.landmarks)
         write_tum(out / out_folder.SMOOTHED, smoothed)
         return Results(

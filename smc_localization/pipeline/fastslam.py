@@ -40,7 +40,7 @@ class FastSlamPipeline(Pipeline[fastslam.FastSlam]):
         )
 
 
-def warm_up() -> None:
+def warm_up(dimension: int) -> None:
     """Load or compile every kernel of the job."""
     kinds.warm_up()
-    fastslam.warm_up()
+    fastslam.warm_up(dimension)

@@ -32,7 +32,7 @@ class FastSlamNode(EstimatorNode[FastSlamSettings, FastSlamPipeline]):
     def new_pipeline(self) -> FastSlamPipeline:
         """Load the map, if there is one, and then the kernels."""
         pipeline = FastSlamPipeline(self.settings)
-        warm_up()
+        warm_up(self.settings.dimension)
         return pipeline
 
     def add_interfaces(self) -> None:

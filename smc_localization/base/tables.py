@@ -3,12 +3,21 @@
 import csv
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 _COMMENT = re.compile(r"""(?:^[\s"]*|\s)(?:#(?!N/A|[A-Z/0]+[!?]|#+(?:[,;\t]|$))|//).*""")
 _QUOTED = re.compile(r'"[^"]*"')
-_QUANTITY = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*([a-z°]*)", re.IGNORECASE)
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_QUANTITY = re.compile(r"([-+]?(?:\d*[.,]\d+|\d+\.?)(?:e[-+]?\d+)?)\s*([a-z°]*)", re.IGNORECASE)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_LINE = re.compile(r'((?:(?<![^,;\t\n])"(?:[^"]|"")*"(?![^,;\t\n])|[^\n])*)\n')
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Yield each line and its number. A quoted cell may hold line breaks."""
+    number = 1
+    for line in _LINE.findall(text + "\n"):
+        yield number, line.replace("\n", " ")
+        number += 1 + line.count("\n")
 
 
 def without_comment(line: str) -> str:
@@ -24,12 +33,9 @@ def cells(line: str, width: int = 0) -> list[str]:
     unquoted = _QUOTED.sub("", line)
     if re.search(r",[ \t]*\t", unquoted):  # commas, with tabs to align
         unquoted = unquoted.replace("\t", "")
-    separator = next((mark for mark in ";|\t," if mark in unquoted), " ")
-    if separator == "|":
-        line = line.strip().strip("|")
-    parts = _split(line, separator)
-    if separator == " " or (separator == "\t" and len(parts) != width):
-        parts = [part for part in _split(line.replace("\t", " "), " ") if part]
+    splits = [_split(line, mark, width) for mark in ";|\t, " if mark in unquoted + " "]
+    # A remark may hold another separator; the right one sets the numbers free.
+    parts = max(splits, key=lambda split: sum(bool(quantity(part)) for part in split[:4]))
     while parts and not parts[-1]:
         parts.pop()
     return parts
@@ -43,18 +49,23 @@ def quantity(cell: str) -> tuple[float, str] | None:
     return number, found[2].lower()
 
 
-def doubtful_comma(numbers: Iterable[str]) -> str:
-    """Return a number whose comma may separate thousands, or "" if the table settles that."""
+def doubtful_number(numbers: Iterable[str]) -> str:
+    """Return a number whose mark may separate thousands, or "" if the table settles that."""
     texts = [found[1] for number in numbers if (found := _QUANTITY.search(number))]
-    commas = [text for text in texts if "," in text]
-    grouped = [text for text in commas if _GROUPED.fullmatch(text)]
-    settled = len(grouped) < len(commas) and not any("." in text for text in texts)
+    grouped = [text for text in texts if _GROUPED.fullmatch(text)]
+    commas, points = ([text for text in texts if mark in text] for mark in ",.")
+    settled = not commas or (not points and len(grouped) < len(commas))
     return "" if settled or not grouped else grouped[0]
 
 
-def _split(line: str, separator: str) -> list[str]:
+def _split(line: str, separator: str, width: int) -> list[str]:
+    if separator == "|":
+        line = line.strip().strip("|")
+    elif separator == " ":
+        line = line.replace("\t", " ").strip()
     try:
         row = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error as error:
         raise ValueError(f"this is not a line of a table ({error})") from error
-    return [cell.strip() for cell in row]
+    aligned = separator == " " or (separator == "\t" and len(row) != width)
+    return [cell.strip() for cell in row if cell.strip() or not aligned]

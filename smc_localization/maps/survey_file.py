@@ -13,7 +13,13 @@ import numpy as np
 
 from smc_localization.base.errors import InputError
 from smc_localization.base.files import read_text, write_atomically
-from smc_localization.base.tables import cells, doubtful_comma, quantity, without_comment
+from smc_localization.base.tables import (
+    cells,
+    doubtful_number,
+    numbered_lines,
+    quantity,
+    without_comment,
+)
 from smc_localization.geometry.transform import Transform
 from smc_localization.maps.labels import label_code
 from smc_localization.maps.landmark_file import LandmarkMap, read_landmarks
@@ -63,7 +69,7 @@ def read_map(path: Path) -> tuple[LandmarkMap, bool]:
     text = read_text(path, "the landmark map")
     if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
         return read_landmarks(path), False
-    return _parse(path, text.splitlines()), True
+    return _parse(path, text), True
 
 
 def write_survey(path: Path, landmarks: LandmarkMap) -> None:
@@ -95,12 +101,12 @@ def _blaming(path: Path, line: int) -> Iterator[None]:
         raise InputError(f"{path}, line {line}: {error}") from error
 
 
-def _parse(path: Path, lines: list[str]) -> LandmarkMap:
-    rows = dict(_rows(path, lines))
+def _parse(path: Path, text: str) -> LandmarkMap:
+    rows = dict(_rows(path, text))
     if not rows:
         raise InputError(f"{path} has no landmarks: a line of a survey is `id x y` or `id x y z`")
     numbers = (text for row in rows.values() for name in _NUMERIC for text in row.get(name, ()))
-    doubtful = doubtful_comma(numbers)
+    doubtful = doubtful_number(numbers)
     bare_angles = [
         quantity(text)
         for row in rows.values()
@@ -113,7 +119,9 @@ def _parse(path: Path, lines: list[str]) -> LandmarkMap:
     for line, row in rows.items():
         with _blaming(path, line):
             if doubtful and any(doubtful in row[name][0] for name in _NUMERIC if name in row):
-                raise ValueError(f"{doubtful} may be a decimal or thousands: use a decimal point")
+                raise ValueError(
+                    f"{doubtful} may be a decimal or thousands: use decimal points only"
+                )
             landmark = _landmark(row, degrees)
             if (first := first_lines.setdefault(label_code(landmark.tag), line)) != line:
                 raise ValueError(f"the id {landmark.tag} is on line {first} already")
@@ -129,11 +137,11 @@ def _parse(path: Path, lines: list[str]) -> LandmarkMap:
     )
 
 
-def _rows(path: Path, lines: list[str]) -> Iterator[tuple[int, dict[str, tuple[str, str]]]]:
+def _rows(path: Path, text: str) -> Iterator[tuple[int, dict[str, tuple[str, str]]]]:
     """Yield each landmark's line number, and the text and the heading's unit of its cells."""
     columns: list[_Column] = []
     width, headed, begun, title = 0, False, False, [""]
-    for number, line in enumerate(lines, 1):
+    for number, line in numbered_lines(text):
         with _blaming(path, number):
             content = without_comment(line)
             if not begun and not (headed and not content) and (heading := _heading(line)):
@@ -141,6 +149,8 @@ def _rows(path: Path, lines: list[str]) -> Iterator[tuple[int, dict[str, tuple[s
                 continue
             row = cells(content, width)
             if not re.search(r"\w", content) or (headed and _heading(line) == columns):
+                continue
+            if row and row[0].lower() in ("total", "sum"):
                 continue
             figures = [bool(quantity(cell)) for cell in row]
             if not begun and headed and all(not cell or cell[0] in "[(" for cell in row):

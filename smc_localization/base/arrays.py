@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
 Records: TypeAlias = NDArray[Any]
 # One row of Records. Kernels read its fields as attributes, which no static type describes.
 Record: TypeAlias = Any

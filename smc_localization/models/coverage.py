@@ -56,8 +56,3 @@ def _count_in(points: Floats, fan: Floats, elevations: Floats) -> None:
         elevations[
             min(int((math.atan2(z, flat) / math.pi + 0.5) * _ELEVATIONS), _ELEVATIONS - 1)
         ] += 1.0
-
-
-def warm_up() -> None:
-    """Load or compile the kernel."""
-    Coverage(1.0).view_with(np.ones((1, 2)))

@@ -80,7 +80,9 @@ class DetectionFrontEnd:
         observations = ranged_observations(points @ turn.T, sigmas, size)
         if len(kept):
             self._guessing = not _take_covariances(observations, covariances, turn[:size])
-        ids, classes = ([texts[k] for k in kept] for texts in (detections.ids, detections.classes))
+        ids, classes = (
+            [texts[k] for k in kept.tolist()] for texts in (detections.ids, detections.classes)
+        )
         return Sighting(
             mount,
             observations,

@@ -39,7 +39,7 @@ class FiducialFrontEnd:
             observations,
             self._gaze.coverage.view_with(observations["point"]),
             guessed_noise=True,
-            labels=name(observations, "tag", [tags[k][0] for k in kept]),
+            labels=name(observations, "tag", [tags[k][0] for k in kept.tolist()]),
         )
 
     def notes(self) -> dict[str, str]:

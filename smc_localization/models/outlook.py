@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats, Records
+from smc_localization.base.arrays import Floats, Mask, Records
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.observation import polar_observations
 
@@ -39,7 +39,7 @@ def lengths(points: Floats) -> Floats:
     return np.sqrt(np.einsum("ij,ij->i", points, points))
 
 
-def in_reach(points: Floats) -> Floats:
+def in_reach(points: Floats) -> Mask:
     """Return a mask of the points that can be measurements."""
     ranges = lengths(points)
     return (ranges > NEAREST) & (ranges < FARTHEST)

@@ -4,16 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from smc_localization.models import coverage, lidar
+from smc_localization.geometry.buffer import SECOND
+from smc_localization.models import lidar, radar
 from smc_localization.models.boxes import BoxFrontEnd, BoxParameters
 from smc_localization.models.detections import DetectionFrontEnd
 from smc_localization.models.moment import FrontEnd
+from smc_localization.pipeline.clouds import read_radar
 from smc_localization.pipeline.detections import read_boxes, read_detections
 from smc_localization.pipeline.messages import MOST_BEAMS, Message, scan_of
 
 
 @dataclass(frozen=True)
-class SensorParameters(lidar.LidarParameters, BoxParameters):
+class SensorParameters(lidar.LidarParameters, radar.RadarParameters, BoxParameters):
     """The parameters of every front end."""
 
 
@@ -35,6 +37,14 @@ def _read_scan(message: Message) -> tuple[lidar.Scan, int] | str:
 
 
 SCANS = Kind("scan", "scan_topics", ("sensor_msgs/msg/LaserScan",), _read_scan, lidar.LidarFrontEnd)
+RADARS = Kind(
+    "scan",
+    "radar_topics",
+    ("radar_msgs/msg/RadarScan", "sensor_msgs/msg/PointCloud2"),
+    read_radar,
+    radar.RadarFrontEnd,
+    lookback=SECOND // 10,
+)
 DETECTIONS = Kind(
     "detection",
     "detection_topics",
@@ -46,10 +56,10 @@ DETECTIONS = Kind(
 BOXES = Kind(
     "detection", "box_topics", ("vision_msgs/msg/Detection2DArray",), read_boxes, BoxFrontEnd
 )
-KINDS = SCANS, DETECTIONS, BOXES
+KINDS = SCANS, RADARS, DETECTIONS, BOXES
 
 
 def warm_up() -> None:
     """Load or compile the kernels of every front end."""
     lidar.warm_up()
-    coverage.warm_up()
+    radar.warm_up()

@@ -14,7 +14,7 @@ from smc_localization.models.lidar_beams import BLOCKED, NO_RETURN
 
 # Seen from afar, the near half of a circle lies this many radii before its centre on average,
 # and scatters by this many.
-_MEAN_BULGE, _BULGE_SIGMA = math.pi / 4.0, 0.223
+MEAN_BULGE, _BULGE_SIGMA = math.pi / 4.0, 0.223
 # Trunks lean and are not round: the centre wanders by this many radii as the view changes.
 _SHAPE_SIGMA = 0.15
 # A reflector outshines the scan's median by the first factor, and its flanks by the second.
@@ -86,7 +86,7 @@ def _measured(beams: Records, first: int, last: int, rules: _Rules) -> _Run:
             travel, previous = travel + abs(distance - previous), distance
     count = last - first + 1
     sine = math.sin(0.5 * min(count * rules.step, math.pi))
-    radius = total / hits * sine / (1.0 - _MEAN_BULGE * sine)
+    radius = total / hits * sine / (1.0 - MEAN_BULGE * sine)
     zigzag = (travel - (start - nearest) - (previous - nearest)) / hits
     return _Run(first, last, total / hits, farthest - nearest, zigzag, radius)
 
@@ -140,7 +140,7 @@ def _centre(beams: Records, run: _Run, distance: float) -> tuple[float, float]:
 
 @inner
 def _is_isolated(beams: Records, run: _Run, rules: _Rules) -> bool:
-    x, y = _centre(beams, run, run.mean + _MEAN_BULGE * run.radius)
+    x, y = _centre(beams, run, run.mean + MEAN_BULGE * run.radius)
     # The wider the beams are spaced, the farther apart the returns of a bush or a fence.
     # A beam or two show no shape and may be a leaf, so they need more room still.
     count = run.last - run.first + 1
@@ -194,7 +194,7 @@ def _observe(
     """Append the centre of a run, unless it is there already, and return the new count."""
     count, spacing = run.last - run.first + 1, run.mean * rules.step
     radius = min(run.radius, 0.5 * rules.diameter)
-    x, y = _centre(beams, run, run.mean + (_MEAN_BULGE * radius if is_round else 0.0))
+    x, y = _centre(beams, run, run.mean + (MEAN_BULGE * radius if is_round else 0.0))
     for earlier in range(found):  # a lidar that turns as it sweeps can pass a pole twice
         point = observations[earlier].point
         if (point[0] - x) ** 2 + (point[1] - y) ** 2 < (2.0 * radius + 3.0 * rules.sigma) ** 2:
@@ -206,7 +206,7 @@ def _observe(
     common = (0.5 * rules.sigma) ** 2
     if is_round:
         common += (_SHAPE_SIGMA * radius) ** 2
-        depth = _MEAN_BULGE**2 * edges + (_BULGE_SIGMA * radius) ** 2 / count
+        depth = MEAN_BULGE**2 * edges + (_BULGE_SIGMA * radius) ** 2 / count
     else:
         rise = _lead(beams, run.last, 1) - _lead(beams, run.first, -1)
         depth = min(0.5 * abs(rise), rules.gap) ** 2 / 12.0

@@ -5,8 +5,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from smc_localization.base.arrays import Floats
+from smc_localization.geometry.buffer import SECOND
+from smc_localization.models.cloud import Cloud
 from smc_localization.models.radar import Returns
-from smc_localization.pipeline.messages import Message
+from smc_localization.pipeline.messages import Message, stamp_of
 
 MOST_POINTS, MOST_RETURNS = 4_000_000, 20_000
 
@@ -19,6 +22,8 @@ _DOPPLERS = (
     "velocity", "v_r", "vr", "v",
 )  # fmt: skip
 _STRENGTHS = "rcs", "amplitude", "power", "snr", "snr_db", "intensity"
+_SWEEPS = SECOND // 200, SECOND // 2
+_TIMES = "time", "t", "timestamp", "time_stamp", "offset_time"
 
 
 def is_radar(message: Message) -> bool:
@@ -28,6 +33,32 @@ def is_radar(message: Message) -> bool:
         names.discard("v")
     has_doppler = bool(names.intersection(_DOPPLERS)) or names >= {"vx", "vy"}
     return has_doppler and message.width * message.height <= MOST_RETURNS
+
+
+def read_cloud(message: Message) -> tuple[Cloud, int] | str:
+    """Return a lidar's PointCloud2 and how long its sweep lasts, or what is wrong with it."""
+    columns = _columns(message, MOST_POINTS, "xyz")
+    if isinstance(columns, str):
+        return columns
+    times = next((columns[name] for name in _TIMES if name in columns), np.zeros(0))
+    with np.errstate(all="ignore"):
+        points = np.array([columns[axis] for axis in "xyz"], np.float32).reshape(3, -1)
+        shares, duration = _sweep(times.astype(float).ravel(), stamp_of(message))
+    return Cloud(points, shares), duration
+
+
+def _sweep(times: Floats, stamp: int) -> tuple[NDArray[np.float32], int]:
+    """Return each point's share of the time from the stamp to the sweep's far end, and that time.
+
+    Drivers count seconds or nanoseconds, from the stamp or from the epoch.
+    """
+    if len(times):
+        ends = np.array((np.fmin.reduce(times), np.fmax.reduce(times)))
+        for unit, start in ((SECOND, 0), (SECOND, stamp), (1, 0), (1, stamp)):
+            duration = max(ends * unit - start, key=abs)
+            if ends[0] < ends[1] and _SWEEPS[0] < abs(duration) < _SWEEPS[1]:
+                return ((times * unit - start) / duration).astype(np.float32), round(duration)
+    return np.zeros(0, np.float32), 0
 
 
 def read_radar(message: Message) -> tuple[Returns, int] | str:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from smc_localization.geometry.buffer import SECOND
-from smc_localization.models import lidar, radar
+from smc_localization.models import cloud, lidar, radar
 from smc_localization.models.boxes import BoxFrontEnd, BoxParameters
 from smc_localization.models.detections import DetectionFrontEnd
 from smc_localization.models.moment import FrontEnd
-from smc_localization.pipeline.clouds import read_radar
+from smc_localization.pipeline.clouds import read_cloud, read_radar
 from smc_localization.pipeline.detections import read_boxes, read_detections
 from smc_localization.pipeline.messages import MOST_BEAMS, Message, scan_of
 
@@ -37,6 +37,9 @@ def _read_scan(message: Message) -> tuple[lidar.Scan, int] | str:
 
 
 SCANS = Kind("scan", "scan_topics", ("sensor_msgs/msg/LaserScan",), _read_scan, lidar.LidarFrontEnd)
+CLOUDS = Kind(
+    "cloud", "cloud_topics", ("sensor_msgs/msg/PointCloud2",), read_cloud, cloud.CloudFrontEnd
+)
 RADARS = Kind(
     "scan",
     "radar_topics",
@@ -56,10 +59,11 @@ DETECTIONS = Kind(
 BOXES = Kind(
     "detection", "box_topics", ("vision_msgs/msg/Detection2DArray",), read_boxes, BoxFrontEnd
 )
-KINDS = SCANS, RADARS, DETECTIONS, BOXES
+KINDS = SCANS, CLOUDS, RADARS, DETECTIONS, BOXES
 
 
 def warm_up() -> None:
     """Load or compile the kernels of every front end."""
     lidar.warm_up()
+    cloud.warm_up()
     radar.warm_up()

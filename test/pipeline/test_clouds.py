@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from smc_localization.pipeline.clouds import is_radar, read_radar
+from smc_localization.pipeline.clouds import is_radar, read_cloud, read_radar
 from smc_localization.sim.messages import cloud_message, radar_message
 
 POINTS = np.array([(3, 4, 0), (12, 0, 5), (0, -2, 0), (6, 8, 0)], float)
@@ -48,6 +48,34 @@ def test_each_drivers_cloud_gives_the_same_returns(layout, doppler, strength, ki
     assert (tuple(returns.dopplers), tuple(returns.strengths)) == (DOPPLERS, STRENGTHS)
 
 
+@pytest.mark.parametrize(
+    ("name", "kind", "unit", "start", "duration"),
+    [
+        ("time", "f4", 1, 0, 0.1),
+        ("time", "f4", 1, 0, -0.1),
+        ("t", "u4", 1e9, 0, 0.1),
+        ("timestamp", "f8", 1, 1.7e9, 0.1),
+        ("timestamp", "f8", 1e9, 1.7e9, 0.1),
+    ],
+)
+def test_each_drivers_times_give_the_sweep(name, kind, unit, start, duration):
+    shares = np.array((0, 0.25, 1, 0.5))
+    message = cloud(">", 2, 3, **{name: (kind, (start + shares * duration) * unit)})
+    message.header.stamp.sec = 1_700_000_000
+    found, nanoseconds = read_cloud(message)
+    assert found.points.T.tolist() == POINTS.tolist()
+    assert found.shares == pytest.approx(shares, abs=1e-4)
+    assert nanoseconds == pytest.approx(duration * 1e9, rel=1e-4)
+
+
+@pytest.mark.parametrize("times", [0, np.nan, 12345.6, np.inf])
+def test_times_that_are_no_sweep_are_ignored(times):
+    message = cloud(time=("f8", times))
+    message.header.stamp.nanosec = 10**8
+    found, nanoseconds = read_cloud(message)
+    assert (len(found.shares), nanoseconds) == (0, 0)
+
+
 def test_cartesian_velocities_are_projected_on_the_ray():
     message = cloud(vx=("f4", 5), vy=("f4", -10), vx_comp=("f4", 0), vy_comp=("f4", 0))
     assert is_radar(message)
@@ -68,8 +96,9 @@ def test_a_cloud_without_doppler_is_read_but_is_not_taken_for_a_radars():
 
 
 def test_an_empty_cloud_needs_no_fields():
-    message = SimpleNamespace(height=1, width=0, fields=[], data=b"")
+    message = SimpleNamespace(**vars(cloud()) | {"width": 0, "fields": [], "data": b""})
     assert read_radar(message)[0].points.shape == (0, 3)
+    assert read_cloud(message)[0].points.shape == (3, 0)
 
 
 def test_a_row_step_of_zero_and_missing_padding_at_the_end_do_no_harm():

@@ -78,7 +78,7 @@ class CloudFrontEnd:
         spin = np.multiply(sweep[3:6], math.copysign(2.0, sweep.qw))
         motion, clear = np.array((sweep[:3], spin), float), np.empty(_BEAMS)
         raised = slice_cloud(
-            tuple(cloud), turns, motion, ground, parameters.body_reach, beams, clear, self._raised
+            cloud, turns, motion, ground, parameters.body_reach, beams, clear, self._raised
         )
         reach, diameter = parameters.landmark_range, parameters.pole_diameter
         settings = _STEP, reach, diameter, parameters.range_sigma

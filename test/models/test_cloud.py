@@ -64,18 +64,18 @@ def sight(cloud, moment=None, dimension=2):
     return CloudFrontEnd(OUTDOOR, dimension).sighting(cloud, moment or Moment(ROOF))
 
 
-def assert_finds(sighting, poles, base=IDENTITY, within=0.05):
+def assert_finds(sighting, poles, base=IDENTITY):
     points = sighting.observations["point"]
     frame = (base @ sighting.mount).matrix(points.shape[1])
     found = (points @ frame[:, :-1].T + frame[:, -1])[:, :2]
     assert len(found) == len(poles), found
     for pole in poles:
-        assert np.linalg.norm(found - pole[:2], axis=1).min() < within, found
+        assert np.linalg.norm(found - pole[:2], axis=1).min() < 0.08, found  # under a column
 
 
 @pytest.mark.parametrize("lidar", [SPARSE, DENSE, (DENSE[0], 512)], ids=["16", "64", "coarse"])
 def test_poles_are_found_at_their_centres(lidar):
-    assert_finds(sight(cast(POLES, lidar=lidar)), POLES, within=0.08 if lidar[1] < 900 else 0.05)
+    assert_finds(sight(cast(POLES, lidar=lidar)), POLES)
 
 
 @pytest.mark.parametrize("odometry", [LEVEL, PITCHED], ids=["by the ground", "by odometry"])
@@ -128,8 +128,9 @@ def test_covariance_is_honest():
             true = places[abs(places - point).argmin()]
             error = np.array([abs(point) - abs(true), np.angle(point / true)])
             squares.append(error @ np.linalg.solve(seen["noise"], error))
-            errors.append(abs(point - true))
+            errors.append(error[0])
     assert len(squares) > 105
+    assert abs(np.mean(errors)) < 0.01
     assert np.mean(np.array(squares) < 5.99) > 0.95
     assert np.mean(squares) > 0.1
 

@@ -48,3 +48,10 @@ def message_types(ros1: bool = False) -> Typestore:
         if name not in types.fielddefs:
             types.register(get_types_from_msg(fields.replace("; ", "\n"), name))
     return types
+
+
+def types_defined_by(definition: str, kind: str) -> Typestore:
+    """Return the layouts in a bag's own definition of a type."""
+    types = get_typestore(Stores.EMPTY)
+    types.register(get_types_from_msg(definition, kind))
+    return types

@@ -7,10 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from rosbags import rosbag1, rosbag2
+from rosbags.interfaces import Connection, MessageDefinitionFormat
 
 from smc_localization.base.errors import InputError
-from smc_localization.offline import cdr
-from smc_localization.offline.message_types import ODOMETRY, TRANSFORMS, message_types
+from smc_localization.offline import cdr, older_layouts
+from smc_localization.offline.message_types import (
+    BOXES,
+    CAMERA_INFO,
+    DETECTIONS,
+    ODOMETRY,
+    TRANSFORMS,
+    message_types,
+    types_defined_by,
+)
 
 _SUFFIXES = (".mcap", ".db3", ".bag")
 _SAME_LAYOUT = {"tf/msg/tfMessage": TRANSFORMS}
@@ -23,8 +32,8 @@ class DamageError(InputError):
 class Recording:
     """An open bag.
 
-    Only standard types are read, whose layout is the same in every distribution. The bag's own
-    definitions, which may be missing or unusable, are therefore not needed.
+    Only standard types are read, so the bag's own definitions, which may be missing or unusable,
+    are not needed. They are used for vision_msgs alone, whose layout has changed over the years.
     """
 
     def __init__(self, path: Path, reader: rosbag1.Reader | rosbag2.Reader) -> None:
@@ -45,9 +54,9 @@ class Recording:
         connections = [c for c in self._connections if c.topic in topics]
         if not connections:  # to rosbags, none means all
             return
-        decoders = {topic: self._decoder(self.topics[topic]) for topic in topics}
         time = start = self._reader.start_time
         try:
+            decoders = {c.topic: self._decoder(c) for c in connections}
             for connection, time, data in self._reader.messages(connections):  # noqa: B007
                 yield connection.topic, decoders[connection.topic](data)
         except Exception as error:  # each storage, compressor and decoder has errors of its own
@@ -56,11 +65,21 @@ class Recording:
                 f"{_cause(error)}"
             ) from error
 
-    def _decoder(self, kind: str) -> Callable[[bytes], Any]:
-        if self._ros1:
-            return partial(self._types.deserialize_ros1, typename=kind)
-        whole = partial(self._types.deserialize_cdr, typename=kind)
-        if kind == ODOMETRY:
+    def _decoder(self, connection: Connection) -> Callable[[bytes], Any]:
+        kind, types = self.topics[connection.topic], self._types
+        own = (
+            kind in (DETECTIONS, BOXES) and connection.msgdef.format == MessageDefinitionFormat.MSG
+        )
+        if own:
+            types = types_defined_by(connection.msgdef.data, kind)
+        whole = partial(
+            types.deserialize_ros1 if self._ros1 else types.deserialize_cdr, typename=kind
+        )
+        if own:
+            return lambda data: older_layouts.detections(whole(data))
+        if kind == CAMERA_INFO and self._ros1:
+            return lambda data: older_layouts.camera_info(whole(data))
+        if kind == ODOMETRY and not self._ros1:
             return lambda data: (cdr.odometry_pose if data[:2] == cdr.LITTLE_ENDIAN else whole)(
                 data
             )
@@ -93,6 +112,8 @@ def _locate(path: Path) -> Path:
         return path.parent
     if _is_bag(path):
         return path
+    if {".clf", ".log"} & set(path.suffixes) and path.is_file():
+        raise InputError(f"{path} looks like a CARMEN log, and this release reads only ROS bags")
     inside = sorted(filter(_is_bag, path.iterdir())) if path.is_dir() else []
     if len(inside) > 1:
         raise InputError(f"{path} holds several bags; name one of {', '.join(map(str, inside))}")

@@ -9,7 +9,7 @@ from smc_localization.offline.trajectory import Trajectory
 from smc_localization.sim.messages import TRUTH_TOPIC, Message
 from smc_localization.sim.simulation import Simulation
 
-TOPICS = Topics(["scan"], ["odom"], ["/tf"], ["/tf_static"])
+TOPICS = Topics({"scan_topics": ["scan"]}, ["odom"], ["/tf"], ["/tf_static"])
 
 
 class SimulatedDrive:

@@ -1,159 +1,218 @@
 """Which topics of a recording a replay uses."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from itertools import takewhile
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple, Protocol
 
 from smc_localization.base.errors import InputError
-from smc_localization.offline.message_types import INITIAL_POSE, ODOMETRY, SCAN, TRANSFORMS
-from smc_localization.offline.recording import Recording
-from smc_localization.pipeline.messages import bare
-from smc_localization.pipeline.parameters import PipelineParameters
+from smc_localization.offline.message_types import INITIAL_POSE, ODOMETRY, TRANSFORMS
+from smc_localization.offline.namespaces import above, ending_in, nearest, of_other_robots, one
+from smc_localization.offline.recording import DamageError
+from smc_localization.offline.sensor_topics import TYPES, SensorSorter
+from smc_localization.pipeline.messages import bare, stamp_of
+from smc_localization.pipeline.parameters import CAMERA_INFO, SENSOR_TOPICS, PipelineParameters
+from smc_localization.sim.messages import Message
 
 _DEFAULTS = PipelineParameters()
 _TRUTH = re.compile(r"truth|mocap|vicon|optitrack|(^|[/_])(gt|true|p3d)($|[/_])", re.IGNORECASE)
+_OUR_ODOMETRY = "corrected_odom"
+_SENSOR_TYPES = list(dict.fromkeys(kind for name in SENSOR_TOPICS for kind in TYPES[name]))
+
+
+class Source(Protocol):
+    """What topics are looked for in."""
+
+    @property
+    def path(self) -> object:
+        """Its name in messages."""
+
+    @property
+    def topics(self) -> Mapping[str, str]:
+        """The type of each topic."""
+
+    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Any]]:
+        """Yield the topic and body of each message on these topics."""
 
 
 class Topics(NamedTuple):
     """Topics by what they carry."""
 
-    scans: Sequence[str]
+    sensors: Mapping[str, Sequence[str]]  # by the parameter that names them, CameraInfo included
     odometry: Sequence[str]  # one, or none
     transforms: Sequence[str]
     static_transforms: Sequence[str]
     initial_poses: Sequence[str] = ()
+    unused: Mapping[str, str] = {}  # why a topic of a sensor's type is left out
+
+    def sensor_names(self) -> list[str]:
+        """Return the topics of all sensors."""
+        return [topic for topics in self.sensors.values() for topic in topics]
 
     def names(self) -> list[str]:
-        """Return all of them."""
-        return [topic for topics in self for topic in topics]
+        """Return all that are used."""
+        transforms = *self.transforms, *self.static_transforms
+        return [*self.sensor_names(), *self.odometry, *transforms, *self.initial_poses]
 
     def parameters(self) -> dict[str, str]:
         """Return the parameters that name them."""
-        scans = {"scan_topics": ",".join(self.scans)}
-        return scans | ({"odom_topic": self.odometry[0]} if self.odometry else {})
+        sensors = {name: ",".join(self.sensors.get(name, ())) for name in TYPES}
+        return sensors | ({"odom_topic": self.odometry[0]} if self.odometry else {})
 
 
-def find_topics(
-    recording: Recording, settings: PipelineParameters, given: Collection[str]
-) -> Topics:
+def find_topics(source: Source, settings: PipelineParameters, given: Mapping[str, Any]) -> Topics:
     """Take the topics that the parameters in `given` name, and find the rest in the recording."""
-    scans = []
-    if "scan_topics" in given:
-        for name in settings.scan_topic_names:
-            scans += _named(recording, SCAN, name, "scan_topics")
+    named = _named_sensors(source, settings, given)
+    chosen = [topic for name in SENSOR_TOPICS for topic in named.get(name, ())]
     odometry = []
-    if settings.odom_source != "tf":
-        if "odom_topic" in given:
-            odometry = _named(recording, ODOMETRY, settings.odom_topic, "odom_topic")
-        odometry = odometry or _find_odometry(recording, scans or _scan_topics(recording))
-    scans = list(dict.fromkeys(scans)) or _find_scans(recording, odometry)
-    transforms = _find_transforms(recording, "tf", scans)
-    if not odometry and not transforms:
-        unused = ", ".join(_of_type(recording, ODOMETRY))
-        raise InputError(
-            f"{recording.path} has no odometry: there is nothing on /tf, and "
-            + (
-                f"{unused} is used only if odom_topic names it and odom_source is not tf"
-                if unused
-                else f"no topic has {ODOMETRY} messages"
-            )
-        )
-    initial_poses = _ending_in(_of_type(recording, INITIAL_POSE), "initialpose")
-    return Topics(
-        scans,
+    if "odom_topic" in given and settings.odom_source != "tf":
+        odometry = _named(source, [ODOMETRY], settings.odom_topic, "odom_topic")
+    first = dict(_first_messages(source, [*_SENSOR_TYPES, *TYPES[CAMERA_INFO], ODOMETRY]))
+    sorter = SensorSorter(source.topics, first)
+    frames = {first[topic].header.frame_id for topic in _of_type(source, ODOMETRY)}
+    fixed = {"map", "odom", "world", settings.map_frame, settings.odom_frame, *map(bare, frames)}
+    others = [
+        topic
+        for topic in _of_type(source, *_SENSOR_TYPES)
+        if topic not in chosen and sorter.parameter(topic) not in named and not _TRUTH.search(topic)
+    ]
+    others = sorter.on_board(others, fixed - {""})
+    if not odometry and settings.odom_source != "tf":
+        odometry = _find_odometry(source, chosen or others)
+    rivals = _of_type(source, ODOMETRY, TRANSFORMS)
+    foreign = of_other_robots([*chosen, *others], odometry or chosen, rivals)
+    sorter.unused |= {topic: "it is another robot's" for topic in others if topic in foreign}
+    others = sorter.originals([topic for topic in others if topic not in foreign], chosen)
+    sensors = {name: [t for t in others if sorter.parameter(t) == name] for name in TYPES} | named
+    if CAMERA_INFO not in named:
+        sensors[CAMERA_INFO] = sorter.calibrations(sensors, _of_type(source, *TYPES[CAMERA_INFO]))
+    used = [*chosen, *others]
+    # A sensor's driver may live outside the robot's namespace.
+    anchors = [odometry, used] if odometry else [used]
+    topics = Topics(
+        {name: own for name, own in sensors.items() if own},
         odometry,
-        transforms,
-        _find_transforms(recording, "tf_static", scans),
-        _above(initial_poses, scans),
+        _find_transforms(source, "tf", anchors),
+        _find_transforms(source, "tf_static", anchors),
+        above(ending_in(_of_type(source, INITIAL_POSE), "initialpose"), used or odometry),
+        sorter.unused,
     )
+    # The names of a map's landmarks count as tags, and only the pipeline knows those.
+    if not used and not given.get("landmarks") and not _has_tags(source, topics, settings):
+        raise InputError(_no_sensor(source, topics))
+    if not odometry and not topics.transforms:
+        raise InputError("; ".join([_no_odometry(source), *_bad_headers(source, used)]))
+    return topics
 
 
-def _named(recording: Recording, kind: str, name: str, parameter: str) -> list[str]:
+def topics_of(messages: Iterable[Message]) -> Topics:
+    """Return the topics that a replay would find in a bag of these messages."""
+    return find_topics(_Messages(list(messages)), _DEFAULTS, {})
+
+
+class _Messages:
+    path = "the simulation"
+
+    def __init__(self, messages: list[Message]) -> None:
+        self._messages = messages
+        self.topics = {message.topic: message.type for message in messages}
+
+    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Any]]:
+        return ((m.topic, m.body) for m in self._messages if m.topic in topics)
+
+
+def _named_sensors(
+    source: Source, settings: PipelineParameters, given: Collection[str]
+) -> dict[str, list[str]]:
+    """Return the topics of each parameter that names some, or is emptied to mean none."""
+    named: dict[str, list[str]] = {n: [] for n in TYPES if n in given and not getattr(settings, n)}
+    for name, parameter in settings.topics().items():
+        if parameter in given and (found := _named(source, TYPES[parameter], name, parameter)):
+            named[parameter] = list(dict.fromkeys(named.get(parameter, []) + found))
+    return named
+
+
+def _named(source: Source, kinds: Sequence[str], name: str, parameter: str) -> list[str]:
     """Return the topic of this name; none if the name is only the default."""
-    choices = _of_type(recording, kind)
+    choices = _of_type(source, *kinds)
     found = [topic for topic in choices if bare(topic) == bare(name)]
     if not found and not name.startswith("/"):
-        found = _ending_in(choices, name)
+        found = ending_in(choices, name)
     if not found and name != getattr(_DEFAULTS, parameter):
         raise InputError(
-            f"{recording.path} has no {kind} messages on {name} (parameter {parameter})"
+            f"{source.path} has no {' or '.join(kinds)} messages on {name} (parameter {parameter})"
             + (f"; it has them on {', '.join(choices)}" if choices else ", or on any other topic")
         )
-    return _one(found, name, parameter)
+    return one(found, name, parameter)
 
 
-def _scan_topics(recording: Recording) -> list[str]:
-    scans = _of_type(recording, SCAN)
-    if not scans:
-        listing = ", ".join(f"{topic} ({kind})" for topic, kind in sorted(recording.topics.items()))
-        raise InputError(f"{recording.path} has no {SCAN} messages, only {listing}")
-    return scans
+def _first_messages(source: Source, kinds: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    for topic in _of_type(source, *kinds):
+        first = next(source.messages([topic]), None)
+        if first is None:
+            raise DamageError(f"the recording {source.path} lists {topic}, but has nothing on it")
+        yield first
 
 
-def _find_odometry(recording: Recording, scans: list[str]) -> list[str]:
-    choices = [topic for topic in _of_type(recording, ODOMETRY) if not _TRUTH.search(topic)]
-    choices = _nearest(choices, scans)
-    usual = _ending_in(choices, _DEFAULTS.odom_topic)
-    usual = _above(usual, scans) or usual
-    return _one(usual or choices, "odometry", "odom_topic", " (or -p odom_source:=tf)")
+def _find_odometry(source: Source, sensors: list[str]) -> list[str]:
+    choices = [topic for topic in _of_type(source, ODOMETRY) if not _TRUTH.search(topic)]
+    ours = ending_in(choices, _OUR_ODOMETRY)
+    choices = nearest([topic for topic in choices if topic not in ours], sensors)
+    usual = ending_in(choices, _DEFAULTS.odom_topic)
+    usual = above(usual, sensors) or usual
+    return one(usual or choices, "odometry", "odom_topic", " (or -p odom_source:=tf)")
 
 
-def _find_scans(recording: Recording, odometry: list[str]) -> list[str]:
-    """Return a topic for each lidar: a filtered copy of a scan is no new evidence."""
-    by_frame = defaultdict(list)
-    for topic in _nearest(_scan_topics(recording), odometry):
-        for _, first in recording.messages([topic]):
-            by_frame[bare(first.header.frame_id)].append(topic)
-            break
-    scans = []
-    for frame, topics in by_frame.items():
-        usual = _ending_in(topics, _DEFAULTS.scan_topics)
-        scans += _one(usual or topics, f"the lidar in frame {frame}", "scan_topics")
-    return scans or _scan_topics(recording)
-
-
-def _find_transforms(recording: Recording, name: str, scans: list[str]) -> list[str]:
-    choices = _ending_in(_of_type(recording, TRANSFORMS), name)
+def _find_transforms(source: Source, name: str, anchors: list[list[str]]) -> list[str]:
+    choices = ending_in(_of_type(source, TRANSFORMS), name)
     choices = [topic for topic in choices if not _TRUTH.search(topic)]
-    own = _above(choices, scans)
+    own = sorted({topic for anchor in anchors if anchor for topic in above(choices, anchor)})
     if not own and len(choices) > 1:
         raise InputError(
             f"the recording has several robots' transforms ({', '.join(choices)}): choose one "
-            f"robot's scans with -p scan_topics:=TOPIC, from {', '.join(_scan_topics(recording))}"
+            "robot by its sensor or odometry, as with -p scan_topics:=TOPIC, from "
+            + ", ".join(_of_type(source, *_SENSOR_TYPES, ODOMETRY))
         )
     return own or choices
 
 
-def _one(choices: list[str], what: str, parameter: str, otherwise: str = "") -> list[str]:
-    if len(choices) > 1:
-        raise InputError(
-            f"{what} could be {' or '.join(choices)}: choose with -p {parameter}:=TOPIC{otherwise}"
-        )
-    return choices
+def _has_tags(source: Source, topics: Topics, settings: PipelineParameters) -> bool:
+    transforms = (t for _, body in source.messages(topics.transforms) for t in body.transforms)
+    return any(settings.is_tag(bare(item.child_frame_id)) for item in transforms)
 
 
-def _of_type(recording: Recording, kind: str) -> list[str]:
-    return sorted(topic for topic, its_kind in recording.topics.items() if its_kind == kind)
+def _no_sensor(source: Source, topics: Topics) -> str:
+    kinds = ", ".join(kind.rpartition("/")[2] for kind in _SENSOR_TYPES)
+    listing = (
+        f"{topic} ({topics.unused.get(topic, kind)})"
+        for topic, kind in sorted(source.topics.items())
+    )
+    return (
+        f"{source.path} has no sensor to use: no {kinds} or TF frame that matches tag_frames, "
+        f"only {', '.join(listing)}"
+    )
 
 
-def _ending_in(topics: list[str], name: str) -> list[str]:
-    return [topic for topic in topics if f"/{topic}".endswith(f"/{name}")]
+def _no_odometry(source: Source) -> str:
+    unused = ", ".join(_of_type(source, ODOMETRY))
+    return f"{source.path} has no odometry: there is nothing on /tf, and " + (
+        f"{unused} is used only if odom_topic names it and odom_source is not tf"
+        if unused
+        else f"no topic has {ODOMETRY} messages"
+    )
 
 
-def _namespace(*topics: str) -> list[str]:
-    """Return the parts of the namespace that the topics share."""
-    levels = zip(*(bare(topic).split("/")[:-1] for topic in topics), strict=False)
-    return [level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)]
+def _bad_headers(source: Source, sensors: list[str]) -> Iterator[str]:
+    """Yield what would be wrong even with odometry, so that one new recording mends it all."""
+    for topic in sensors:
+        with suppress(DamageError):
+            some = [body for _, body in islice(source.messages([topic]), 3)]
+            if not any(map(stamp_of, some)):
+                yield f"the stamps on {topic} are zero"
+            if not any(bare(body.header.frame_id) for body in some):
+                yield f"the messages on {topic} have no frame: their frame_id is empty"
 
 
-def _nearest(choices: list[str], anchors: list[str]) -> list[str]:
-    """Return the choices that share the most of their namespace with all the anchors."""
-    shared = [len(_namespace(topic, *anchors)) if anchors else 0 for topic in choices]
-    return [topic for topic, depth in zip(choices, shared, strict=True) if depth == max(shared)]
-
-
-def _above(choices: list[str], anchors: list[str]) -> list[str]:
-    """Return the choices whose namespace holds all the anchors."""
-    return [topic for topic in choices if _namespace(topic, *anchors) == _namespace(topic)]
+def _of_type(source: Source, *kinds: str) -> list[str]:
+    return sorted(topic for topic, kind in source.topics.items() if kind in kinds)

@@ -1,18 +1,24 @@
 import copy
+import sqlite3
+from contextlib import closing
+from types import SimpleNamespace as Fields
 
 import numpy as np
 import pytest
 from drives import bag_of, damage, drive, ros1_copy
+from rosbags import rosbag1
 from rosbags.highlevel import AnyReader
 from rosbags.interfaces import QosDurability
 from rosbags.rosbag2 import StoragePlugin
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from smc_localization.base.errors import InputError
 from smc_localization.offline import cdr
 from smc_localization.offline.bag_writer import write_bag
 from smc_localization.offline.message_types import ODOMETRY, SCAN
 from smc_localization.offline.recording import DamageError, open_recording
+from smc_localization.pipeline.detections import camera_of, read_boxes, read_detections
+from smc_localization.sim import messages as build
 
 FORMS = {
     "mcap folder": lambda folder: bag_of(folder, drive(3)),
@@ -142,3 +148,60 @@ def test_a_bag_from_elsewhere_is_never_replaced(tmp_path):
     with pytest.raises(InputError, match="exists already"):
         bag_of(tmp_path, drive(1))
     assert (tmp_path / "bag" / "bag_0.mcap").read_text() == "precious"
+
+
+SENSORS = [
+    build.detections_message(1, [build.Detection((1, 2, 3), "7", "5", np.diag([1.0, 2, 3]))]),
+    build.boxes_message(2, [build.Box(10, 20, 4, 8, "5")]),
+    build.camera_info_message(3, (64, 48), (50, 51, 32, 24)),
+    build.radar_message(4, np.array([[9, 0.5, 0.25, -2, 7]])),
+]
+
+
+def bag_without_definitions(folder):
+    bag = bag_of(folder, SENSORS, storage=StoragePlugin.SQLITE3)
+    with closing(sqlite3.connect(bag / "bag.db3")) as database:  # as Humble records it
+        database.executescript("DROP TABLE message_definitions; UPDATE schema SET schema_version=3")
+    return bag
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda folder: bag_of(folder, SENSORS),
+        lambda folder: bag_of(folder, SENSORS, storage=StoragePlugin.SQLITE3),
+        bag_without_definitions,
+        lambda folder: ros1_copy(bag_of(folder, SENSORS)),
+    ],
+)
+def test_vision_and_radar_are_read_from_every_form_of_bag(tmp_path, form):
+    with open_recording(form(tmp_path)) as recording:
+        objects, boxes, camera, radar = (body for _, body in recording.messages(recording.topics))
+    np.testing.assert_equal(read_detections(objects), read_detections(SENSORS[0].body))
+    assert read_boxes(boxes) == read_boxes(SENSORS[1].body)
+    assert camera_of(camera).raw == (50, 51, 32, 24)
+    assert (radar.returns[0].range, radar.returns[0].doppler_velocity) == (9, -2)
+
+
+def test_the_vision_messages_of_noetic_are_read_by_their_own_layout(tmp_path):
+    types = get_typestore(Stores.ROS1_NOETIC)
+    for name, fields in {
+        "ObjectHypothesisWithPose": "int64 id;float64 score;geometry_msgs/PoseWithCovariance pose",
+        "BoundingBox2D": "geometry_msgs/Pose2D center;float64 size_x;float64 size_y",
+        "Detection2D": "Header header;ObjectHypothesisWithPose[] results;BoundingBox2D bbox;"
+        "sensor_msgs/Image source_img",
+        "Detection2DArray": "Header header;Detection2D[] detections",
+    }.items():
+        types.register(get_types_from_msg(fields.replace(";", "\n"), f"vision_msgs/msg/{name}"))
+    _, kind, _, new = SENSORS[1]
+    header = Fields(seq=0, **vars(new.header))
+    image = types.types["sensor_msgs/msg/Image"](header, 0, 0, "", 0, 0, np.zeros(0, np.uint8))
+    result = Fields(id=5, score=0.9, pose=new.detections[0].results[0].pose)
+    box = Fields(center=Fields(x=10, y=20, theta=0), size_x=4, size_y=8)
+    item = Fields(header=header, results=[result], bbox=box, source_img=image)
+    with rosbag1.Writer(tmp_path / "old.bag") as writer:
+        data = types.serialize_ros1(Fields(header=header, detections=[item]), kind)
+        writer.write(writer.add_connection("/boxes", kind, typestore=types), 1, data)
+    with open_recording(tmp_path / "old.bag") as recording:
+        ((_, old),) = recording.messages(["/boxes"])
+    assert read_boxes(old) == read_boxes(new)

@@ -1,8 +1,9 @@
-"""Map a recording's landmarks, or localize it in a saved map.
+"""Map a recording's landmarks, or localize it in a saved or surveyed map.
 
 examples:
   smc fastslam drive/ --params car --out mapped
   smc fastslam next.mcap --params car --landmarks mapped/landmarks.json -p mapping:=false
+  smc fastslam flight/ --params drone --landmarks tags.csv
 """
 
 from argparse import ArgumentParser, Namespace
@@ -19,13 +20,16 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a ROS 2 bag (folder, .mcap or .db3) or a ROS 1 .bag",
     )
     parser.add_argument(
-        "--landmarks", type=options.path, metavar="FILE", help="start from this map"
+        "--landmarks",
+        type=options.path,
+        metavar="FILE",
+        help="a saved map, or a table of surveyed landmarks",
     )
     parser.add_argument(
         "--initial-pose",
-        nargs=3,
-        metavar=("X", "Y", "YAW"),
-        help="where the drive starts in the map, in metres and radians",
+        metavar="X Y YAW",
+        help="the start in the map, in metres and radians; or X Y Z ROLL PITCH YAW, or "
+        "X Y Z QX QY QZ QW",
     )
     parser.add_argument(
         "--truth", type=options.path, metavar="FILE.tum", help="true poses, to measure the error"
@@ -47,8 +51,8 @@ def run(arguments: Namespace) -> int:
     if arguments.landmarks is not None:
         # Absolute, so that params.yaml works from any folder.
         values["landmarks"] = str(arguments.landmarks.absolute())
-    if arguments.initial_pose:
-        values["initial_pose"] = " ".join(arguments.initial_pose)
+    if arguments.initial_pose is not None:
+        values["initial_pose"] = arguments.initial_pose
     settings = FastSlamSettings.from_values(values)
     truth = read_tum(arguments.truth) if arguments.truth else None
     with open_recording(arguments.recording) as recording:

@@ -78,8 +78,10 @@ def run_fastslam(
 def _summarise(results: Results, arguments: Namespace) -> None:
     print(
         f"Replayed {results.seconds:,.0f} s and {results.distance:,.0f} m in "
-        f"{results.wall_seconds:.1f} s. The map has {len(results.landmarks):,} landmarks."
+        f"{results.wall_seconds:.1f} s. The map has {len(results.landmarks.ids):,} landmarks."
     )
+    for name, text in results.sensors.items():
+        print(f"  {name}: {text}")
     if results.counters:
         print("Input:", ", ".join(f"{name} {count:,}" for name, count in results.counters.items()))
     if results.errors:

@@ -18,6 +18,7 @@ _VERBS = {
     "evaluate": evaluate,
     "parameters": parameters,
 }
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf),?", re.IGNORECASE)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -46,13 +47,25 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _with_poses_joined(words: list[str]) -> list[str]:
+    """Make one word of a pose's numbers. Told to take several, argparse takes the recording too."""
+    joined: list[str] = []
+    for word in words:
+        goes_on = joined[-2:-1] == ["--initial-pose"] and (
+            _NUMBER.fullmatch(word)
+            or (len(joined[-1].replace(",", " ").split()) < 3 and not word.startswith("-"))
+        )
+        joined.append(f"{joined.pop()} {word}" if goes_on else word)
+    return joined
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         if words[:1] == ["node"]:  # the rest is for ROS, untouched
             return node.run(words[1:])
-        arguments = build_parser().parse_args(words)
+        arguments = build_parser().parse_args(_with_poses_joined(words))
         status: int = arguments.run(arguments)
         sys.stdout.flush()
     except InputError as error:

@@ -38,7 +38,7 @@ def add_replay(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE|PRESET",
-        help="a parameter file, or a preset (indoor, car); may be repeated, and the last wins",
+        help="a parameter file, or the preset indoor, car or drone; of several, the last wins",
     )
     parser.add_argument(
         "-p",

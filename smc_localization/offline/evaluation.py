@@ -31,6 +31,10 @@ class Alignment(NamedTuple):
         """Move (N, D) points."""
         return points @ self.rotation.T + self.shift
 
+    def inverse(self) -> "Alignment":
+        """Return the motion back."""
+        return Alignment(self.rotation.T, -self.shift @ self.rotation)
+
 
 class Statistics(NamedTuple):
     """A summary of errors."""

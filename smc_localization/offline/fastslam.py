@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from smc_localization.base.errors import InputError
 from smc_localization.base.files import write_atomically
 from smc_localization.base.parameter_files import format_parameters
@@ -36,10 +38,10 @@ class FastSlamReplay:
     """One run. Making it checks the settings and loads the map."""
 
     def __init__(self, title: str, settings: FastSlamSettings, topics: Topics) -> None:
-        self.settings = settings
         self.damage: DamageError | None = None  # what ended the recording early
         self._title, self._topics = title, topics
         self._pipeline = FastSlamPipeline(settings)
+        self.settings = self._pipeline.settings
         self._journal = Journal()
 
     def run(
@@ -57,7 +59,7 @@ class FastSlamReplay:
         if not journal:
             if interruption.signal:
                 raise KeyboardInterrupt
-            raise self.damage or InputError(self._pipeline.waiting_for() or "no scan was usable")
+            raise self.damage or InputError(self._pipeline.waiting_for() or "nothing was usable")
         odometry, hindsight = journal.odometry(), smooth(self._pipeline.estimator.history())
         poses = hindsight.poses_at(journal.updates_so_far(), odometry.poses)
         smoothed = Trajectory(odometry.stamps, poses)
@@ -68,10 +70,20 @@ class FastSlamReplay:
             self.settings.values(),
             journal,
             {ONLINE: journal.trajectory(), SMOOTHED: smoothed, ODOMETRY: odometry},
-            hindsight.landmarks.positions,
+            hindsight.landmarks,
+            self.settings.dimension == 3,
             time.perf_counter() - started,
             self._warnings(len(hindsight.landmarks.ids)),
             dict(sorted((+self._pipeline.counters).items())),
+            self._sensors(),
+        )
+
+    def _sensors(self) -> dict[str, str]:
+        learnt = self._pipeline.estimator.learnt_noise()
+        return (
+            self._pipeline.details()
+            | {f"noise of {name}": noise for name, noise in learnt.items()}
+            | {f"not used: {topic}": why for topic, why in self._topics.unused.items()}
         )
 
     def _write_online_files(self, out: Path) -> None:
@@ -84,7 +96,9 @@ class FastSlamReplay:
         warnings = [f"at the end, {fault}" for fault in self._journal.faults]
         last = STATUSES[int(self._journal.updates()[1]["status"][-1])]
         if not landmarks:
-            warnings.append("no landmarks were found, so the trajectory is only odometry's")
+            still = np.ptp(self._journal.odometry().poses, axis=0).max() < 1e-3
+            sequel = "and odometry never moved" if still else "so the trajectory is only odometry's"
+            warnings.append(f"no landmarks were found, {sequel}")
         elif last is not Status.TRACKING:
             warnings.append(f"the status at the end is {last.value}: the last pose is not reliable")
         if count := self._journal.reinitialisations:

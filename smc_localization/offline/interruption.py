@@ -15,13 +15,16 @@ class Interruption:
 
 @contextmanager
 def noting_interruptions() -> Iterator[Interruption]:
-    """Note SIGINT and SIGTERM and carry on, so that a repeated one cannot spoil the saving."""
+    """Note SIGINT, SIGTERM and SIGHUP and carry on, so that a second cannot spoil the saving."""
     interruption = Interruption()
 
     def note(number: int, _: object) -> None:
         interruption.signal = number
 
-    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    stops = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        stops.append(signal.SIGHUP)
+    before = {number: signal.signal(number, note) for number in stops}
     try:
         yield interruption
     finally:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from smc_localization.base.arrays import Ints, Records
 from smc_localization.base.files import write_atomically
@@ -27,7 +28,7 @@ _FORMATS = {
     "var_y": "%.9g",
     "var_yaw": "%.9g",
 }
-_UPDATE = np.dtype([(name, np.float64) for name in ("status", *_FORMATS)])
+_UPDATE = np.dtype([(name, np.float64) for name in ("status", "var_z", *_FORMATS)])
 
 
 class Journal:
@@ -46,11 +47,13 @@ class Journal:
         """Take what a pipeline has released."""
         for stamp, pose, odometry, estimate in rows:
             if estimate:
-                (var_x, cov_xy, _), (_, var_y, _), (_, _, var_yaw) = estimate.covariance.tolist()
+                matrix = estimate.covariance.tolist()
+                spread = matrix[0][0], matrix[0][1], matrix[1][1], matrix[-1][-1]
+                var_z = matrix[2][2] if len(matrix) == 6 else 0.0
                 weights = estimate.particles, estimate.ess, estimate.entropy, estimate.kl
                 work = estimate.resampled, estimate.observations, estimate.update_ms
                 status = STATUSES.index(estimate.status)
-                self._figures.extend((status, *weights, *work, var_x, cov_xy, var_y, var_yaw))
+                self._figures.extend((status, var_z, *weights, *work, *spread))
                 self._update_stamps.append(stamp)
                 self.reinitialisations = estimate.reinitialisations
             self._stamps.append(stamp)
@@ -66,6 +69,15 @@ class Journal:
         """Return the base in the odom frame, at the same stamps."""
         return Trajectory(np.array(self._stamps), np.array(self._odometry).reshape(-1, 7))
 
+    def duration(self) -> int:
+        """Return the nanoseconds that the rows cover, without any jumps back."""
+        return int(np.maximum(np.diff(self._stamps), 0).sum())
+
+    def tracking(self) -> NDArray[np.bool_]:
+        """Return, for each of those stamps, whether the status was `tracking`."""
+        statuses = self.updates()[1]["status"][self.updates_so_far() - 1]
+        return np.equal(statuses, STATUSES.index(Status.TRACKING))
+
     def updates_so_far(self) -> Ints:
         """Return, for each of those stamps, how many updates had been made."""
         return np.array(self._updates_so_far)
@@ -77,8 +89,9 @@ class Journal:
     def write_diagnostics(self, path: Path) -> None:
         """Write the updates as CSV, atomically."""
         row = ",".join(["%s", "%s", *_FORMATS.values()]) + "\n"
+        stamps, rows = self.updates()
         lines = [
             row % (format_stamp(stamp), STATUSES[int(status)].value, *figures)
-            for stamp, (status, *figures) in zip(*(c.tolist() for c in self.updates()), strict=True)
+            for stamp, (status, _, *figures) in zip(stamps.tolist(), rows.tolist(), strict=True)
         ]
         write_atomically(path, "".join([f"stamp,status,{','.join(_FORMATS)}\n", *lines]))

@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from smc_localization.base.arrays import Floats, Ints
 from smc_localization.estimators.estimate import Status
 from smc_localization.geometry.buffer import SECOND
-from smc_localization.geometry.transform import Transform
 from smc_localization.offline.journal import STATUSES
 from smc_localization.offline.results import ODOMETRY, ONLINE, SMOOTHED, Results
 
@@ -28,6 +27,8 @@ STYLE = {
 }
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _BLUE, _ORANGE, _GREEN, _RED, _GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#9aa5b1"
+_PURPLE, _PALE = "#cc79a7", "#d5dbe1"
+_MOST_LABELS = 60
 _PATH_COLOURS = {ONLINE: _ORANGE, SMOOTHED: _BLUE, ODOMETRY: _GREY}
 _STATUS_COLOURS = {
     Status.WAITING: _GREY,
@@ -38,25 +39,58 @@ _STATUS_COLOURS = {
 
 
 def draw_map(axes: Axes, results: Results) -> None:
-    """Draw the paths among the landmarks."""
-    if len(results.landmarks):
-        axes.plot(*results.landmarks.T, "o", color=_GREEN, markersize=3, label="landmarks")
+    """Draw the paths among the landmarks, from above."""
+    _draw_view(axes, results, [0, 1])
+    landmarks = results.landmarks
+    tagged = landmarks.select(landmarks.tags != "")
+    if len(tagged.tags) <= _MOST_LABELS:
+        for tag, place in zip(tagged.tags, tagged.positions[:, :2], strict=True):
+            name = tag.rpartition(":")[2][:16]
+            axes.annotate(name, place, (4, 3), textcoords="offset points", size=8, parse_math=False)
+    _legend(axes)
+
+
+def draw_side(axes: Axes, results: Results) -> None:
+    """Draw them from the side along which the path is longest."""
+    along = int(np.ptp(results.paths[SMOOTHED].positions[:, :2], axis=0).argmax())
+    _draw_view(axes, results, [along, 2])
+
+
+def _draw_view(axes: Axes, results: Results, shown: list[int]) -> None:
+    tagged = results.landmarks.tags != ""
+    for which, marker, colour, label in (
+        (~tagged, "o", _GREEN, "landmarks"),
+        (tagged, "s", _PURPLE, "landmarks with ids"),
+    ):
+        if which.any():
+            places = results.landmarks.positions[which][:, shown]
+            axes.plot(*places.T, marker, color=colour, markersize=3, label=label)
     if results.truth is not None:
-        axes.plot(*results.truth[:, :2].T, color="#d5dbe1", linewidth=5, label="truth", zorder=1.5)
+        truth = results.truth[:, shown]
+        axes.plot(*truth.T, color=_PALE, linewidth=5, label="truth", zorder=1.5)
     for name, width in ((ONLINE, 2.0), (SMOOTHED, 1.0)):
-        x, y, _ = results.paths[name].positions.T
-        axes.plot(x, y, color=_PATH_COLOURS[name], linewidth=width, label=name)
-    start = Transform(*results.paths[SMOOTHED].poses[0])
-    axes.plot(start.x, start.y, "o", color="#1f2933", markerfacecolor="white", label="start")
-    odometry = results.paths[ODOMETRY]
-    carry = (start @ Transform(*odometry.poses[0]).inverse()).matrix()
-    x, y = carry[:, :2] @ odometry.positions[:, :2].T + carry[:, 2:]
+        path = results.paths[name].positions[:, shown]
+        axes.plot(*path.T, color=_PATH_COLOURS[name], linewidth=width, label=name)
+    start = results.paths[SMOOTHED].positions[0, shown]
+    axes.plot(*start, "o", color="#1f2933", markerfacecolor="white", label="start")
     # Odometry may stray far, and the map is what is to be seen.
-    bounds = axes.dataLim.frozen()
-    axes.plot(x, y, "--", color=_GREY, linewidth=0.8, label=ODOMETRY, zorder=1.4)
+    bounds, odometry = axes.dataLim.frozen(), results.odometry_in_map[:, shown]
+    axes.plot(*odometry.T, "--", color=_GREY, linewidth=0.8, label=ODOMETRY, zorder=1.4)
     axes.dataLim.set(bounds)
-    axes.set(xlabel="x [m]", ylabel="y [m]")
+    axes.set(xlabel=f"{'xyz'[shown[0]]} [m]", ylabel=f"{'xyz'[shown[1]]} [m]")
     axes.set_aspect("equal", adjustable="datalim")
+
+
+def draw_height(axes: Axes, results: Results) -> None:
+    """Draw each path's z."""
+    if results.truth is not None:
+        time = _time(results, results.errors[SMOOTHED].stamps)
+        axes.plot(time, results.truth[:, 2], color=_PALE, linewidth=5, label="truth")
+    time = _time(results, results.paths[ONLINE].stamps)
+    axes.plot(time, results.odometry_in_map[:, 2], "--", color=_GREY, label=ODOMETRY)
+    for name in (ONLINE, SMOOTHED):
+        axes.plot(time, results.paths[name].positions[:, 2], color=_PATH_COLOURS[name], label=name)
+    axes.set(ylabel="height [m]")
     _legend(axes)
 
 
@@ -65,6 +99,9 @@ def draw_errors(axes: Axes, results: Results) -> None:
     for name, (stamps, distances) in results.errors.items():
         floored = np.maximum(distances, 1e-3)
         axes.plot(_time(results, stamps), floored, color=_PATH_COLOURS[name], label=name)
+    if errors := results.unaligned.get(ONLINE):
+        time, floored = _time(results, errors.stamps), np.maximum(errors.distances, 1e-3)
+        axes.plot(time, floored, color=_RED, label="online, not aligned")
     _logarithmic(axes, "error [m]")
     _legend(axes)
 
@@ -87,7 +124,7 @@ def draw_status(axes: Axes, results: Results) -> None:
 def draw_spread(axes: Axes, results: Results) -> None:
     """Draw the uncertainty that the filter stated."""
     stamps, updates = results.journal.updates()
-    spread = np.maximum(np.sqrt(updates["var_x"] + updates["var_y"]), 1e-3)
+    spread = np.maximum(np.sqrt(updates["var_x"] + updates["var_y"] + updates["var_z"]), 1e-3)
     axes.plot(_time(results, stamps), spread, color=_BLUE)
     _logarithmic(axes, "position σ [m]")
 
@@ -130,4 +167,4 @@ def _logarithmic(axes: Axes, label: str) -> None:
 
 
 def _legend(axes: Axes) -> None:
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=6, borderaxespad=0.1, borderpad=0.1)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=7, borderaxespad=0.1, borderpad=0.1)

@@ -37,12 +37,14 @@ def replay(
     However it ends, the journal holds all that has been computed.
     """
     inlets: dict[str, Callable[[Any], object]] = {
-        **{topic: partial(pipeline.add_message, topic) for topic in topics.scans},
+        **{topic: partial(pipeline.add_message, topic) for topic in topics.sensor_names()},
         **dict.fromkeys(topics.odometry, pipeline.add_odometry),
         **dict.fromkeys(topics.transforms, partial(pipeline.add_transforms, static=False)),
         **dict.fromkeys(topics.static_transforms, partial(pipeline.add_transforms, static=True)),
         **dict.fromkeys(topics.initial_poses, pipeline.add_initial_pose),
     }
+    for topic in topics.sensor_names():
+        pipeline.expect(topic)
     try:
         for topic, body in messages:
             if interruption.signal:
@@ -58,5 +60,6 @@ def replay(
 
 def _finish(pipeline: Pipeline[Any], journal: Journal) -> None:
     # Asked first: that the very last scan has no odometry after it is no fault.
-    journal.faults = pipeline.faults()
+    # Nor is it one that a sensor was switched off a little before the recorder.
+    journal.faults = pipeline.faults(grace=journal.duration() // 50)
     journal.extend(pipeline.finish())

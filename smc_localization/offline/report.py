@@ -26,7 +26,7 @@ p { margin: 2px 0 10px; color: #52606d; }
 .warning { margin: 0 0 14px; padding: 10px 18px; border-left: 4px solid #d55e00;
   background: #fff3e8; color: #1f2933; overflow-wrap: anywhere; }
 .figures { display: grid; gap: 14px; margin: 0;
-  grid-template-columns: repeat(auto-fit, minmax(170px, 1fr)); }
+  grid-template-columns: repeat(auto-fit, minmax(140px, 1fr)); }
 dt, dd small { color: #52606d; font-size: 13px; font-weight: 400; }
 dd { margin: 0; font-size: 24px; font-weight: 600; }
 dd small { display: block; }
@@ -34,6 +34,8 @@ img { display: block; width: 100%; height: auto; }
 table { margin-top: 6px; border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: 4px 0 4px 32px; border-bottom: 1px solid #e8ecf0; text-align: right; }
 th { color: #52606d; font-weight: 500; }
+.words td { text-align: left; vertical-align: top; overflow-wrap: anywhere; }
+.words th { display: none; }
 tr > :first-child { padding-left: 0; text-align: left; }
 """
 _WIDTH, _DPI = 10.0, 160
@@ -51,7 +53,11 @@ def report_page(results: Results) -> str:
     ]
     if results.errors:
         note = "Distance from the truth, after each path has been rigidly aligned with it."
+        if results.unaligned:
+            note += " Not aligned, it shows the error in the map, if the truth is in that frame."
         parts.append(_section("Accuracy", note, _table(results.error_table())))
+    note = "How each sensor was used, and what the filter had learnt by the end."
+    parts.append(_section("Sensors", note, _table([("", ""), *results.sensors.items()], "words")))
     parts.append(_section("Over time", "A point for every filter update.", timeline))
     if results.counters:
         note = "What the pipeline dropped, mended or applied."
@@ -74,8 +80,8 @@ def _headline(results: Results) -> str:
     median, slow = np.percentile(updates["update_ms"], (50, 99))
     speed = results.seconds / results.wall_seconds
     figures = [
-        ("Drive", f"{results.distance:,.0f} m", f"in {results.seconds:,.0f} s"),
-        ("Landmarks", f"{len(results.landmarks):,}", f"after {len(updates):,} updates"),
+        ("Path", f"{results.distance:,.0f} m", f"in {results.seconds:,.0f} s"),
+        ("Landmarks", f"{len(results.landmarks.ids):,}", f"after {len(updates):,} updates"),
         ("Median update", f"{median:.2f} ms", f"99 % under {slow:.2f} ms"),
         ("Replay", f"{speed:,.0f} ×", "real time"),
     ]
@@ -83,7 +89,10 @@ def _headline(results: Results) -> str:
         ours, odometry = (
             Statistics.of(results.errors[n].distances).rms for n in (ONLINE, ODOMETRY)
         )
-        figures.insert(0, ("RMS error, online", f"{ours:.3f} m", f"odometry: {odometry:.3f} m"))
+        figures.insert(0, ("RMS error, aligned", f"{ours:.3f} m", f"odometry: {odometry:.3f} m"))
+    if results.unaligned:
+        ours = Statistics.of(results.unaligned[ONLINE].distances).rms
+        figures.insert(0, ("RMS error, not aligned", f"{ours:.3f} m", "online"))
     cards = "".join(
         f"<div><dt>{name}</dt><dd>{value}<small>{note}</small></dd></div>"
         for name, value, note in figures
@@ -92,15 +101,20 @@ def _headline(results: Results) -> str:
 
 
 def _map_image(results: Results) -> str:
-    figure = Figure((_WIDTH, 7.0), layout="constrained")
-    plots.draw_map(figure.add_subplot(), results)
-    return _image(figure, "The paths and the landmarks, from above")
+    heights = (7.0, 3.5) if results.spatial else (7.0,)
+    figure = Figure((_WIDTH, sum(heights)), layout="constrained")
+    grid = figure.add_gridspec(len(heights), height_ratios=heights)
+    plots.draw_map(figure.add_subplot(grid[0]), results)
+    if results.spatial:
+        plots.draw_side(figure.add_subplot(grid[1]), results)
+    return _image(figure, "The paths and the landmarks")
 
 
 def _timeline_image(results: Results) -> str:
     heights = {
         plots.draw_status: 0.35,
         **({plots.draw_errors: 1.6} if results.errors else {}),
+        **({plots.draw_height: 1.2} if results.spatial else {}),
         plots.draw_spread: 1.0,
         plots.draw_particles: 1.2,
         plots.draw_observations: 1.0,
@@ -127,8 +141,9 @@ def _section(heading: str, note: str, content: str) -> str:
     return f"<section><h2>{heading}</h2><p>{note}</p>{content}</section>"
 
 
-def _table(rows: Sequence[Iterable[object]]) -> str:
+def _table(rows: Sequence[Iterable[object]], style: str = "") -> str:
     def line(cells: Iterable[object], tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
 
-    return f"<table>{line(rows[0], 'th')}{''.join(line(row, 'td') for row in rows[1:])}</table>"
+    body = "".join(line(row, "td") for row in rows[1:])
+    return f'<table class="{style}">{line(rows[0], "th")}{body}</table>'

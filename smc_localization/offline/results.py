@@ -1,13 +1,18 @@
 """A finished replay, as the terminal and the report present it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from smc_localization.base.arrays import Floats, Ints
+from smc_localization.base.errors import InputError
 from smc_localization.geometry.buffer import SECOND
-from smc_localization.offline.evaluation import Statistics, absolute_errors, align, pair_up
+from smc_localization.geometry.transform import Transform
+from smc_localization.maps.landmark_file import LandmarkMap
+from smc_localization.offline.evaluation import Alignment, Statistics, align, pair_up
 from smc_localization.offline.journal import Journal
 from smc_localization.offline.trajectory import Trajectory
 
@@ -15,10 +20,15 @@ ONLINE, SMOOTHED, ODOMETRY = "online", "smoothed", "odometry"
 
 
 class Errors(NamedTuple):
-    """The distance from the truth over time, after rigid alignment."""
+    """The distance from the truth over time."""
 
     stamps: Ints
     distances: Floats
+
+    @classmethod
+    def of(cls, positions: Floats, truth: Trajectory) -> "Errors":
+        """Return the errors of (N, 3) positions at the truth's stamps."""
+        return cls(truth.stamps, np.linalg.norm(positions - truth.positions, axis=1))
 
 
 @dataclass
@@ -29,25 +39,56 @@ class Results:
     parameters: dict[str, Any]
     journal: Journal
     paths: dict[str, Trajectory]  # ONLINE, SMOOTHED and ODOMETRY, at the same stamps
-    landmarks: Floats  # (N, 2)
+    landmarks: LandmarkMap
+    spatial: bool  # whether the poses have six degrees of freedom
     wall_seconds: float
     warnings: list[str]
     counters: dict[str, int]
-    errors: dict[str, Errors] = field(default_factory=dict)  # of each path
+    sensors: dict[str, str]  # how each was used, and what was learnt of it
+    errors: dict[str, Errors] = field(default_factory=dict)  # of each path, aligned
+    unaligned: dict[str, Errors] = field(default_factory=dict)  # if the map's frame was given
     truth: Floats | None = None  # (N, 3) positions, moved into the map's frame
+    left_out: float = 0.0  # seconds of search at the start, which the errors do not cover
+
+    def __post_init__(self) -> None:
+        start, odometry = Transform(*self.paths[SMOOTHED].poses[0]), self.paths[ODOMETRY]
+        carry = (start @ Transform(*odometry.poses[0]).inverse()).matrix(3)
+        # To draw: from the path's start, or aligned as its errors are once there is truth.
+        self.odometry_in_map = Alignment(carry[:, :3], carry[:, 3])(odometry.positions)
 
     def compare_with(self, truth: Trajectory) -> None:
-        """Fill in `errors` and `truth`."""
-        pairs = {name: pair_up(path, truth, interpolate=True) for name, path in self.paths.items()}
-        for name, pair in pairs.items():
-            self.errors[name] = Errors(pair.truth.stamps, absolute_errors(pair))
-        mapped, true = (trajectory.positions for trajectory in pairs[SMOOTHED])
-        self.truth = align(true, mapped)(true)
+        """Fill in the errors from the first `tracking` on. Only such poses make the alignment."""
+        tracking, fits = self.journal.tracking(), {}
+        if tracking.any():
+            with suppress(InputError):  # too few of them
+                fits = self._fits(tracking, truth)
+        if not fits:
+            tracking[:] = True
+            fits = self._fits(tracking, truth)
+        first, stamps = int(tracking.argmax()), self.paths[ONLINE].stamps
+        self.left_out = float(stamps[first] - stamps[0]) / SECOND
+        back = fits[SMOOTHED].inverse()
+        self.odometry_in_map = back(fits[ODOMETRY](self.paths[ODOMETRY].positions))
+        placed = self.parameters["landmarks"] or self.parameters["initial_pose"]
+        for name, path in self.paths.items():
+            ours, true = pair_up(path.rows(np.arange(first, len(stamps))), truth, interpolate=True)
+            self.errors[name] = Errors.of(fits[name](ours.positions), true)
+            if placed and name != ODOMETRY:
+                self.unaligned[name] = Errors.of(ours.positions, true)
+            if name == SMOOTHED:
+                self.truth = back(true.positions)
+
+    def _fits(self, rows: ArrayLike, truth: Trajectory) -> dict[str, Alignment]:
+        fits = {}
+        for name, path in self.paths.items():
+            ours, true = pair_up(path.rows(rows), truth, interpolate=True)
+            fits[name] = align(ours.positions, true.positions)
+        return fits
 
     @property
     def seconds(self) -> float:
         """The time that was replayed, without any jumps back."""
-        return float(np.maximum(np.diff(self.paths[ONLINE].stamps), 0).sum() / SECOND)
+        return self.journal.duration() / SECOND
 
     @property
     def distance(self) -> float:
@@ -56,7 +97,10 @@ class Results:
 
     def error_table(self) -> list[list[str]]:
         """Return a heading, and a row for each path."""
-        return [["position error [m]", *Statistics._fields]] + [
+        rows = {f"{name}, aligned": errors for name, errors in self.errors.items()}
+        rows |= {f"{name}, not aligned": errors for name, errors in self.unaligned.items()}
+        since = f", from {self.left_out:,.1f} s on" if self.left_out else ""
+        return [[f"position error [m]{since}", *Statistics._fields]] + [
             [name, *(f"{value:.3f}" for value in Statistics.of(errors.distances))]
-            for name, errors in self.errors.items()
+            for name, errors in (rows if self.unaligned else self.errors).items()
         ]

@@ -1,13 +1,13 @@
 """The pipeline of the `fastslam` job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from smc_localization.base.errors import InputError
 from smc_localization.base.parameters import parameter
 from smc_localization.estimators.fastslam import filter as fastslam
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
-from smc_localization.maps.landmark_file import read_landmarks
+from smc_localization.maps.survey_file import read_map
 from smc_localization.pipeline import kinds
 from smc_localization.pipeline.parameters import NodeParameters
 from smc_localization.pipeline.pipeline import Pipeline
@@ -17,7 +17,9 @@ from smc_localization.pipeline.pipeline import Pipeline
 class FastSlamSettings(FastSlamParameters, kinds.SensorParameters, NodeParameters):
     """Every parameter of the job."""
 
-    landmarks: str = parameter("", "Landmark file to start from; empty starts a new map.")
+    landmarks: str = parameter(
+        "", "Saved map to start from, or a survey, which is fixed; empty starts a new map."
+    )
     save_path: str = parameter("landmarks.json", "Where the node's save_map service writes.")
     replace_map: bool = parameter(False, "Let save_map replace a file that holds another map.")
 
@@ -28,9 +30,12 @@ class FastSlamPipeline(Pipeline[fastslam.FastSlam]):
     def __init__(self, settings: FastSlamSettings) -> None:
         if not settings.mapping and not settings.landmarks:
             raise InputError("parameter mapping is false, so landmarks must name a map to load")
-        known = (
-            read_landmarks(Path(settings.landmarks).expanduser()) if settings.landmarks else None
+        known, surveyed = (
+            read_map(Path(settings.landmarks).expanduser()) if settings.landmarks else (None, False)
         )
+        if surveyed:
+            settings = replace(settings, mapping=False)
+        self.settings = settings
         super().__init__(
             settings,
             lambda: fastslam.FastSlam(settings, known),

@@ -211,10 +211,11 @@ class Pipeline(Generic[AnyEstimator]):
         in_use = [s.intermittent for s in self._sensors if s.required and not s.faults(now)]
         return bool(in_use) and all(in_use)
 
-    def faults(self) -> list[str]:
-        """Return, for each sensor that is not being used, the reasons."""
+    def faults(self, grace: int = 0) -> list[str]:
+        """Return why each sensor is not being used, unless it is only silent for `grace` ns."""
         now = self._now()
-        return [fault for s in self._sensors if s.required for fault in s.faults(now)]
+        faulty = [s for s in self._sensors if s.required and s.faults(now and now - grace)]
+        return [fault for sensor in faulty for fault in sensor.faults(now)]
 
     def waiting_for(self) -> str:
         """Return all that holds up every sensor, in words; empty while any is being used."""

@@ -31,7 +31,7 @@ def test_the_demo_beats_odometry_and_equals_a_replay_of_the_simulated_bag(smc, t
         ).read_bytes()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_during_the_progress_bar_keeps_what_has_been_computed(tmp_path, number):
     ours, terminal = pty.openpty()
     # Many particles, so that the signal arrives long before the end.

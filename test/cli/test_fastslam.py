@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 from html.parser import HTMLParser
 from types import SimpleNamespace
@@ -109,6 +110,17 @@ def test_a_saved_map_serves_to_localize_from_a_negative_initial_pose(smc, bag, m
     assert distances_from_truth(tmp_path / "smc_out" / "trajectory.tum")[20:].max() < 0.3
 
 
+def test_in_a_given_frame_the_error_is_also_shown_without_alignment(smc, bag, mapped, tmp_path):
+    truth = read_tum(mapped / "smoothed.tum")
+    truth.positions[:] = true_positions(truth.stamps) + np.array((10, 0, 0))
+    write_tum(tmp_path / "truth.tum", truth)
+    options = "--landmarks", mapped / "landmarks.json", "--truth", "truth.tum"
+    out = smc("fastslam", bag, *options, "-p", "mapping:=false").out
+    rms = {name: float(value) for name, value in re.findall(r"online, (.*?ed)\s+([\d.]+)", out)}
+    assert rms == pytest.approx({"aligned": 0, "not aligned": 10}, abs=0.2)
+    assert re.search(r"position error \[m\], from [\d.]+ s on", out)
+
+
 def test_a_recorded_initial_pose_is_applied(smc, tmp_path):
     truth = next(message for message in drive(2) if message.topic == "ground_truth").body
     pose = SimpleNamespace(
@@ -132,6 +144,11 @@ def test_a_lidar_that_dies_is_named_and_odometry_fills_the_rest(smc, tmp_path):
     messages = [*drive(3), *without(drive(8)[len(drive(3)) :], "scan")]
     assert "no scan has arrived on /scan" in smc("fastslam", bag_of(tmp_path, messages)).err
     assert read_tum(tmp_path / "smc_out" / "smoothed.tum").stamps[-1] == messages[-1].stamp
+
+
+def test_a_lidar_switched_off_just_before_the_recorder_is_no_fault(smc, tmp_path):
+    messages = [*drive(98), *without(drive(100)[len(drive(98)) :], "scan")]
+    assert "warning" not in smc("fastslam", bag_of(tmp_path, messages), "--no-report").err
 
 
 def test_a_bag_that_loops_replays_both_laps(smc, tmp_path):
@@ -165,7 +182,7 @@ def test_a_bag_that_breaks_half_way_keeps_its_first_half(smc, bag, mapped, tmp_p
         ("-p particles:=-5", "particles must be"),
         ("-p particles=5", "NAME:=VALUE"),
         ("--params truck", "neither a file nor a preset"),
-        ("--initial-pose 1 2 north", "three numbers"),
+        ("--initial-pose 1 2 north", "x y yaw"),
         ("--landmarks gone.json", "gone.json"),
         ("--landmarks broken", "broken"),
         ("--truth broken", "broken"),
@@ -185,7 +202,7 @@ def test_a_bad_option_gets_one_message(smc, bag, tmp_path, options, message):
     ("missing", "message"),
     [
         (["odom", "/tf"], "no odometry"),
-        (["scan"], "no sensor_msgs/msg/LaserScan"),
+        (["scan"], "no sensor to use"),
         (["/tf_static"], "no transform from base_link to laser"),
     ],
 )
@@ -238,7 +255,7 @@ class Page(HTMLParser):
 def test_the_report_stands_alone_keeps_names_as_text_and_never_goes_stale(smc, tmp_path):
     bag = bag_of(tmp_path / "<script>&é", drive(0))
     outcome = smc("fastslam", bag, "-p", "map_frame:=<iframe>")
-    assert "no landmarks were found" in outcome.err
+    assert "no landmarks were found, and odometry never moved" in outcome.err
     page = Page(tmp_path / "smc_out" / "report.html")
     assert all(text in page.text for text in ("<script>&é", "<iframe>", "no landmarks were found"))
     assert not page.tags & {"script", "iframe", "link"}
@@ -254,5 +271,10 @@ def test_a_real_robots_bag_replays_without_options(smc, data_folder, tmp_path):
     assert len((tmp_path / "smc_out" / "diagnostics.csv").read_text().splitlines()) > 350
 
 
-def test_a_real_ros_1_bag_without_scans_says_what_it_has(smc, data_folder):
-    assert "/ti_mmwave/radar_scan_pcl" in smc("fastslam", data_folder / "ti_mmwave").refusal
+def test_a_real_radar_bag_is_told_all_that_it_lacks(smc, data_folder):
+    refusal = smc("fastslam", data_folder / "ti_mmwave").refusal
+    assert re.search("no odometry.*stamps on /ti_mmwave/radar_scan_pcl are zero.*no frame", refusal)
+
+
+def test_a_carmen_log_is_named_as_one(smc, data_folder):
+    assert "CARMEN log" in smc("fastslam", data_folder / "intel" / "intel.clf.bz2").refusal

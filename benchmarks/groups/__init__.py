@@ -4,4 +4,17 @@ Each has `measure(seeds: int | None) -> Iterator[Figure]`; `seeds` replaces its 
 seeds, if it has one. A module is imported only when it runs, so only the live ones need ROS.
 """
 
-GROUPS = ("victoria_park", "consistency", "throughput", "scaling", "memory", "latency", "start")
+GROUPS = (
+    "victoria_park",
+    "mrclam",
+    "mrclam_movers",
+    "starry_night",
+    "euroc",
+    "nuscenes",
+    "consistency",
+    "throughput",
+    "scaling",
+    "memory",
+    "latency",
+    "start",
+)

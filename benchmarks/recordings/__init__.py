@@ -1,12 +1,11 @@
 """The public recordings as messages and bags, and how a run on them is scored.
 
-`CASES[name](recordings_folder())` returns a `Case`: messages, truth, preset and score. Victoria
+`load(name)` returns a `Case`: messages, truth, preset and score. `CASES` has the names. Victoria
 Park, whose truth is GPS at the laser, has functions of its own.
 """
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from benchmarks.recordings.case import Case, recordings_folder
 from benchmarks.recordings.euroc import FLIGHTS, euroc
@@ -23,6 +22,7 @@ from benchmarks.recordings.victoria_park import (
 __all__ = [
     "CASES",
     "Case",
+    "load",
     "recordings_folder",
     "victoria_park_bag",
     "victoria_park_distances",
@@ -30,7 +30,7 @@ __all__ = [
     "victoria_park_messages",
 ]
 
-CASES: dict[str, Callable[[Path], Case]] = {
+CASES: dict[str, Callable[..., Case]] = {
     **{f"mrclam_{n}": partial(mrclam, robot=n, movers=False) for n in ROBOTS},
     **{f"mrclam_{n}_movers": partial(mrclam, robot=n, movers=True) for n in ROBOTS},
     "starry_night": starry_night,
@@ -39,3 +39,9 @@ CASES: dict[str, Callable[[Path], Case]] = {
     **{f"nuscenes_{name}": partial(nuscenes, scene=name, spoilt=False) for name in SCENES},
     **{f"nuscenes_{name}_spoilt": partial(nuscenes, scene=name, spoilt=True) for name in SCENES},
 }
+
+
+def load(name: str, seed: int = 0) -> Case:
+    """Return a recording from the folder that SMC_DATA names. The seed draws EuRoC's tags."""
+    drawn = {"layout": seed} if name.startswith("euroc") else {}
+    return CASES[name](recordings_folder(), **drawn)

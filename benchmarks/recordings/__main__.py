@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.recordings import CASES, recordings_folder, victoria_park_bag
+from benchmarks.recordings import CASES, load, recordings_folder, victoria_park_bag
 from smc_localization.base.errors import InputError
 from smc_localization.offline.bag_writer import write_bag
 from smc_localization.offline.tum import write_tum
@@ -29,7 +29,7 @@ def main() -> None:
 def _convert(name: str, bag: Path) -> str:
     if name not in CASES:
         return f"{victoria_park_bag(recordings_folder(), bag)} --params car"
-    case = CASES[name](recordings_folder())
+    case = load(name)
     write_bag(bag, case.messages)
     write_tum(bag.with_suffix(".tum"), case.truth)
     return f"{bag} --params {case.preset} --truth {bag.with_suffix('.tum')}"

@@ -10,7 +10,7 @@ from smc_localization.base.arrays import Floats
 from smc_localization.base.kernels import inner, kernel
 
 _CELLS = 40  # along each side of the grid
-_BANDS = 3.0, 1.5, 0.8, 0.4, 0.2, 0.15  # m; how far above the plane a cell may be, pass by pass
+_BANDS = 1.5, 0.8, 0.4, 0.2, 0.15  # m; how far above the plane a cell may be, pass by pass
 _FEWEST_CELLS = 12
 _STEEPEST = math.tan(math.radians(25.0))
 _HIGHEST_BUMP = 1.0  # m
@@ -33,7 +33,7 @@ def find_ground(
     seen = np.isfinite(lowest[:, :, 2])
     A = lowest[seen]
     heights, A[:, 2] = A[:, 2].copy(), 1.0
-    kept = np.ones(len(A), bool)
+    kept = heights < 0.0  # far from the lidar, a ceiling may be all that it sees
     for band in _BANDS:
         rows = A[kept]
         # The ridge keeps the plane level along a direction that the cells do not span.

@@ -118,6 +118,15 @@ def test_a_trunk_under_its_crown_is_a_pole():
     assert_finds(sight(cast([trunk, crown])), [trunk])
 
 
+def test_a_ceiling_is_not_the_ground():
+    lidar, low = (np.linspace(-15, 15, 32), 900), Transform(0, 0, 0.6)
+    points, shares = cast(POLES, lidar=lidar, pose=low)
+    azimuths, rises = -math.tau * shares, np.tan(np.radians(np.tile(lidar[0], 900)))
+    overhead = (rises > 0) & ~(points[2] < 2.0)
+    points[:, overhead] = (2.0 / rises * (np.cos(azimuths), np.sin(azimuths), rises))[:, overhead]
+    assert_finds(sight(Cloud(points, shares), Moment(low)), POLES)
+
+
 def test_covariance_is_honest():
     rng, squares, errors = np.random.default_rng(2), [], []
     for seed in range(10):

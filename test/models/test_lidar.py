@@ -104,6 +104,19 @@ def test_walls_and_their_corners_give_no_landmarks(lost):
     assert false <= (2 if lost else 0)
 
 
+def test_in_space_a_pole_is_a_line_along_odometrys_vertical():
+    base, mount = Transform.from_angles(0, 0, 2, 0.3, -0.2, 0.4), Transform(0.2, 0.0, 0.1)
+    scan = cast(POLES, angles=FULL_TURN, mount=base @ mount)
+    seen = LidarFrontEnd(INDOOR, 3).sighting(scan, Moment(mount, base))
+    frame = (base @ seen.mount).matrix(3)
+    found = seen.observations["point"] @ frame[:2, :3].T + frame[:2, 3]
+    assert np.sort(found, axis=0) == pytest.approx(np.sort(POLES, axis=0)[:, :2], abs=0.03)
+    variances, axes = np.linalg.eigh(frame[:, :3] @ seen.observations["noise"] @ frame[:, :3].T)
+    assert abs(axes[:, 2, 2]) == pytest.approx(1)
+    assert variances[:, 2].min() > 25 > 0.01 > variances[:, 1].max()
+    assert len(LidarFrontEnd(INDOOR, 3).sighting(cast(), Moment()).observations) == 0
+
+
 def test_the_near_end_of_a_wall_seen_edge_on_is_no_pole():
     for offset in np.linspace(0.2, 0.6, 20):
         assert_finds(sight(cast(walls=[(5, offset, 25, offset)])), [])

@@ -50,7 +50,8 @@ class Crowd:
         starts = random.uniform(0.0, self._route.length, count)
         speeds = random.uniform(kind.slowest, kind.fastest, count) * random.choice([-1, 1], count)
         sides = aside * random.choice([-1, 1], count)
-        self._members += [(kind, *row) for row in np.column_stack([starts, speeds, sides]).tolist()]
+        rows = np.column_stack([starts, speeds, sides]).tolist()
+        self._members += [(kind, start, speed, side) for start, speed, side in rows]
 
     def at(self, seconds: float) -> Movers:
         """Return where they are."""

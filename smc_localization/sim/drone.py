@@ -63,7 +63,7 @@ class _InertialOdometer(Odometer):
         self._shift[2] += self.biases[0] * (posture.z - self._posture.z)
         self._shift[2] += drone.distance_noise * math.sqrt(flown) * noise[5]
         self._posture = posture
-        attitude = turned(*self._tilt.tolist(), 0.0) @ posture._replace(z=0.0)
+        attitude = turned(*np.append(self._tilt, 0.0).tolist()) @ posture._replace(z=0.0)
         place = np.add(self._shift, (0.0, 0.0, posture.z))
         self.pose = Transform(*place.tolist()) @ self._level @ attitude
         step = before.inverse() @ self.pose

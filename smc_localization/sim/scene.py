@@ -42,10 +42,14 @@ class Scene:
         return named[name]
 
     def with_sensors(self, *names: str) -> "Scene":
-        """Return this scene with only these sensors. Each gives the data that it gave before."""
-        if not names:
+        """Return this scene with only these sensors, given singly or separated by commas.
+
+        Each gives the data that it gave among the others.
+        """
+        chosen = " ".join(names).replace(",", " ").split()
+        if not chosen:
             raise InputError("choose at least one sensor")
-        return replace(self, sensors=tuple(map(self.sensor, dict.fromkeys(names))))
+        return replace(self, sensors=tuple(map(self.sensor, dict.fromkeys(chosen))))
 
     def with_changed(self, name: str, /, **changes: Any) -> "Scene":
         """Return this scene with some fields of one sensor changed."""

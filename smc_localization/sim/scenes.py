@@ -19,6 +19,8 @@ from smc_localization.sim.sensor import turned
 from smc_localization.sim.world import Objects, World
 
 _NO_CIRCLES, _NO_SEGMENTS = np.zeros((0, 4)), np.zeros((0, 5))
+# The typical radius and height of each.
+_ROADSIDE = {"tree": (0.22, 4.0), "lamp post": (0.1, 5.0), "sign": (0.06, 2.6), "bush": (0.6, 0.5)}
 _PARKED_CAR_HEIGHT = 1.5
 _TAG_SIZE, _TAG_SPACING = 0.16, 9.0
 _FACING_BACK = Transform(0.0, 0.0, 0.0, 0.5, -0.5, -0.5, 0.5)  # y up, and z against the x axis
@@ -174,14 +176,8 @@ def _roadside(
     segments = [side for x, y, yaw in cars for side in _box(x, y, 4.3, 1.8, yaw, 60.0)]
     kinds = random.choice(3, len(centres), p=(0.5, 0.3, 0.2))
     kinds[count:] = 3
-    classes, radii, heights = zip(
-        ("tree", 0.22, 4.0),
-        ("lamp post", 0.1, 5.0),
-        ("sign", 0.06, 2.6),
-        ("bush", 0.6, 0.5),
-        strict=True,
-    )
-    sizes = random.uniform(0.7, 1.4, (2, len(kinds))) * np.array([radii, heights])[:, kinds]
+    classes = list(_ROADSIDE)
+    sizes = random.uniform(0.7, 1.4, (2, len(kinds))) * np.array(list(_ROADSIDE.values()))[kinds].T
     circles = np.column_stack([centres, sizes[0], random.uniform(40, 90, len(kinds))])
     objects = Objects.standing(
         circles[:count], sizes[1, :count], [classes[k] for k in kinds[:count]]

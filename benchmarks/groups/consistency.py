@@ -12,7 +12,7 @@ from smc_localization.base.arrays import Floats, Records
 from smc_localization.offline.interruption import Interruption
 from smc_localization.offline.journal import Journal
 from smc_localization.offline.replay import replay
-from smc_localization.offline.simulated import TOPICS, SimulatedDrive
+from smc_localization.offline.simulated import SimulatedDrive
 from smc_localization.pipeline.fastslam import FastSlamPipeline
 from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.simulation import Simulation
@@ -43,7 +43,7 @@ def position_nees(errors: Floats, updates: Records) -> Floats:
 def _drive(scene: str, seed: int) -> Floats:
     drive = SimulatedDrive(Simulation(scene_named(scene, layout_seed=seed), seed))
     pipeline, journal = FastSlamPipeline(settings(seed=seed, threads=1)), Journal()
-    replay(drive.measurements(), TOPICS, pipeline, journal, Interruption())
+    replay(drive.measurements(), drive.topics(), pipeline, journal, Interruption())
     stamps, updates = journal.updates()
     true = drive.truth().at(stamps).positions[:, :2]
     errors = journal.trajectory().at(stamps).positions[:, :2] - true

@@ -3,7 +3,7 @@
 examples:
   smc demo
   smc demo drone
-  smc demo --sensors radar camera --silence camera:20:40
+  smc demo --sensors radar,camera --silence camera:20:40
   smc demo hall --seed 3 -p particles:=50
 """
 
@@ -29,16 +29,18 @@ def run(arguments: Namespace) -> int:
     from smc_localization.base.parameter_files import read_parameters
     from smc_localization.cli.job import run_fastslam
     from smc_localization.offline import out_folder
-    from smc_localization.offline.simulated import TOPICS, SimulatedDrive
+    from smc_localization.offline.simulated import SimulatedDrive
     from smc_localization.offline.tum import write_tum
     from smc_localization.pipeline.fastslam import FastSlamSettings
 
     scene = drive.scene(arguments)
     given = options.parameter_values(arguments, "fastslam")
     preset = read_parameters(scene.preset, "fastslam")
-    settings = FastSlamSettings.from_values(preset | given | TOPICS.parameters())
-    simulated = SimulatedDrive(drive.simulation(arguments, scene, settings.seed))
-    if "landmarks" not in given:
+    seed = FastSlamSettings.from_values(preset | given).seed
+    simulated = SimulatedDrive(drive.simulation(arguments, scene, seed))
+    topics = simulated.topics()
+    settings = FastSlamSettings.from_values(preset | given | topics.parameters())
+    if not settings.landmarks:
         survey = drive.saved_survey(scene, arguments.out, options.parameter_files(arguments))
         settings = replace(settings, landmarks=str(survey or ""))
 
@@ -50,7 +52,7 @@ def run(arguments: Namespace) -> int:
         arguments,
         f"FastSLAM in the simulated {arguments.scene.replace('_', ' ')}",
         settings,
-        TOPICS,
+        topics,
         simulated.measurements(),
         count=simulated.measurement_count,
         inputs={},

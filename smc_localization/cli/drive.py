@@ -28,9 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add = parser.add_argument
     add("--layout", type=options.seed, default=0, metavar="N", help="seed of where things stand")
-    add(
-        "--sensors", nargs="+", metavar="NAME", help="only these: lidar, radar, camera, boxes, tags"
-    )
+    add("--sensors", metavar="A,B", help="only these: lidar, radar, camera, boxes, tags")
     add(
         "--silence",
         type=_silence,
@@ -56,8 +54,8 @@ def scene(arguments: Namespace) -> "Scene":
     from smc_localization.sim.scenes import scene_named
 
     chosen = scene_named(arguments.scene, arguments.layout)
-    if arguments.sensors:
-        chosen = chosen.with_sensors(*" ".join(arguments.sensors).replace(",", " ").split())
+    if arguments.sensors is not None:
+        chosen = chosen.with_sensors(arguments.sensors)
     return chosen.with_mavros() if arguments.mavros else chosen
 
 

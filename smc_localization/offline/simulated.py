@@ -1,15 +1,16 @@
 """A simulated drive in the place of a recording."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 from smc_localization.geometry.transform import Transform
-from smc_localization.offline.topics import Topics
+from smc_localization.offline.topics import Topics, topics_of
 from smc_localization.offline.trajectory import Trajectory
 from smc_localization.sim.messages import TRUTH_TOPIC, Message
 from smc_localization.sim.simulation import Simulation
 
-TOPICS = Topics({"scan_topics": ["scan"]}, ["odom"], ["/tf"], ["/tf_static"])
+_REHEARSAL = 1.0  # seconds in which every sensor of a scene speaks
 
 
 class SimulatedDrive:
@@ -25,9 +26,13 @@ class SimulatedDrive:
         self.measurement_count = (1 if scene.vehicle.mavros else 2) * simulation.steps + frames
         self.message_count = self.measurement_count + simulation.steps
 
-    def messages(self) -> Iterator[Message]:
-        """Yield every message."""
-        for message in self._simulation.messages():
+    def topics(self) -> Topics:
+        """Return the topics that a replay of its bag would use."""
+        return topics_of(Simulation(self._simulation.scene).messages(_REHEARSAL))
+
+    def messages(self, seconds: float = math.inf) -> Iterator[Message]:
+        """Yield every message, or those of the next seconds."""
+        for message in self._simulation.messages(seconds):
             if message.topic == TRUTH_TOPIC:
                 place, turn = message.body.pose.position, message.body.pose.orientation
                 self._stamps.append(message.stamp)
@@ -36,9 +41,9 @@ class SimulatedDrive:
                 )
             yield message
 
-    def measurements(self) -> Iterator[tuple[str, Any]]:
+    def measurements(self, seconds: float = math.inf) -> Iterator[tuple[str, Any]]:
         """Yield the topic and body of all but the truth."""
-        return ((m.topic, m.body) for m in self.messages() if m.topic != TRUTH_TOPIC)
+        return ((m.topic, m.body) for m in self.messages(seconds) if m.topic != TRUTH_TOPIC)
 
     def truth(self) -> Trajectory:
         """Return the true poses so far."""

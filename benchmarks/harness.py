@@ -3,11 +3,12 @@
 import multiprocessing
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.fields import Frame
 from smc_localization.base.parameter_files import read_parameters
+from smc_localization.estimators.estimate import Status
 from smc_localization.estimators.fastslam.filter import FastSlam
 from smc_localization.pipeline.fastslam import FastSlamSettings
 
@@ -30,3 +31,13 @@ def feed(estimator: FastSlam, frames: Iterable[Frame]) -> float:
     for frame in frames:
         estimator.update(*frame)
     return time.perf_counter() - started
+
+
+def in_turn(estimators: Sequence[FastSlam], drives: Sequence[Sequence[Frame]]) -> list[float]:
+    """Return the seconds that each takes. Frame by frame, other load falls on all alike."""
+    estimates = [
+        [estimator.update(*frame) for estimator, frame in zip(estimators, frames, strict=True)]
+        for frames in zip(*drives, strict=True)
+    ]
+    assert all(each.status is Status.TRACKING for row in estimates for each in row)
+    return [sum(each.update_ms for each in own) / 1e3 for own in zip(*estimates, strict=True)]

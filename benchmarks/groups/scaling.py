@@ -1,16 +1,14 @@
 """The update time in a map of 10,000 landmarks against one of 100, on the same frames."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import mean, median
 
 import numpy as np
 
 from benchmarks import fields
-from benchmarks.fields import Frame
 from benchmarks.figure import Figure, Target
-from benchmarks.harness import feed, settings
+from benchmarks.harness import feed, in_turn, settings
 from benchmarks.long_drive import LANDMARKS, SENSES, SPACING, STEP, long_drive, mapped_count
-from smc_localization.estimators.estimate import Status
 from smc_localization.estimators.fastslam.filter import FastSlam
 from smc_localization.geometry.transform import IDENTITY
 from smc_localization.maps.landmark_file import LandmarkMap
@@ -42,7 +40,7 @@ def _driven() -> Iterator[tuple[float, float]]:
         small = FastSlam(_SETTINGS)
         feed(small, frames[start - _STRETCH : start])
         sizes.append(len(small.landmarks().ids))
-        yield _in_turn(large, small, frames[start : start + _STRETCH])
+        yield in_turn((large, small), [frames[start : start + _STRETCH]] * 2)
         sizes.append(len(small.landmarks().ids))
     assert abs(mean(sizes) / _FEW - 1) < 0.1, f"the small maps hold {mean(sizes)} landmarks"
 
@@ -61,11 +59,4 @@ def _loaded() -> Iterator[tuple[float, float]]:
         estimator.set_pose(IDENTITY, np.zeros((3, 3)))
         feed(estimator, frames[:_STRETCH])
     for start in range(_STRETCH, (_STRETCHES + 1) * _STRETCH, _STRETCH):
-        yield _in_turn(*estimators, frames[start : start + _STRETCH])
-
-
-def _in_turn(large: FastSlam, small: FastSlam, frames: Sequence[Frame]) -> tuple[float, float]:
-    """Return the seconds that each takes. Frame by frame, other load falls on both alike."""
-    estimates = [(large.update(*frame), small.update(*frame)) for frame in frames]
-    assert all(each.status is Status.TRACKING for pair in estimates for each in pair)
-    return tuple(sum(each.update_ms for each in own) / 1e3 for own in zip(*estimates, strict=True))
+        yield in_turn(estimators, [frames[start : start + _STRETCH]] * 2)

@@ -13,6 +13,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import rclpy
@@ -29,13 +30,13 @@ from tf2_msgs.msg import TFMessage
 
 from smc_localization.pipeline.messages import scan_of, stamp_of
 from smc_localization.ros import qos
-from smc_localization.ros.conversion import filled
-from smc_localization.ros.simulator_node import TOPICS
+from smc_localization.ros.conversion import filled, message_class
 from smc_localization.sim.messages import Message
 
 PREFIX = Path(os.environ["SMC_PREFIX"])
 TIMEOUT = 180.0  # seconds; a busy machine may have to compile the kernels within it
 _DOMAIN = 1 + os.getpid() % 100  # apart from other runs on this machine
+_LIDAR = MappingProxyType({"scan": "sensor_msgs/msg/LaserScan"})
 _KEEP_ALL = QoSProfile(depth=1000)
 
 
@@ -110,10 +111,10 @@ class Probe(ExitStack):
         self.heard: defaultdict[str, list[Any]] = defaultdict(list)
         self._heard_at: dict[str, float] = {}
         self._processes: list[Process] = []
-        self._publishers = {
-            topic: self.node.create_publisher(kind, topic, profile)
-            for topic, (kind, profile) in TOPICS.items()
-        }
+        self._publishers: dict[str, Any] = {}
+        self._publisher("odom", "nav_msgs/msg/Odometry")
+        self._publisher("/tf", "tf2_msgs/msg/TFMessage")
+        self._publisher("/tf_static", "tf2_msgs/msg/TFMessage")
         self._waiting_scans: deque[tuple[Message, int]] = deque()
         self._odometry: list[int] = []  # the first and the last stamp that was delivered
         self.poses = self.listen("pose", PoseWithCovarianceStamped)
@@ -185,10 +186,10 @@ class Probe(ExitStack):
 
     def publish(self, message: Message) -> None:
         """Send a message of the simulator or of a recording."""
-        self._publishers[message.topic].publish(self._serialised(message))
+        self._publisher(message.topic, message.type).publish(self._serialised(message))
 
-    def connect(self) -> None:
-        """Wait until an active estimator hears scans, odometry and TF.
+    def connect(self, sensors: Mapping[str, str] = _LIDAR) -> None:
+        """Wait until an active estimator hears odometry, TF, and topics of the given types.
 
         A publisher cannot tell when a best-effort subscriber has found it, so this sends faulty
         messages, which change nothing, until the estimator's diagnostics count them.
@@ -198,13 +199,14 @@ class Probe(ExitStack):
         odometry.pose.pose.position.x = math.nan
 
         def knock() -> None:
-            self._publishers["scan"].publish(LaserScan(angle_min=math.nan))
+            for topic, kind in sensors.items():
+                self._publisher(topic, kind).publish(_faulty(kind))
             self._publishers["odom"].publish(odometry)
             self._publishers["/tf"].publish(TFMessage(transforms=[TransformStamped()]))
 
         self.heard["/diagnostics"].clear()
-        counters = {"invalid_scans", "invalid_poses", "invalid_frames"}
-        self.until(lambda: counters <= self.diagnosis.keys(), knock)
+        signs = {"invalid_poses", "invalid_frames", *(f"sensor {topic}" for topic in sensors)}
+        self.until(lambda: signs <= self.diagnosis.keys(), knock)
         self._waiting_scans.clear()
         self._odometry = []
 
@@ -248,4 +250,17 @@ class Probe(ExitStack):
         return self._heard_at["pose"] - sent_at
 
     def _serialised(self, message: Message) -> bytes:
-        return serialize_message(filled(TOPICS[message.topic][0](), message.body))
+        return serialize_message(filled(message_class(message.type)(), message.body))
+
+    def _publisher(self, topic: str, kind: str) -> Any:
+        if topic not in self._publishers:
+            profile = qos.LATCHED if topic == "/tf_static" else qos.STREAM
+            self._publishers[topic] = self.node.create_publisher(
+                message_class(kind), topic, profile
+            )
+        return self._publishers[topic]
+
+
+def _faulty(kind: str) -> Any:
+    """Return a message that is never used, having no frame."""
+    return LaserScan(angle_min=math.nan) if kind.endswith("LaserScan") else message_class(kind)()

@@ -64,7 +64,7 @@ def nodes(context: object) -> list[Node]:
 def generate_launch_description() -> LaunchDescription:
     texts = {
         "namespace": ("", "Namespace of the node and its topics."),
-        "preset": ("indoor", "Parameters for a kind of platform: a file name in config/."),
+        "preset": ("indoor", "Parameters for a kind of platform: indoor, car or drone."),
         "params_file": ("", "Parameters that go on top of the preset."),
         "landmarks": ("", "Landmark file to start from."),
     }

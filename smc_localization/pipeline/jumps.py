@@ -23,6 +23,15 @@ class Twist(NamedTuple):
     angular: tuple[float, float, float]
 
 
+def twist_between(before: Transform, after: Transform, seconds: float) -> Twist:
+    """Return the mean velocity over a short step, along the axes at its end; zero in no time."""
+    x, y, z, qx, qy, qz, qw = after.inverse() @ before
+    rate = -1.0 / seconds if seconds else 0.0
+    sine = math.hypot(qx, qy, qz)
+    turn = rate * math.copysign(2 * math.atan2(sine, abs(qw)), qw) / sine if sine else 0.0
+    return Twist((rate * x, rate * y, rate * z), (turn * qx, turn * qy, turn * qz))
+
+
 class _Reach:
     """How far one step can go, in metres or in radians, judging by the steps before it."""
 

@@ -9,13 +9,14 @@ from contextlib import suppress
 from smc_localization.geometry.buffer import SECOND, Track, TransformBuffer, TransformError
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.pipeline.frames import Frames, choices_in_tf, link_below
-from smc_localization.pipeline.jumps import Bridge, Twist, seam
+from smc_localization.pipeline.jumps import Bridge, Twist, seam, twist_between
 from smc_localization.pipeline.messages import Message, bare, stamp_of, transform_of
 from smc_localization.pipeline.parameters import PipelineParameters
 from smc_localization.pipeline.timing import JUMP, StampGate
 
 _GAP = SECOND  # between samples further apart than this, nobody knows where the base was
 _TOPIC_GRACE = SECOND  # how long the topic has to name the frames before TF's are guessed
+_TWIST_TIME = SECOND // 20  # over which a velocity is measured
 
 _Sample = tuple[str, Transform, Twist | None]  # the parent, the pose in it, and the velocity
 
@@ -117,6 +118,10 @@ class Odometry:
             self._follow(frames, "topic", self._topic)
         return bool(self.source)
 
+    def absence(self, sensor_frame: str) -> str:
+        """Return why there is no source; nothing if the data has one."""
+        return "" if self._find_frames(sensor_frame, final=True) else self.obstacle
+
     @property
     def newest(self) -> int:
         """The stamp of the source's last sample. There must be a source."""
@@ -168,9 +173,16 @@ class Odometry:
         assert self._topic_frames
         return self._topic_frames.base, self._topic.at(None)[1]
 
-    def stated_twist(self) -> Twist | None:
-        """Return the base's newest velocity, if the source gives one."""
-        return self._twist if self.source == "topic" and self.frames == self._topic_frames else None
+    def twist(self) -> Twist:
+        """Return the base's newest velocity: as the topic states it, or else as it has moved."""
+        if self._twist and self.source == "topic" and self.frames == self._topic_frames:
+            return self._twist
+        now = self.newest
+        then = max(now - _TWIST_TIME, self.oldest)
+        try:
+            return twist_between(self.spatial(then), self.spatial(now), (now - then) / SECOND)
+        except TransformError:
+            return twist_between(IDENTITY, IDENTITY, 0.0)
 
     def _seams(self, stamp: int) -> Transform:
         """Return what takes a reported pose to a continuous one."""

@@ -133,22 +133,19 @@ class Pipeline(Generic[AnyEstimator]):
             sensor.fault = f"the messages on {sensor.topic} {converted}"
             return
         data, duration = converted
-        stamp = stamp_of(message)
-        sensor.add(Reading(stamp, duration, frame, data), self._now())
-        if self._first_scan is None:
-            self._first_scan = stamp
+        sensor.add(Reading(stamp_of(message), duration, frame, data), self._now())
 
     def add_odometry(self, message: Message) -> None:
         """Take a nav_msgs/Odometry."""
         self.odometry.add_message(message)
 
-    def add_transforms(self, message: Message, static: bool) -> None:
-        """Take a tf2_msgs/TFMessage: odometry, mounts and fiducials."""
+    def add_transforms(self, message: Message, static: bool, sensing: bool = True) -> None:
+        """Take a tf2_msgs/TFMessage: odometry, mounts and, if `sensing`, fiducials."""
         for item in message.transforms:
             parent, child = bare(item.header.frame_id), bare(item.child_frame_id)
             if static or not self._is_tag(child):
                 self.odometry.add_transform(parent, child, item, static)
-            elif parent != self._parameters.map_frame:
+            elif sensing and parent != self._parameters.map_frame:
                 self._add_tag(parent, child, item)
 
     def add_initial_pose(self, message: Message) -> str:
@@ -225,8 +222,9 @@ class Pipeline(Generic[AnyEstimator]):
         if not all(sensor.faults(now) for sensor in sensors):
             return ""
         faults = self.faults()
-        if now is None and self.odometry.obstacle:
-            faults.append(self.odometry.obstacle)
+        said = any(sensor.fault == self.odometry.obstacle != "" for sensor in sensors)
+        if now is None and not said and (absence := self.odometry.absence(sensors[0].frame or "")):
+            faults.append(absence)
         return "; ".join(dict.fromkeys(faults))
 
     def sensor_names(self) -> list[str]:
@@ -234,14 +232,17 @@ class Pipeline(Generic[AnyEstimator]):
         return [sensor.topic for sensor in self._sensors if sensor.pulse.last is not None]
 
     def details(self) -> dict[str, str]:
-        """Return what is known of each sensor, for diagnostics."""
-        details = {}
+        """Return what is known of odometry and of each sensor, for diagnostics."""
+        details, odometry = {}, self.odometry
+        if odometry.frames:
+            details["odometry"] = f"{odometry.frames} from {odometry.source}"
         for sensor in self._sensors:
             if sensor.required:
                 details[f"sensor {sensor.name}"] = sensor.summary()
             if front_end := self._front_ends.get(sensor.name):
                 details |= {f"{key} of {sensor.name}": v for key, v in front_end.notes().items()}
-        return details
+        learnt = self.estimator.learnt_noise()
+        return details | {f"noise of {name}": text for name, text in learnt.items()}
 
     def _nothing_has_arrived(self) -> str:
         sensors = list(self._topics.values())
@@ -270,10 +271,7 @@ class Pipeline(Generic[AnyEstimator]):
                 return
             self._tag_cameras[camera] = TagCamera(camera, self._max_wait, self.counters)
             self._enrol(self._tag_cameras[camera])
-        stamp = stamp_of(item)
-        self._tag_cameras[camera].add_tag(stamp, camera, (tag, pose), self._now())
-        if self._first_scan is None:
-            self._first_scan = stamp
+        self._tag_cameras[camera].add_tag(stamp_of(item), camera, (tag, pose), self._now())
 
     def _forget_run(self) -> None:
         self._last: Output | None = None  # the last update
@@ -322,11 +320,7 @@ class Pipeline(Generic[AnyEstimator]):
         since = self._row_stamp if self._last else stamp
         if not odometry.connect(reading.frame, since, bool(self._last), final):
             sensor.fault = odometry.obstacle
-            if reading.frame:
-                return False
-        if not reading.frame:
-            sensor.drop("invalid_scans")
-            return True
+            return False
         now, heard = odometry.newest, sensor.pulse.last or 0
         if stamp < odometry.oldest or self._is_passed(stamp, sensor):
             if not final and stamp < now - JUMP and odometry.may_have_looped:
@@ -374,11 +368,13 @@ class Pipeline(Generic[AnyEstimator]):
         )
 
     def _more_may_come(self, stamp: int, now: int) -> bool:
+        if self._first_scan is None:
+            self._first_scan = stamp
         for sensor in self._sensors:
             if sensor.pulse.last is not None:
                 if sensor.may_precede(stamp, now):
                     return True
-            elif sensor.expected and now - min(self._first_scan or 0, stamp) <= self._max_wait:
+            elif sensor.expected and now - self._first_scan <= self._max_wait:
                 return True
         return False
 
@@ -395,8 +391,14 @@ class Pipeline(Generic[AnyEstimator]):
                     if slow
                     else f", the frame of {sensor.topic}"
                 )
+                + ("" if slow else self._other_base(reading.frame))
             )
         return self._give_up(sensor, overdue, for_good=not slow)
+
+    def _other_base(self, frame: str) -> str:
+        above = self.odometry.transforms.ancestors(frame)
+        hint = "check base_frame, and odometry's child_frame_id"
+        return f": it hangs from {above[-1]}, so {hint}" if above else ""
 
     def _give_up_on_camera(self, sensor: Sensor, cause: str, overdue: bool) -> bool:
         topics = " or ".join(self._camera_topics) or "camera_info_topics"

@@ -44,15 +44,18 @@ class Sensor:
         self.wait = max_wait  # how far odometry may pass a stamp before its reading is given up
         self.used = self.dropped = 0
         self._max_wait, self._latency = max_wait, 0
-        self._frame = ""
+        self.frame: str | None = None  # of its last reading
         self._unstamped = False
         self._counters = counters
 
     def add(self, reading: Reading, now: int | None) -> None:
         """Queue a reading if its stamp is new. `now` is odometry's newest stamp."""
         stamp, last = reading.stamp, self.pulse.last
-        self.required, self._frame = True, reading.frame
-        self._unstamped = not stamp and last is not None
+        self.required, self.frame = True, reading.frame
+        self._unstamped = not stamp and (last is not None or not reading.frame)
+        if not reading.frame:
+            self.count("invalid_scans")
+            return
         if last is None:
             self.fault = ""
         elif stamp and stamp < last - JUMP:
@@ -91,16 +94,16 @@ class Sensor:
     def faults(self, now: int | None) -> list[str]:
         """Return every reason why it is not being used."""
         nothing = f"no {self.kind.noun} has arrived on {self.topic}"
-        if self.pulse.last is None:
-            return [self.fault or nothing]
         faults = [f"the stamps on {self.topic} are zero"] if self._unstamped else []
-        if not self._frame:
+        if self.frame == "":
             faults.append(f"the {self.kind.noun}s on {self.topic} have no frame_id")
-        if not faults and self.fault:
-            return [self.fault]
-        if not faults and now is not None and self.silent(now):
+        if faults or self.fault:
+            return faults or [self.fault]
+        if self.pulse.last is None:
+            return [nothing]
+        if now is not None and self.silent(now):
             return [f"{nothing} for {seconds(now - self.pulse.last)}"]
-        return faults
+        return []
 
     def summary(self) -> str:
         """Return how it is doing, for diagnostics."""

@@ -27,6 +27,7 @@ class Broadcaster:
         self._item = TransformStamped()
         self._item.header.frame_id = parameters.map_frame
         self._message = TFMessage(transforms=[self._item])
+        self._relayed = TransformStamped()
         self._now = self._sent = -_PERIOD  # odometry's newest stamp, and the last that was sent
         self._sending = False
         self._busy_since: int | None = None
@@ -42,6 +43,14 @@ class Broadcaster:
         # Never the same stamp twice: tf2 refuses that.
         if jumped_back or now - self._sent >= (1 if news else _PERIOD):
             self._publish(now)
+
+    def relay(self, odom: str, child: str, pose: Transform, stamp: int) -> None:
+        """Send odometry's own transform, for a source that does not."""
+        item = self._relayed
+        item.header.frame_id, item.child_frame_id = odom, child
+        set_time(item.header.stamp, stamp)
+        set_pose(item.transform.translation, item.transform.rotation, pose)
+        self._publisher.publish(TFMessage(transforms=[item]))
 
     def withhold(self) -> None:
         """Let the transform lapse until the next `send`."""

@@ -14,17 +14,17 @@ _ENCAPSULATION = b"\x00\x01\x00\x00"  # alignment is counted from its end
 
 
 def pose_array(stamp: int, frame: str, poses: Floats) -> bytes:
-    """Return a geometry_msgs/PoseArray of (N, 3) x, y and yaw."""
-    return _stamped_rows(stamp, frame, _spatial(poses))
+    """Return a geometry_msgs/PoseArray of (N, 7) poses."""
+    return _stamped_rows(stamp, frame, poses)
 
 
 def particle_cloud(stamp: int, frame: str, poses: Floats, weights: Floats) -> bytes:
-    """Return a nav2_msgs/ParticleCloud of (N, 3) x, y and yaw, and (N,) weights."""
-    return _stamped_rows(stamp, frame, np.column_stack([_spatial(poses), weights]))
+    """Return a nav2_msgs/ParticleCloud of (N, 7) poses and (N,) weights."""
+    return _stamped_rows(stamp, frame, np.column_stack([poses, weights]))
 
 
 def path(frame: str, stamps: Ints, poses: Floats) -> bytes:
-    """Return a nav_msgs/Path of at least one x, y and yaw, stamped like its last."""
+    """Return a nav_msgs/Path of at least one pose, stamped like its last."""
     first = _header(int(stamps[0]), frame)
     start = _padded(_header(int(stamps[-1]), frame) + struct.pack("<I", len(stamps)) + first, 8)
     # Only the first header can be out of step, so each row is a pose and the header after it.
@@ -32,15 +32,15 @@ def path(frame: str, stamps: Ints, poses: Floats) -> bytes:
     rows = np.zeros(
         len(stamps), [("pose", "<f8", 7), ("stamp", "<i4", 2), ("name", f"S{len(name)}")]
     )
-    rows["pose"], rows["name"] = _spatial(poses), name
+    rows["pose"], rows["name"] = poses, name
     rows["stamp"][:-1] = np.column_stack(np.divmod(stamps[1:], SECOND))
     return _ENCAPSULATION + start + rows.tobytes()[: -8 - len(name)]
 
 
 def with_points(message: bytes, placeholder: tuple[float, float, float], points: Floats) -> bytes:
-    """Put (N, 2) points, N > 0, in place of the only point of a serialised Marker."""
+    """Put (N, 2) or (N, 3) points, N > 0, in place of the only point of a serialised Marker."""
     spatial = np.zeros((len(points), 3), "<f8")
-    spatial[:, :2] = points
+    spatial[:, : points.shape[1]] = points
     # A Marker has no padding between the length of its `points` and the first of them.
     old = struct.pack("<I3d", 1, *placeholder)
     return message.replace(old, struct.pack("<I", len(points)) + spatial.tobytes(), 1)
@@ -58,10 +58,3 @@ def _header(stamp: int, frame: str) -> bytes:
 
 def _padded(data: bytes, alignment: int) -> bytes:
     return data + bytes(-len(data) % alignment)
-
-
-def _spatial(poses: Floats) -> Floats:
-    rows = np.zeros((len(poses), 7))
-    half_yaw = poses[:, 2] / 2
-    rows[:, :2], rows[:, 5], rows[:, 6] = poses[:, :2], np.sin(half_yaw), np.cos(half_yaw)
-    return rows

@@ -13,7 +13,7 @@ from lifecycle_msgs.srv import ChangeState
 from nav_msgs.msg import Odometry
 from rclpy.exceptions import NameValidationException
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
-from sensor_msgs.msg import LaserScan
+from rclpy.validate_topic_name import validate_topic_name
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
@@ -23,12 +23,13 @@ from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.pipeline.messages import Message
 from smc_localization.pipeline.parameters import NodeParameters
-from smc_localization.pipeline.pipeline import Pipeline
+from smc_localization.pipeline.pipeline import ROW_PERIOD, Pipeline
 from smc_localization.pipeline.timing import Pulse, seconds
 from smc_localization.ros import qos
 from smc_localization.ros.broadcaster import Broadcaster
 from smc_localization.ros.health import Health
-from smc_localization.ros.outputs import Outputs
+from smc_localization.ros.inputs import Inputs
+from smc_localization.ros.outputs import ODOMETRY_TOPIC, Outputs
 from smc_localization.ros.parameters import DeclaredParameters
 from smc_localization.ros.process import wall_timer
 
@@ -42,7 +43,7 @@ _INACTIVE = "the node has not been activated"
 
 
 class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
-    """Topics exist from configure to cleanup; scans are used only while it is active."""
+    """Topics exist from configure to cleanup; sensors are used only while it is active."""
 
     changeable: tuple[str, ...] = ()  # the parameters that may change once it is configured
 
@@ -52,15 +53,18 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         self.settings = self.parameters.current()
         self._pipeline: AnyPipeline | None = None
         self._entities: list[Any] = []
-        self._threads = ExitStack()
+        self._resources = ExitStack()
         self._active = self._updated = False
         self._updates = Pulse()
         self._overview_at = 0
+        self._posed = self._followed = -1  # the stamps of the last pose, and of the last odometry
+        self._jumps = 0
         self._failure: Exception | None = None
         self._starting = self.settings.autostart
         self._health = Health(self)
         self._health.restart(_INACTIVE)
         self._refuse_impossible_transitions()
+        self.create_service(Trigger, "~/reset", self._on_reset)
         wall_timer(self, _WATCH_PERIOD, self._watch)
         if self._starting:
             self.trigger_configure()
@@ -84,7 +88,7 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         """Forget all that was estimated."""
         self.pipeline.reset()
         self._outputs.clear_path()
-        self._restart("no scan has been used since the reset")
+        self._restart("nothing has been used since the reset" if self._active else _INACTIVE)
 
     @property
     def configured(self) -> bool:
@@ -118,23 +122,24 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
             return TransitionCallbackReturn.FAILURE
         # A full collection would walk all that numba has loaded, and hold up a scan for 50 ms.
         gc.freeze()
+        self._survey()
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        """Start using scans."""
+        """Start using the sensors."""
         self._active = True
-        self._restart("no scan has been used yet")
+        self._restart("no sensor has been used yet")
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        """Stop using scans. Odometry is still followed, so the pose survives the pause."""
+        """Stop using them. Odometry is still followed, so the pose survives the pause."""
         self._active = False
         self._restart(_INACTIVE)
         return TransitionCallbackReturn.SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
         """Drop the estimator and its topics."""
-        self._threads.close()
+        self._resources.close()
         for destroy, entity in self._entities:
             destroy(entity)
         self._entities, self._pipeline = [], None
@@ -178,18 +183,28 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         subscribe(TFMessage, "/tf", partial(self._on_tf, False), qos.STREAM)
         subscribe(PoseWithCovarianceStamped, "initialpose", self._on_initial_pose, qos.SENSOR)
         try:
+            for topic in settings.odom_topic, *settings.topics():
+                validate_topic_name(topic)
             if settings.odom_source != "tf":
                 subscribe(Odometry, settings.odom_topic, self._on_odometry, qos.ODOMETRY)
-            for topic in settings.scan_topic_names:
-                subscribe(LaserScan, topic, partial(self._on_scan, topic), qos.SENSOR)
+            self._inputs = self._resources.enter_context(
+                closing(Inputs(self, settings, self._on_message))
+            )
         except NameValidationException as error:
             cause = " ".join(str(error).replace("^", "").split())
-            raise InputError(f"parameter scan_topics or odom_topic: {cause}") from error
+            raise InputError(f"a parameter names an impossible topic: {cause}") from error
+        if self.resolve_topic_name(settings.odom_topic) == self.resolve_topic_name(ODOMETRY_TOPIC):
+            raise InputError(
+                f"parameter odom_topic must not be {ODOMETRY_TOPIC}, the node's output"
+            )
         self._outputs = Outputs(self, settings.map_frame)
-        self._broadcaster = self._threads.enter_context(closing(Broadcaster(self, settings)))
-        self.create_service(Trigger, "~/reset", self._on_reset)
+        self._broadcaster = self._resources.enter_context(closing(Broadcaster(self, settings)))
 
-    def _on_scan(self, topic: str, message: Message) -> None:
+    def _survey(self) -> None:
+        for topic in self._inputs.survey():
+            self.pipeline.expect(topic)
+
+    def _on_message(self, topic: str, message: Message) -> None:
         if self._active:
             self.pipeline.add_message(topic, message)
             self._advance()
@@ -199,7 +214,7 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         self._advance()
 
     def _on_tf(self, static: bool, message: Message) -> None:
-        self.pipeline.add_transforms(message, static)
+        self.pipeline.add_transforms(message, static, sensing=self._active)
         self._advance()
 
     def _on_initial_pose(self, message: Message) -> None:
@@ -207,6 +222,8 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
             self.get_logger().warning(f"ignored an initial pose: {refusal}")
 
     def _on_reset(self, request: Message, response: Message) -> Message:
+        if not self.configured:
+            return Trigger.Response(success=False, message="the node is not configured")
         self.reset()
         return Trigger.Response(success=True, message="started again")
 
@@ -218,23 +235,58 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
             self._broadcaster.withhold()
             return
         estimates = [row.estimate for row in rows if row.estimate]
-        for estimate in estimates:
-            outputs.publish_pose(estimate)
-        for estimate in estimates:
+        poses = self._new_poses(estimates)
+        for pose in poses:
+            outputs.publish_pose(pose)
+        for estimate in estimates or poses:
             self._health.note(estimate)
         self._publish_correction(news=bool(estimates))
+        self._follow_odometry()
+        now = time.monotonic_ns()
+        if estimates or poses:
+            self._updates.beat(now)
+            self._updated = True
         if not estimates:
             return
         for estimate in estimates:
             outputs.publish_ess(estimate)
         outputs.publish_particles(estimate.stamp, pipeline.estimator.particles)
-        now = time.monotonic_ns()
-        self._updates.beat(now)
-        self._updated = True
         # Here and not on a timer: right after one scan is when the next is furthest away.
         if now - self._overview_at >= _OVERVIEW_PERIOD:
             self._overview_at = now
             self.publish_overview(estimate)
+
+    def _new_poses(self, estimates: list[Estimate]) -> list[Estimate]:
+        """Return the poses that are due, so that none waits for a slow sensor or steps back."""
+        pipeline = self.pipeline
+        if not pipeline.odometry.source:
+            return []
+        now = pipeline.odometry.newest
+        if now < self._posed:
+            self._posed = -1  # a bag has looped
+        due = pipeline.held_up()
+        if (estimates or now - self._posed >= ROW_PERIOD) and pipeline.coasting():
+            due = now
+        # Of several updates at one stamp, the last knows most.
+        by_stamp = {each.stamp: each for each in estimates if each.stamp > self._posed}
+        if due is not None and due > max(by_stamp, default=self._posed):
+            by_stamp |= {due: carried} if (carried := pipeline.carried(due)) else {}
+        self._posed = max(by_stamp, default=self._posed)
+        return list(by_stamp.values())
+
+    def _follow_odometry(self) -> None:
+        """Publish what goes with each new sample of odometry."""
+        odometry = self.pipeline.odometry
+        if not odometry.frames or odometry.newest == self._followed:
+            return
+        self._followed = now = odometry.newest
+        # An autopilot would fly by a guess.
+        wanted = self._health.status is Status.TRACKING and self._outputs.odometry_is_wanted
+        if wanted and (carried := self.pipeline.carried(now)):
+            self._outputs.publish_odometry(carried, odometry.frames.base, odometry.twist())
+        relayed = odometry.relayed()
+        if relayed and self.settings.publish_tf != "never" and not self._tf_obstacle():
+            self._broadcaster.relay(odometry.frames.odom, *relayed, now)
 
     def _publish_correction(self, news: bool) -> None:
         status, odometry = self._health.status, self.pipeline.odometry
@@ -243,34 +295,44 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
             "always",
             status.value,
         )
-        if wanted and correction and frames and frames.odom != self.settings.map_frame:
+        jumps, self._jumps = self._jumps, self.pipeline.counters["odometry_jumps"]
+        if wanted and correction and frames and not self._tf_obstacle():
+            news = news or jumps != self._jumps
             self._broadcaster.send(frames.odom, correction, odometry.newest, news)
         else:
             self._broadcaster.withhold()
 
+    def _tf_obstacle(self) -> str:
+        odometry, name = self.pipeline.odometry, self.settings.map_frame
+        taken = odometry.base_hangs_from_map and odometry.source == "topic"
+        if odometry.frames and (odometry.frames.odom == name or taken):
+            return f"no TF is sent: odometry is in {name} too; set map_frame"
+        return ""
+
     def _restart(self, reason: str) -> None:
         self._updates, self._updated = Pulse(), False
+        self._posed = self._followed = -1
         self._health.restart(reason)
 
     def _watch(self) -> None:
+        if self.configured:
+            self._survey()
         if not self._active:
-            self._health.report([], {}, Counter())
+            self._health.report([], dict, Counter())
             return
-        pipeline = self.pipeline
+        pipeline, unread = self.pipeline, self._inputs.faults
         if not self._updated and (reason := pipeline.waiting_for() or self._silence()):
-            self._health.wait(reason)
+            self._health.wait("; ".join((reason, *unread)))
         self._updated = False
-        faults, details = pipeline.faults(), {}
-        if frames := pipeline.odometry.frames:
-            details = {"odometry": f"{frames} from {pipeline.odometry.source}"}
-            if frames.odom == self.settings.map_frame and self.settings.publish_tf != "never":
-                faults.append(f"no TF is sent: odometry is in {frames.odom} too; set map_frame")
-        self._health.report(faults, details, pipeline.counters)
+        faults = [*pipeline.faults(), *unread]
+        if self.settings.publish_tf != "never" and (obstacle := self._tf_obstacle()):
+            faults.append(obstacle)
+        self._health.report(faults, pipeline.details, pipeline.counters)
 
     def _silence(self) -> str:
         """Stamps cannot show that every topic has stopped, so this goes by the wall clock."""
         now, last = time.monotonic_ns(), self._updates.last
         if last is None or not self._updates.silent(now - _HICCUP):
             return ""
-        topics = " or ".join(self.settings.scan_topic_names)
-        return f"no scan with odometry has arrived on {topics} for {seconds(now - last)}"
+        topics = " or ".join(self.pipeline.sensor_names())
+        return f"nothing with odometry has arrived on {topics} for {seconds(now - last)}"

@@ -3,6 +3,7 @@
 import re
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
@@ -13,7 +14,7 @@ from smc_localization.ros import qos
 
 _DIAGNOSTICS_PERIOD = 1.0
 _START_UP = 2.0  # seconds in which waiting is no news, because discovery takes as long
-_LOG_PERIOD = 30.0
+_LOG_PERIOD, _RELAPSE = 30.0, 5.0
 _FIGURES = ("particles", "ess", "entropy", "kl", "observations", "reinitialisations", "update_ms")
 
 
@@ -31,6 +32,7 @@ class Health:
         self._quiet_until = time.monotonic() + _START_UP
         self._diagnosed_at = 0.0
         self._logged_at: dict[str, float] = {}
+        self._log_is_gloomy = True  # the last status in the log is not `tracking`
 
     def note(self, estimate: Estimate) -> None:
         """Take the status of a filter update."""
@@ -46,26 +48,31 @@ class Health:
         self._estimate, self._quiet_until = None, time.monotonic() + _START_UP
         self.wait(reason)
 
-    def warn(self, text: str) -> None:
-        """Log a warning, unless one that differs only in its numbers was logged lately."""
-        if self._is_news(text):
+    def warn(self, text: str) -> bool:
+        """Log a warning and say so, unless one that differs only in numbers was logged lately."""
+        if news := self._is_news(text):
             self._node.get_logger().warning(text)
+        return news
 
-    def report(self, faults: list[str], details: dict[str, str], counters: Counter[str]) -> None:
+    def report(
+        self, faults: list[str], details: Callable[[], dict[str, str]], counters: Counter[str]
+    ) -> None:
         """Log what is wrong and publish diagnostics, each if it is due."""
         now = time.monotonic()
         if self.status is Status.WAITING:
             faults = []  # the reason has them
         headline = ": ".join(filter(None, (self.status.value, self._reason)))
         if now >= self._quiet_until:
-            for text in faults if self.status is Status.TRACKING else (headline, *faults):
+            if self.status is not Status.TRACKING:
+                self._log_is_gloomy |= self.warn(headline)
+            for text in faults:
                 self.warn(text)
         if now < self._diagnosed_at + _DIAGNOSTICS_PERIOD:
             return
         if not self._diagnostics.get_subscription_count():
             return
         self._diagnosed_at = now
-        values = {"status": self.status.value, **details}
+        values = {"status": self.status.value, **details()}
         if self._estimate:
             values |= {name: f"{getattr(self._estimate, name):.6g}" for name in _FIGURES}
         values |= {name: str(count) for name, count in sorted(counters.items())}
@@ -90,7 +97,11 @@ class Health:
         if status is not self.status:
             self.status, self._diagnosed_at = status, 0.0
             self._status.publish(String(data=status.value))
-            if status is Status.TRACKING and self._is_news(status.value):
+            if status is Status.TRACKING and self._log_is_gloomy:
+                self._log_is_gloomy = False
+                # So that a relapse is logged too, and flapping only every few seconds.
+                soon = time.monotonic() - _LOG_PERIOD + _RELAPSE
+                self._logged_at = {gist: min(at, soon) for gist, at in self._logged_at.items()}
                 self._node.get_logger().info(status.value)
 
     def _is_news(self, text: str) -> bool:

@@ -6,16 +6,19 @@ from collections.abc import Callable
 
 import numpy as np
 from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped
-from nav_msgs.msg import Path
+from nav_msgs.msg import Odometry, Path
 from rclpy.node import Node
 from std_msgs.msg import Float32
 
 from smc_localization.base.arrays import Floats
 from smc_localization.estimators.estimate import Estimate
-from smc_localization.pipeline.messages import POSE_BLOCK
+from smc_localization.geometry.transform import Transform
+from smc_localization.pipeline.jumps import Twist
+from smc_localization.pipeline.messages import POSE_BLOCK, Message
 from smc_localization.ros import cdr, qos
 from smc_localization.ros.conversion import set_pose, set_time
 
+ODOMETRY_TOPIC = "corrected_odom"
 LONGEST_PATH = 5000
 _PATH_STEP = 0.25  # metres
 
@@ -25,6 +28,7 @@ class Outputs:
 
     def __init__(self, node: Node, frame: str) -> None:
         self._frame = frame
+        self._odometry = node.create_publisher(Odometry, ODOMETRY_TOPIC, qos.STREAM)
         self._pose = node.create_publisher(PoseWithCovarianceStamped, "pose", qos.STREAM)
         self._ess = node.create_publisher(Float32, "ess", qos.STREAM)
         self._particles = node.create_publisher(PoseArray, "particles", qos.NEWEST)
@@ -37,23 +41,32 @@ class Outputs:
         else:
             self._cloud = node.create_publisher(ParticleCloud, "particle_cloud", qos.NEWEST)
         # Reused, because making a message takes longer than filling it.
-        self._pose_message = PoseWithCovarianceStamped()
-        self._pose_message.header.frame_id = self._frame
-        self._trail: deque[tuple[int, tuple[float, float, float]]] = deque(maxlen=LONGEST_PATH)
+        self._pose_message, self._odometry_message = PoseWithCovarianceStamped(), Odometry()
+        self._trail: deque[tuple[int, Transform]] = deque(maxlen=LONGEST_PATH)
 
     def publish_pose(self, estimate: Estimate) -> None:
         """Publish an estimate, and add it to the path."""
         pose = estimate.pose
         if self._pose.get_subscription_count():
-            message = self._pose_message
-            set_time(message.header.stamp, estimate.stamp)
-            set_pose(message.pose.pose.position, message.pose.pose.orientation, pose)
-            message.pose.covariance.reshape(6, 6)[POSE_BLOCK[2]] = estimate.covariance
-            self._pose.publish(message)
+            self._pose.publish(self._posed(self._pose_message, estimate))
         if self._trail and estimate.stamp < self._trail[-1][0]:
             self.clear_path()
-        if not self._trail or math.dist(pose[:2], self._trail[-1][1][:2]) >= _PATH_STEP:
-            self._trail.append((estimate.stamp, (pose.x, pose.y, pose.yaw)))
+        if not self._trail or math.dist(pose[:3], self._trail[-1][1][:3]) >= _PATH_STEP:
+            self._trail.append((estimate.stamp, pose))
+
+    @property
+    def odometry_is_wanted(self) -> bool:
+        """Whether the corrected odometry has a subscriber."""
+        return bool(self._odometry.get_subscription_count())
+
+    def publish_odometry(self, estimate: Estimate, base: str, twist: Twist) -> None:
+        """Publish a pose with the base's velocity."""
+        message = self._posed(self._odometry_message, estimate)
+        message.child_frame_id = base
+        linear, angular = message.twist.twist.linear, message.twist.twist.angular
+        linear.x, linear.y, linear.z = map(float, twist.linear)
+        angular.x, angular.y, angular.z = map(float, twist.angular)
+        self._odometry.publish(message)
 
     def publish_ess(self, estimate: Estimate) -> None:
         """Publish the effective sample size."""
@@ -80,3 +93,11 @@ class Outputs:
     def clear_path(self) -> None:
         """Start the path again."""
         self._trail.clear()
+
+    def _posed(self, message: Message, estimate: Estimate) -> Message:
+        message.header.frame_id = self._frame
+        set_time(message.header.stamp, estimate.stamp)
+        set_pose(message.pose.pose.position, message.pose.pose.orientation, estimate.pose)
+        block = POSE_BLOCK[2 if len(estimate.covariance) == 3 else 3]
+        message.pose.covariance.reshape(6, 6)[block] = estimate.covariance
+        return message

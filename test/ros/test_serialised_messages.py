@@ -1,7 +1,5 @@
 """The bytes that we write, as ROS's own deserialiser reads them."""
 
-import math
-
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseArray
@@ -15,7 +13,7 @@ from smc_localization.geometry.transform import Transform
 from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.pipeline.messages import stamp_of
 from smc_localization.ros import cdr
-from smc_localization.ros.markers import MOST_OUTLINES, landmark_markers
+from smc_localization.ros.markers import MOST_LABELS, MOST_OUTLINES, landmark_markers
 
 STAMP = 1_700_000_000_123_456_789
 FRAMES = ["m" * length for length in range(1, 9)] + ["é/map"]  # every padding
@@ -23,12 +21,12 @@ ESTIMATE = Estimate(STAMP, Transform(2000.0, 0.0), *[None] * 11)
 
 
 def some_poses(count):
-    return np.random.default_rng(count).uniform(-3, 3, (count, 3))
+    return np.random.default_rng(count).uniform(-3, 3, (count, 7))
 
 
-def planar(poses):
+def rows(poses):
     return [
-        (p.position.x, p.position.y, 2 * math.atan2(p.orientation.z, p.orientation.w))
+        [*(getattr(p.position, n) for n in "xyz"), *(getattr(p.orientation, n) for n in "xyzw")]
         for p in poses
     ]
 
@@ -39,11 +37,11 @@ def test_pose_arrays_and_paths(frame, count):
     poses, stamps = some_poses(count), STAMP + 700_000_001 * np.arange(count)
     array = deserialize_message(cdr.pose_array(STAMP, frame, poses), PoseArray)
     assert (stamp_of(array), array.header.frame_id) == (STAMP, frame)
-    np.testing.assert_allclose(planar(array.poses), poses)
+    np.testing.assert_allclose(rows(array.poses), poses)
     path = deserialize_message(cdr.path(frame, stamps, poses), Path)
     assert [stamp_of(item) for item in (*path.poses, path)] == [*stamps, stamps[-1]]
     assert {item.header.frame_id for item in (*path.poses, path)} == {frame}
-    np.testing.assert_allclose(planar(item.pose for item in path.poses), poses)
+    np.testing.assert_allclose(rows(item.pose for item in path.poses), poses)
 
 
 @pytest.mark.parametrize("frame", FRAMES)
@@ -54,7 +52,7 @@ def test_particle_clouds(frame):
         unavailable("nav2_msgs is not installed")
     poses, weights = some_poses(3), np.array([0.2, 0.3, 0.5])
     cloud = deserialize_message(cdr.particle_cloud(STAMP, frame, poses, weights), ParticleCloud)
-    np.testing.assert_allclose(planar(item.pose for item in cloud.particles), poses)
+    np.testing.assert_allclose(rows(item.pose for item in cloud.particles), poses)
     assert [item.weight for item in cloud.particles] == weights.tolist()
 
 
@@ -86,6 +84,34 @@ def test_only_the_nearest_landmarks_get_outlines():
     dots, outlines = markers_of(positions, np.zeros((2, 2)))
     assert len(dots.points) == len(positions)
     assert set(points_of(outlines)[:, 0]) == set(positions[200:, 0])
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_markers_in_space_have_three_ellipses_and_names(frame):
+    covariance = np.array([[0.5, 0.2, 0.0], [0.2, 0.3, 0.1], [0.0, 0.1, 0.2]])
+    positions = np.array([[3.0, -4.0, 5.0], [2.0, 0.0, 1.0], [1.0, 0.0, 2.0]])
+    landmarks = LandmarkMap.of(np.arange(3), positions, np.tile(covariance, (3, 1, 1)))
+    landmarks.tags[0], landmarks.classes[0], landmarks.classes[2] = "7", "door", "cône"
+    message = deserialize_message(landmark_markers(landmarks, ESTIMATE, frame), MarkerArray)
+    dots, outlines, *labels = message.markers
+    assert [(p.x, p.y, p.z) for p in dots.points] == list(map(tuple, positions))
+    offsets = np.array([(p.x, p.y, p.z) for p in outlines.points[:96]]) - positions[0]
+    distances = np.sum(offsets @ np.linalg.inv(covariance) * offsets, axis=1)
+    np.testing.assert_allclose(distances, 7.815, atol=1e-3)
+    assert np.linalg.matrix_rank(offsets) == 3
+    assert [(m.text, m.pose.position.x, m.header.frame_id) for m in labels] == [
+        ("door 7", 3.0, frame),
+        ("cône", 1.0, frame),
+    ]
+    assert labels[0].pose.position.z > 5.0
+
+
+def test_only_the_nearest_landmarks_get_names():
+    positions = np.column_stack([np.arange(200.0), np.zeros(200)])
+    landmarks = LandmarkMap.of(np.arange(200), positions, np.zeros((200, 2, 2)))
+    landmarks.tags[:] = [str(k) for k in range(200)]
+    message = deserialize_message(landmark_markers(landmarks, ESTIMATE, "map"), MarkerArray)
+    assert {int(m.text) for m in message.markers[2:]} == set(range(200 - MOST_LABELS, 200))
 
 
 def test_an_empty_map_clears_the_markers():

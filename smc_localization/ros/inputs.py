@@ -1,0 +1,74 @@
+"""The subscriptions to sensors, whose message packages may be missing and whose types may vary."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from rclpy.node import Node
+
+from smc_localization.pipeline.kinds import KINDS
+from smc_localization.pipeline.messages import Message
+from smc_localization.pipeline.parameters import CAMERA_INFO, PipelineParameters
+from smc_localization.ros import qos
+from smc_localization.ros.conversion import message_class
+
+_TYPES = {kind.topics: kind.types for kind in KINDS} | {
+    CAMERA_INFO: ("sensor_msgs/msg/CameraInfo",)
+}
+
+
+class Inputs:
+    """A topic of one possible type is subscribed to at once, any other once it has a publisher."""
+
+    def __init__(
+        self, node: Node, parameters: PipelineParameters, take: Callable[[str, Message], None]
+    ) -> None:
+        self.faults: list[str] = []  # topics that have a publisher, and cannot be read
+        self._node, self._take = node, take
+        self._types = {topic: _TYPES[name] for topic, name in parameters.topics().items()}
+        self._full_names = {topic: node.resolve_topic_name(topic) for topic in self._types}
+        self._classes: dict[str, Any] = {}
+        self._subscriptions: dict[str, tuple[str, Any]] = {}
+        for name in dict.fromkeys(name for names in self._types.values() for name in names):
+            try:
+                self._classes[name] = message_class(name)
+            except ImportError:
+                node.get_logger().info(f"{_missing(name)}, so {name} is not read.")
+        for topic, (name, *others) in self._types.items():
+            if not others and name in self._classes:
+                self._subscribe(topic, name)
+
+    def survey(self) -> list[str]:
+        """Follow the graph, and return the topics that have a publisher that can be heard."""
+        self.faults, heard = [], []
+        for topic, full_name in self._full_names.items():
+            if not self._node.count_publishers(full_name):
+                continue
+            sent = {info.topic_type for info in self._node.get_publishers_info_by_topic(full_name)}
+            wanted = [name for name in self._types[topic] if name in sent]
+            if usable := [name for name in wanted if name in self._classes]:
+                if self._subscriptions.get(topic, ("",))[0] not in usable:
+                    self._subscribe(topic, usable[0])
+                heard.append(topic)
+            elif wanted:
+                self.faults.append(f"{topic} is not read: {_missing(wanted[0])}")
+            elif sent:
+                types = " or ".join(self._types[topic])
+                self.faults.append(f"{topic} is not read: it is {min(sent)}, not {types}")
+        return heard
+
+    def close(self) -> None:
+        """End the subscriptions."""
+        for _, subscription in self._subscriptions.values():
+            self._node.destroy_subscription(subscription)
+
+    def _subscribe(self, topic: str, name: str) -> None:
+        if topic in self._subscriptions:
+            self._node.destroy_subscription(self._subscriptions[topic][1])
+        take = partial(self._take, topic)
+        subscription = self._node.create_subscription(self._classes[name], topic, take, qos.SENSOR)
+        self._subscriptions[topic] = name, subscription
+
+
+def _missing(name: str) -> str:
+    return f"{name.partition('/')[0]} is not installed"

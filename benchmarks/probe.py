@@ -112,9 +112,9 @@ class Probe(ExitStack):
         self._heard_at: dict[str, float] = {}
         self._processes: list[Process] = []
         self._publishers: dict[str, Any] = {}
-        self._publisher("odom", "nav_msgs/msg/Odometry")
-        self._publisher("/tf", "tf2_msgs/msg/TFMessage")
-        self._publisher("/tf_static", "tf2_msgs/msg/TFMessage")
+        self.publisher("odom", "nav_msgs/msg/Odometry")
+        self.publisher("/tf", "tf2_msgs/msg/TFMessage")
+        self.publisher("/tf_static", "tf2_msgs/msg/TFMessage")
         self._waiting_scans: deque[tuple[Message, int]] = deque()
         self._odometry: list[int] = []  # the first and the last stamp that was delivered
         self.poses = self.listen("pose", PoseWithCovarianceStamped)
@@ -186,21 +186,21 @@ class Probe(ExitStack):
 
     def publish(self, message: Message) -> None:
         """Send a message of the simulator or of a recording."""
-        self._publisher(message.topic, message.type).publish(self._serialised(message))
+        self.publisher(message.topic, message.type).publish(self._serialised(message))
 
-    def connect(self, sensors: Mapping[str, str] = _LIDAR) -> None:
+    def connect(self, sensors: Mapping[str, str] = _LIDAR, odom_frame: str = "odom") -> None:
         """Wait until an active estimator hears odometry, TF, and topics of the given types.
 
         A publisher cannot tell when a best-effort subscriber has found it, so this sends faulty
         messages, which change nothing, until the estimator's diagnostics count them.
         """
         odometry = Odometry()
-        odometry.header.frame_id, odometry.child_frame_id = "odom", "base_link"
+        odometry.header.frame_id, odometry.child_frame_id = odom_frame, "base_link"
         odometry.pose.pose.position.x = math.nan
 
         def knock() -> None:
             for topic, kind in sensors.items():
-                self._publisher(topic, kind).publish(_faulty(kind))
+                self.publisher(topic, kind).publish(_faulty(kind))
             self._publishers["odom"].publish(odometry)
             self._publishers["/tf"].publish(TFMessage(transforms=[TransformStamped()]))
 
@@ -252,7 +252,8 @@ class Probe(ExitStack):
     def _serialised(self, message: Message) -> bytes:
         return serialize_message(filled(message_class(message.type)(), message.body))
 
-    def _publisher(self, topic: str, kind: str) -> Any:
+    def publisher(self, topic: str, kind: str) -> Any:
+        """Return the publisher of a topic, made if it is new."""
         if topic not in self._publishers:
             profile = qos.LATCHED if topic == "/tf_static" else qos.STREAM
             self._publishers[topic] = self.node.create_publisher(

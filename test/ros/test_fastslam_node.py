@@ -1,6 +1,5 @@
 """The fastslam node as its own process, over DDS."""
 
-import math
 import signal
 from itertools import takewhile
 from pathlib import Path
@@ -14,6 +13,7 @@ from lifecycle_msgs.srv import ChangeState, GetState
 from nav_msgs.msg import Path as PathMessage
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
+from ros.heard import as_transform, corrections, distance, pose_of, truth_at
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Float32
 from std_srvs.srv import Trigger
@@ -64,29 +64,6 @@ def replayed(messages, **parameters):
             pipeline.add_transforms(message.body, message.topic == "/tf_static")
         rows += pipeline.release()
     return [row for row in rows if row.estimate]
-
-
-def as_transform(position, rotation):
-    return Transform(
-        *(getattr(position, n) for n in "xyz"), *(getattr(rotation, n) for n in "xyzw")
-    )
-
-
-def pose_of(message):
-    return as_transform(message.pose.pose.position, message.pose.pose.orientation)
-
-
-def truth_at(messages, stamp):
-    (body,) = (m.body.pose for m in messages if m.topic == "ground_truth" and m.stamp == stamp)
-    return as_transform(body.position, body.orientation)
-
-
-def distance(first, second):
-    return math.dist(first[:2], second[:2])
-
-
-def corrections(probe):
-    return [t for m in probe.heard["/tf"] for t in m.transforms if t.header.frame_id == "map"]
 
 
 def assert_equals_replay(poses, rows):
@@ -208,7 +185,7 @@ def test_it_says_what_it_waits_for_without_flooding_the_log(probe, simulation):
 @pytest.mark.parametrize("silent", [("scan",), ("scan", "odom", "/tf")], ids=["lidar", "all"])
 def test_silence_ends_tracking_and_tf_until_scans_return(probe, simulation, silent):
     probe.listen("/tf", TFMessage)
-    start(probe)
+    process = start(probe)
     probe.deliver(drive(simulation, 2))
     probe.until(lambda: corrections(probe))
 
@@ -218,6 +195,7 @@ def test_silence_ends_tracking_and_tf_until_scans_return(probe, simulation, sile
     probe.until(lambda: probe.diagnosis["level"] == DiagnosticStatus.ERROR, go_on)
     probe.until(lambda: probe.status == "waiting")
     assert "arrived on scan for" in probe.diagnosis["message"]
+    probe.until(lambda: "arrived on scan for" in process.output, go_on)
     lapsed = simulation.stamp + SECOND
     probe.deliver(drive(simulation, 2, without=("scan",)))
     resumed = simulation.stamp
@@ -225,6 +203,7 @@ def test_silence_ends_tracking_and_tf_until_scans_return(probe, simulation, sile
     probe.until(lambda: stamp_of(corrections(probe)[-1]) > resumed + SECOND // 2)
     assert not [item for item in corrections(probe) if lapsed < stamp_of(item) < resumed]
     probe.until(lambda: probe.status == "tracking", lambda: probe.deliver(drive(simulation, 0.1)))
+    probe.until(lambda: "]: tracking" in process.output.rpartition("arrived on scan for")[2])
 
 
 def test_lifecycle_and_parameter_changes(probe, simulation):
@@ -233,6 +212,7 @@ def test_lifecycle_and_parameter_changes(probe, simulation):
     assert state(probe) == State.PRIMARY_STATE_UNCONFIGURED
     assert not change_state(probe, Transition.TRANSITION_ACTIVATE).success
     assert not save(probe).success
+    assert probe.call("fastslam/reset", Trigger).message == "the node is not configured"
     assert not change_state(probe, Transition.TRANSITION_CONFIGURE).success
     assert "none.json" in process.output
     assert "must be a whole number" in set_parameter(probe, "seed", -1).reason

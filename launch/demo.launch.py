@@ -11,7 +11,11 @@ from launch_ros.actions import Node
 
 PACKAGE = "smc_localization"
 # The launcher's Python may not be the one that can import the package.
-PRESETS = {"park": "car", "car_park": "car", "hall": "indoor"}
+PRESETS = {
+    **dict.fromkeys(("park", "car_park", "town", "ring_road", "trail"), "car"),
+    "hall": "indoor",
+    **dict.fromkeys(("drone", "drone_tags"), "drone"),
+}
 ARGUMENTS = {
     "scene": ("park", f"One of {', '.join(PRESETS)}."),
     "seed": ("0", "Seed of the simulation."),

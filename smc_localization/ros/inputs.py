@@ -25,7 +25,8 @@ class Inputs:
     ) -> None:
         self.faults: list[str] = []  # topics that have a publisher, and cannot be read
         self._node, self._take = node, take
-        self._types = {topic: _TYPES[name] for topic, name in parameters.topics().items()}
+        named = parameters.topics().items()
+        self._types = {t: types for name, types in _TYPES.items() for t, n in named if n == name}
         self._full_names = {topic: node.resolve_topic_name(topic) for topic in self._types}
         self._classes: dict[str, Any] = {}
         self._subscriptions: dict[str, tuple[str, Any]] = {}

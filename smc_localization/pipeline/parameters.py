@@ -11,6 +11,7 @@ from smc_localization.pipeline.messages import bare
 
 SENSOR_TOPICS = ("scan_topics", "cloud_topics", "radar_topics", "detection_topics", "box_topics")
 CAMERA_INFO = "camera_info_topics"
+TAG_FRAMES = r"tag\w*:\d+"  # as apriltag_ros names them
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class PipelineParameters(Parameters):
         "camera_info", "CameraInfo topics, matched to box_topics by frame."
     )
     tag_frames: str = parameter(
-        r"tag\w*:\d+", "Regular expression for the TF frames that are fiducials; empty for none."
+        TAG_FRAMES, "Regular expression for the TF frames that are fiducials; empty for none."
     )
     odom_topic: str = parameter("odom", "Odometry topic.")
     odom_source: str = parameter(

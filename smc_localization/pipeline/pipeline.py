@@ -24,7 +24,7 @@ from smc_localization.pipeline.messages import (
     transform_of,
 )
 from smc_localization.pipeline.odometry import Odometry
-from smc_localization.pipeline.parameters import CAMERA_INFO, PipelineParameters
+from smc_localization.pipeline.parameters import CAMERA_INFO, TAG_FRAMES, PipelineParameters
 from smc_localization.pipeline.sensors import TAGS, Reading, Sensor, TagCamera
 from smc_localization.pipeline.timing import JUMP, PATIENCE, seconds
 
@@ -96,6 +96,7 @@ class Pipeline(Generic[AnyEstimator]):
         # Those that have spoken or are expected to, in the order that settles equal stamps.
         self._sensors = [sensor for _, sensor in sorted(self._topics.items()) if sensor.expected]
         self._tag_cameras: dict[str, TagCamera] = {}
+        self._tags_expected = bool(known_tags) or parameters.tag_frames not in ("", TAG_FRAMES)
         self._cameras: dict[str, Any] = {}  # by frame: its calibration, or what is wrong with it
         self._is_tag = lru_cache(4096)(lambda name: name in known_tags or parameters.is_tag(name))
         self._first_scan: int | None = None
@@ -370,11 +371,14 @@ class Pipeline(Generic[AnyEstimator]):
     def _more_may_come(self, stamp: int, now: int) -> bool:
         if self._first_scan is None:
             self._first_scan = stamp
+        starting = now - self._first_scan <= self._max_wait
+        if starting and self._tags_expected and not self._tag_cameras:
+            return True
         for sensor in self._sensors:
             if sensor.pulse.last is not None:
                 if sensor.may_precede(stamp, now):
                     return True
-            elif sensor.expected and now - self._first_scan <= self._max_wait:
+            elif sensor.expected and starting:
                 return True
         return False
 

@@ -119,7 +119,7 @@ def test_order_of_arrival_changes_nothing_for_any_mix(seed):
             every(60, boxes, 200, 2900),
             *(every(100, tag, at, at + 500, name=name) for name in names for at in (200, 2000)),
         )
-        pipeline = new_pipeline()
+        pipeline = new_pipeline(known_tags=names)
         for topic in "scan", "radar", "detections_3d", "detections_2d":
             pipeline.expect(topic)
         return pipeline, feed(pipeline, shuffle(events)) + pipeline.finish()

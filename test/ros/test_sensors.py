@@ -132,7 +132,10 @@ def test_a_late_camera_delays_no_pose_and_is_named_when_it_falls_silent(probe):
             assert run.rows[-1].stamp < wanted
     run.assert_equals_replay()
     assert "late_scans" not in run.replay.counters
-    assert max(run.errors(probe.poses)) < 0.5
+    updates = {row.stamp: row.pose for row in run.rows}
+    pairs = [(pose_of(m), updates[stamp_of(m)]) for m in probe.poses if stamp_of(m) in updates]
+    assert len(pairs) > 80
+    assert max(math.dist(carried[:3], updated[:3]) for carried, updated in pairs) < 0.3
     run.simulation.silence("camera", run.simulation.seconds)
     run.until(lambda: "has arrived on detections_3d for" in probe.diagnosis["message"])
     assert (probe.status, probe.diagnosis["level"]) == ("tracking", DiagnosticStatus.WARN)

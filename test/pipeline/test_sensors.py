@@ -81,7 +81,7 @@ def test_a_named_topic_takes_over_a_default_name():
 
 @pytest.mark.parametrize(("latency", "expected"), [(300, False), (300, True), (900, False)])
 def test_a_late_camera_is_used_and_the_pose_does_not_wait_for_it(latency, expected):
-    frames = every(100, detections, 7, 19_000)
+    frames = every(100, detections, 7, 20_000 - latency)
     streams = every(10, odom, end=20_000), every(25, scan, end=20_000), late(frames, latency)
     pipeline = new_pipeline()
     if expected:
@@ -94,6 +94,7 @@ def test_a_late_camera_is_used_and_the_pose_does_not_wait_for_it(latency, expect
             carried = pipeline.carried(ns(ms))
             assert_near(carried.pose, driven(ms))
             assert carried.covariance[1] > latency / 1000 - 0.03
+    pipeline.finish()
     used = pipeline.estimator.sensors.count("detections_3d")
     assert used == len(frames) if expected else used >= 0.95 * len(frames)
     assert update_times(pipeline) == sorted(update_times(pipeline))

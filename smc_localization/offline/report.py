@@ -82,17 +82,17 @@ def _headline(results: Results) -> str:
     figures = [
         ("Path", f"{results.distance:,.0f} m", f"in {results.seconds:,.0f} s"),
         ("Landmarks", f"{len(results.landmarks.ids):,}", f"after {len(updates):,} updates"),
-        ("Median update", f"{median:.2f} ms", f"99 % under {slow:.2f} ms"),
+        ("Median update", f"{median:.2f} ms", f"99 % &lt; {slow:.2f} ms"),
         ("Replay", f"{speed:,.0f} ×", "real time"),
     ]
     if results.errors:
         ours, odometry = (
             Statistics.of(results.errors[n].distances).rms for n in (ONLINE, ODOMETRY)
         )
-        figures.insert(0, ("RMS error, aligned", f"{ours:.3f} m", f"odometry: {odometry:.3f} m"))
+        figures.insert(0, ("Aligned RMS", f"{ours:.3f} m", f"odometry {odometry:.3f}"))
     if results.unaligned:
         ours = Statistics.of(results.unaligned[ONLINE].distances).rms
-        figures.insert(0, ("RMS error, not aligned", f"{ours:.3f} m", "online"))
+        figures.insert(0, ("Unaligned RMS", f"{ours:.3f} m", "online"))
     cards = "".join(
         f"<div><dt>{name}</dt><dd>{value}<small>{note}</small></dd></div>"
         for name, value, note in figures

@@ -55,7 +55,8 @@ def doubtful_number(numbers: Iterable[str]) -> str:
     grouped = [text for text in texts if _GROUPED.fullmatch(text)]
     commas, points = ([text for text in texts if mark in text] for mark in ",.")
     settled = not commas or (not points and len(grouped) < len(commas))
-    return "" if settled or not grouped else grouped[0]
+    rarer = min(commas, points, key=len)
+    return "" if settled else min(grouped, key=lambda text: text not in rarer, default="")
 
 
 def _split(line: str, separator: str, width: int) -> list[str]:

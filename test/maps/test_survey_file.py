@@ -86,6 +86,7 @@ def test_a_planar_survey_has_classes_and_sigmas(read):
         ("id,x,y\n1,1,5,2,5", "line 2: 5 values, where the heading has 3"),
         ("id;x;y\n1;1,250;3", "line 2: 1,250 may be a decimal or thousands"),
         ("id;x;y\n1;0,5;1.250", "line 2: 1.250 may be a decimal or thousands"),
+        ('id,x,y\n1,3.125,0.5\n2,"1,234",0', "line 3: 1,234 may be a decimal or thousands"),
         ("# id x y heading\n1 2 3 90", "line 2: the column heading is unknown"),
         ("id\tx\ty\tz\n1\t2\t3\t#REF!", "line 2: z must be a number, not '#REF!'"),
         ("id\tx\ty\tz\n1\t\t3\t4", "line 2: x must be a number"),

@@ -4,32 +4,21 @@ import math
 import time
 from dataclasses import dataclass
 
-from geometry_msgs.msg import PoseStamped, Twist
-from nav_msgs.msg import Odometry
+from geometry_msgs.msg import Twist
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import LaserScan
 from std_msgs.msg import String
-from tf2_msgs.msg import TFMessage
 
 from smc_localization.base.parameters import Parameters, parameter
 from smc_localization.estimators.estimate import Status
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.pipeline.messages import Message
 from smc_localization.ros import process, qos
-from smc_localization.ros.conversion import filled, set_time
+from smc_localization.ros.conversion import filled, message_class, set_time
 from smc_localization.ros.parameters import DeclaredParameters
-from smc_localization.sim.messages import TRUTH_TOPIC
 from smc_localization.sim.scenes import SCENES, scene_named
 from smc_localization.sim.simulation import Simulation
 
-TOPICS = {
-    "scan": (LaserScan, qos.STREAM),
-    "odom": (Odometry, qos.STREAM),
-    "/tf": (TFMessage, qos.STREAM),
-    "/tf_static": (TFMessage, qos.LATCHED),
-    TRUTH_TOPIC: (PoseStamped, qos.STREAM),
-}
 _STANDING = 0.0, 0.0, 0.0
 _COMMAND_LIFE = SECOND // 2
 _MOST_STEPS_AT_ONCE = 4
@@ -41,6 +30,9 @@ class SimulatorParameters(Parameters):
 
     scene: str = parameter("park", "The place and the vehicle.", choices=tuple(SCENES))
     seed: int = parameter(0, "Seed of the noise and the passers-by.", limits=(0, 2**31 - 1))
+    sensors: str = parameter("", "The sensors to run, comma-separated; empty runs all of them.")
+    start: float = parameter(0.0, "Metres along the route to set off from.", limits=(0.0, 1e6))
+    mavros: bool = parameter(False, "Send odometry in a frame called map, and not through TF.")
     driver: str = parameter("route", "What steers the vehicle.", choices=("route", "cmd_vel"))
     speed: float = parameter(1.0, "Simulated seconds per second.", limits=(0.05, 50.0))
     wait_for_estimator: bool = parameter(False, "Stand still until `status` is not waiting.")
@@ -54,10 +46,16 @@ class SimulatorNode(Node):
         declared = DeclaredParameters(self, SimulatorParameters, lambda _: "restart the node")
         self._settings = settings = declared.current()
         scene = scene_named(settings.scene)
-        self._outputs = {
-            topic: self.create_publisher(kind, topic, profile)
-            for topic, (kind, profile) in TOPICS.items()
-        }
+        scene = scene.with_sensors(settings.sensors) if settings.sensors else scene
+        scene = scene.with_mavros() if settings.mavros else scene
+        self._simulation = Simulation(scene, settings.seed, time.time_ns(), settings.start)
+        self._outputs = {}
+        for topic, kind in self._simulation.types.items():
+            profile = qos.LATCHED if topic == "/tf_static" else qos.STREAM
+            try:
+                self._outputs[topic] = self.create_publisher(message_class(kind), topic, profile)
+            except ImportError as error:
+                self.get_logger().warning(f"{error.name} is not installed, so {topic} is off.")
         self._clock_output = self.create_publisher(Clock, "/clock", qos.NEWEST)
         self._command, self._commanded_at = _STANDING, 0
         self._held = settings.wait_for_estimator
@@ -65,8 +63,7 @@ class SimulatorNode(Node):
             self.create_subscription(Twist, "cmd_vel", self._on_command, qos.SENSOR)
         if self._held:
             self.create_subscription(String, "status", self._on_status, qos.LATCHED)
-        self._simulation = Simulation(scene, settings.seed, time.time_ns())
-        self._started_at = time.monotonic_ns()
+        self._started_at = time.monotonic_ns() - (time.time_ns() - self._simulation.start_ns)
         process.wall_timer(self, self._simulation.period_ns / SECOND / settings.speed, self._tick)
 
     def _on_command(self, message: Message) -> None:
@@ -90,8 +87,8 @@ class SimulatorNode(Node):
         set_time(clock.clock, simulation.stamp)
         self._clock_output.publish(clock)
         for message in simulation.step(self._current_command()):
-            output = self._outputs[message.topic]
-            if message.topic == "/tf_static" or output.get_subscription_count():
+            output = self._outputs.get(message.topic)
+            if output and (message.topic == "/tf_static" or output.get_subscription_count()):
                 output.publish(filled(output.msg_type(), message.body))
 
     def _current_command(self) -> tuple[float, float, float] | None:

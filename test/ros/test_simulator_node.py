@@ -3,6 +3,7 @@
 import signal
 
 import numpy as np
+import pytest
 from geometry_msgs.msg import PoseStamped, Twist
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import LaserScan
@@ -12,6 +13,7 @@ from tf2_msgs.msg import TFMessage
 from benchmarks.probe import node_command
 from smc_localization.pipeline.messages import stamp_of
 from smc_localization.ros import qos
+from smc_localization.ros.conversion import filled, message_class
 from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.simulation import Simulation
 
@@ -34,6 +36,30 @@ def test_it_publishes_the_scene_s_drive_on_its_own_clock(probe):
         assert since_start % simulation.period_ns == 0
     assert process.stop(signal.SIGTERM) == 0
     assert "Traceback" not in process.output
+
+
+@pytest.mark.parametrize(
+    ("name", "sensors"),
+    [("town", "radar,camera,boxes"), ("trail", "lidar"), ("drone_tags", "tags")],
+)
+def test_every_kind_of_sensor_arrives_as_it_was_simulated(probe, name, sensors):
+    def stamp(body):
+        return stamp_of(body.transforms[0] if isinstance(body, TFMessage) else body)
+
+    scene = scene_named(name).with_sensors(sensors).with_mavros()
+    types = Simulation(scene).types
+    mounts = probe.listen("/tf_static", message_class(types.pop("/tf_static")), qos.LATCHED)
+    heard = {topic: probe.listen(topic, message_class(kind)) for topic, kind in types.items()}
+    words = node_command("simulator", scene=name, sensors=sensors, mavros=True, start=1.0)
+    process = probe.start(words)
+    probe.until(lambda: mounts and all(heard.values()))
+    assert process.stop(signal.SIGTERM) == 0
+
+    simulation = Simulation(scene, 0, stamp(mounts[0]), start=1.0)
+    first = {topic: bodies[0] for topic, bodies in heard.items()}
+    seconds = (max(map(stamp, first.values())) - simulation.start_ns) / 1e9 + 0.5
+    expected = [filled(message_class(m.type)(), m.body) for m in simulation.messages(seconds)]
+    assert [topic for topic, body in first.items() if body not in expected] == []
 
 
 def test_cmd_vel_drives_it_once_the_estimator_is_ready_and_it_stops_without(probe):

@@ -34,6 +34,7 @@ def traits_type(dimension: int) -> np.dtype[np.void]:
         judged=float,  # when the evidence last changed
         seen=float,  # when it was last matched
         sightings=int,
+        visits=int,  # how often it was found again in its place, after a gap
         sight_range=float,  # the mean distance from which it was seen
         seen_by=int,  # a bit for each sensor
         tag=int,
@@ -122,7 +123,7 @@ class Store(NamedTuple):
 
 def _fix(traits: Records, known: LandmarkMap) -> None:
     traits["id"], traits["fixed"], traits["seen_by"] = known.ids, True, EVERY_SENSOR
-    traits["evidence"], traits["seen"] = math.inf, -math.inf
+    traits["evidence"], traits["seen"], traits["visits"] = math.inf, -math.inf, 10
     for name, labels in (("tag", known.tags), ("kind", known.classes)):
         traits[name], traits[f"{name}_votes"] = [label_code(text) for text in labels], 2**62
     oriented, dimension = known.orientations.any(axis=1), known.positions.shape[1]

@@ -88,6 +88,7 @@ class DetectionFrontEnd:
             observations,
             self._gaze.coverage.view_with(observations["point"]),
             guessed_noise=self._guessing,
+            camera=self._guessing,
             labels=name(observations, "kind", classes) | name(observations, "tag", ids),
         )
 

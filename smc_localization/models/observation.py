@@ -175,6 +175,24 @@ def kalman_update(
 
 
 @inner
+def off_axis(observation: Record) -> float:
+    """Return by what share a range grows for each unit of a camera's `warp`.
+
+    A warp of -1 is a camera that reports depth for range. It is taken to be right a little off
+    its axis, as a calibration over the whole image would make it.
+    """
+    return 0.5 * (1.0 - (observation.point[0] / observation.range) ** 2) - 0.03
+
+
+@inner
+def unwarp(observation: Record, warp: float) -> None:
+    """Take a camera's warp out of a range."""
+    factor = math.exp(-warp * off_axis(observation))
+    store(observation.point, load(observation.point) * factor)
+    observation.range *= factor
+
+
+@inner
 def widen(observation: Record, scale: Mat, variance: float, reach: float) -> float:
     """Scale the noise and add a round error to it.
 

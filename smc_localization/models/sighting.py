@@ -28,3 +28,4 @@ class Sighting(NamedTuple):
     guessed_noise: bool = False  # the noise is a first guess, to be learnt from the innovations
     labels: Mapping[int, str] = MappingProxyType({})  # the text of each tag and kind
     velocity: Velocity | None = None
+    camera: bool = False  # it looks along x, and may misjudge ranges towards the image's edge

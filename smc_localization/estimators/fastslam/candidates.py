@@ -29,7 +29,7 @@ from smc_localization.estimators.fastslam.state import (
 from smc_localization.geometry.rigid import carry_point, compose, position_of, to_child
 from smc_localization.maps.landmark_store import NONE, Store, remove_landmark
 from smc_localization.maps.pages import Pages, make_writable
-from smc_localization.models.observation import linearise, surprise, widen
+from smc_localization.models.observation import linearise, surprise, unwarp, widen
 from smc_localization.models.view import View, sees_through
 
 _GATE, _OPENING_GATE, _SLIP_GATE = 25.0, 15.0, 10.0  # squared Mahalanobis distances
@@ -38,6 +38,7 @@ _GATE, _OPENING_GATE, _SLIP_GATE = 25.0, 15.0, 10.0  # squared Mahalanobis dista
 _UNKNOWN_IN_REACH, _WHOLE_CIRCLE = 10.0, 4.0
 _STALE = 0.5  # seconds unseen after which a particle's own covariance is too small
 _NEAR = 0.6  # of the reach: where a landmark of unknown size should show
+_HASTE_WITH_ID = 0.25  # something with an id is no clutter, and is caught later if it moves
 _NAMED_DOUBT = 0.2  # of the reach: up to this error a single sighting of an id is believed
 
 
@@ -55,6 +56,8 @@ def take_observations(
             break
         frame.observations[count] = given[index]
         observation = frame.observations[count]
+        if sensor.warp != NONE:
+            unwarp(observation, state.warps[sensor.warp])
         area = widen(observation, scale, state.landmark_variance + 1e-12, state.reach)
         noise, point = load(observation.noise), load(observation.point)
         finite = 0.0 < determinant(noise) < math.inf and 0 < dot(point, point) < 1e8
@@ -72,10 +75,10 @@ def take_observations(
 
 
 @inner
-def _evidence_since(state: Record, judged: float) -> float:
+def _evidence_since(state: Record, traits: Record) -> float:
     """Return what a match is worth: confirming takes `confirm_time`, and three sightings."""
-    missing = 1.0 - FIRST_EVIDENCE
-    return missing * min((state.time - judged + 1e-3) / state.confirm_time, 0.501)
+    needed = state.confirm_time * (_HASTE_WITH_ID if traits.tag else 1.0)
+    return (1.0 - FIRST_EVIDENCE) * min((state.time - traits.judged + 1e-3) / needed, 0.501)
 
 
 @inner
@@ -127,7 +130,7 @@ def open_nearby(
             continue
         miss = _miss(state, sensors[0], view, point, doubt, traits)
         if miss > 0.0 and tight:
-            traits.evidence -= 0.5 * miss * _evidence_since(state, traits.judged)
+            traits.evidence -= 0.5 * miss * _evidence_since(state, traits)
             traits.judged = state.time
             if traits.evidence <= 0.0:
                 remove_landmark(store_, row)
@@ -173,7 +176,7 @@ def find_candidates(joint: Joint, pages: Pages, sensors: Records, frame: Frame, 
                 if not (remote or observation.bearing_only):
                     miss = 1.0  # if a rival gets the observation, one of them is a double
         supported += offered and slot.confirmed
-        slot.gain = _evidence_since(state, traits.judged)
+        slot.gain = _evidence_since(state, traits)
         slot.loss, slot.writable = 0.5 * miss * slot.gain, offered or miss > 0.0
         if slot.writable:
             traits.judged = state.time

@@ -6,7 +6,7 @@ import numpy as np
 
 from smc_localization.base.arrays import Floats, Ints, Records
 from smc_localization.base.kernels import kernel
-from smc_localization.base.matrices import beside, cholesky, load, read, store
+from smc_localization.base.matrices import beside, cholesky, load, read, store, trace
 from smc_localization.estimators.fastslam.slots import against_node
 from smc_localization.estimators.fastslam.state import SLOTS, VEHICLE, Joint, particle_type
 from smc_localization.geometry.rigid import (
@@ -47,6 +47,8 @@ class Cloud:
     def draw(self) -> None:
         """Replace every particle and its map by the joint Gaussian's mean."""
         _draw(self._joint, self.pages, self.particles)
+        self._start_over(len(self.weights))
+        self.bow = 0.0  # by what share the spread of headings shortens the mean of a ray
 
     def weigh(self) -> Reweighting:
         """Take in `log_likelihoods`."""
@@ -54,7 +56,7 @@ class Cloud:
 
     def recentre(self) -> None:
         """Move all particles alike, so that their mean is the joint Gaussian's."""
-        _recentre(self._joint, self.particles, self.weights)
+        self.bow = _recentre(self._joint, self.particles, self.weights)
 
     def resample(self) -> None:
         """Draw a new generation, as large as its spread calls for."""
@@ -81,7 +83,7 @@ class Cloud:
 @kernel
 def _draw(joint: Joint, pages: Pages, particles: Records) -> None:
     state, bias = joint.state[0], load(joint.state[0].bias)
-    spread = cholesky(read(joint.covariance, state.freedom, state.freedom, bias, bias))
+    spread = cholesky(read(joint.covariance, state.first_bias, state.first_bias, bias, bias))
     key = stream(state.key, _DRAWING_STREAM)
     for i in range(state.particles):
         store(particles[i].pose, load(joint.nodes[0].pose))
@@ -95,7 +97,7 @@ def _draw(joint: Joint, pages: Pages, particles: Records) -> None:
 
 
 @kernel
-def _recentre(joint: Joint, particles: Records, weights: Floats) -> None:
+def _recentre(joint: Joint, particles: Records, weights: Floats) -> float:
     target, bias = load(joint.nodes[0].pose), load(joint.state[0].bias) * 0.0
     mean = target
     for i in range(len(weights)):
@@ -107,6 +109,7 @@ def _recentre(joint: Joint, particles: Records, weights: Floats) -> None:
         pose = load(particles[i].pose)
         store(particles[i].pose, beside(turn @ rotation_of(pose), position_of(pose) + shift))
         store(particles[i].bias, load(particles[i].bias) - bias)
+    return 1.0 - trace(rotation_of(target) @ (turn @ rotation_of(mean)).T) / len(target)
 
 
 @kernel

@@ -4,7 +4,7 @@ import math
 
 from smc_localization.base.arrays import Floats, Record, Records
 from smc_localization.base.kernels import inner, kernel
-from smc_localization.base.matrices import Mat, load, store
+from smc_localization.base.matrices import Mat, load, replaced, store
 from smc_localization.estimators.fastslam.identity import absorb_orientation, christen, note_labels
 from smc_localization.estimators.fastslam.joint import absorb, depends, slot_row
 from smc_localization.estimators.fastslam.odometry import widen_motion
@@ -19,7 +19,7 @@ from smc_localization.geometry.rigid import (
 )
 from smc_localization.maps.landmark_store import NONE, Store
 from smc_localization.maps.pages import Pages, entry_of, fill, make_writable, share
-from smc_localization.models.observation import first_sight, linearise
+from smc_localization.models.observation import first_sight, linearise, off_axis
 
 _AGREED, _SLIPPED, _NEW = 0.5, 0.5, 0.2  # shares of the weight
 _GATE, _STAYED_PUT = 50.0, 10.0  # squared Mahalanobis distances
@@ -28,7 +28,6 @@ _GATE, _STAYED_PUT = 50.0, 10.0  # squared Mahalanobis distances
 _NEW_VIEW, _LEAST_NOVELTY = 0.003, 0.05
 _SLOWEST_LEARNING, _LARGEST_LESSON = 0.003, 6.0
 _NARROWEST, _WIDEST = 0.02, 10.0  # times a guessed standard deviation
-_ESTABLISHED = 5.0  # seconds after which a new landmark can vouch for the pose
 _CLUTTER_MEMORY = 0.05  # a frame's share in the count of unexplained observations
 
 
@@ -93,6 +92,9 @@ def absorb_matches(joint: Joint, store_: Store, sensors: Records, frame: Frame) 
                     joint, state.vehicle, -(by_slot @ carry_point(position - position_of(pose)))
                 )
                 depends(joint, slot_row(state, verdict.slot), by_slot)
+                if sensor.warp != NONE and observation.polar:
+                    by_warp = replaced(position * 0.0, 0, observation.range * off_axis(observation))
+                    depends(joint, state.freedom + sensor.warp, by_warp)
                 weight = novelty if slot.confirmed and not state.slipped else 1.0
                 gate = _GATE if slot.confirmed else _STAYED_PUT
                 if not absorb(joint, innovation, load(observation.noise), weight, gate) <= gate:
@@ -118,8 +120,6 @@ def _note_match(state: Record, slot: Record) -> None:
         state.confirmations += 1
         slot.confirmed, slot.unchecked = True, slot.traits.tag != 0
         state.unchecked += slot.unchecked
-    elif not slot.unchecked and (slot.row != NONE or state.time - slot.opened > _ESTABLISHED):
-        state.vouched = state.time
 
 
 @inner

@@ -170,7 +170,7 @@ class FastSlam:
             status = self._health.status
             self._begin(pose, self._rivals)
             self._health.status = status  # until the new tracker has proved the pose
-            for learnt in ("reach", "noise_scale", "noise_lessons"):
+            for learnt in ("reach", "warps", "noise_scale", "noise_lessons"):
                 self._tracker.state[learnt] = tracker.state[learnt]
 
     def _end_leg(self) -> None:

@@ -13,7 +13,7 @@ from smc_localization.geometry.rigid import Shapes
 from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.maps.landmark_store import NONE
 from smc_localization.models.motion import extend, motion_type, stand_still
-from smc_localization.models.observation import observation_type
+from smc_localization.models.observation import observation_type, unwarp
 
 MOST_KEY_FRAMES = 20_000
 _MATCHES_PER_FRAME = 16  # on average; with more, fewer frames are kept
@@ -28,7 +28,7 @@ _COUNTS = record(frames=int, matches=int, travel=float)
 def _types(dimension: int) -> tuple[np.dtype[np.void], ...]:
     pose = Shapes.of(dimension).pose
     key_frame = record(update=int, pose=pose, odometry=pose)
-    match = record(frame=int, id=int, confirmed=bool, mount=pose)
+    match = record(frame=int, id=int, confirmed=bool, mount=pose, warp=int, warped_by=float)
     return key_frame, motion_type(dimension), match, observation_type(dimension)
 
 
@@ -178,11 +178,21 @@ def _add(
         if verdict.id != NONE:
             match = log.matches[used.matches]
             match.frame, match.id, match.confirmed = used.frames, verdict.id, verdict.confirmed
+            match.warp, match.warped_by = sensor.warp, state.warps[max(sensor.warp, 0)]
             store(match.mount, load(state.mount))
             log.observations[used.matches] = work.observations[j]
             used.matches += 1
     used.frames += 1
     used.travel = sensor.logged = state.travel
+
+
+@kernel
+def rewarp(log: Log, joint: Joint) -> None:
+    """Correct a copy of the log by what has been learnt of the cameras since."""
+    for k in range(len(log.matches)):
+        match = log.matches[k]
+        if match.warp != NONE:
+            unwarp(log.observations[k], joint.state[0].warps[match.warp] - match.warped_by)
 
 
 @kernel

@@ -23,8 +23,10 @@ from smc_localization.maps.pages import Pages
 SAME_ID, _OTHER_CLASS = 30.0, 0.2
 _SURE_ID, _MOST_VOTES = 2, 20
 # A sensor's ids are tags if they come back after a gap, and a tracker's if they do not.
-_GAP, _TRUSTED, _MOST_TRUST = 3.0, 3, 10
-_SAME_PLACE, _TWIN_GATE, _FLIP_GATE = 6.0, 30.0, 12.0  # squared Mahalanobis distances
+_GAP, _TRUSTED, _MOST_TRUST = 3.0, 5, 10
+_ABSENCE, _SENIOR = 10.0, 2  # seconds between visits, and the visits that prove it stays put
+_HEARING = 2.0  # seconds that a dispute waits for witnesses
+_TWIN_GATE, _FLIP_GATE = 30.0, 12.0  # squared Mahalanobis distances
 _MOST_TURN_SIGHTINGS = 20.0  # the errors of an orientation do not average out further
 
 
@@ -63,7 +65,7 @@ def christen(traits: Record, observation: Record) -> None:
     """Give a new landmark what its first observation says of it."""
     traits.tag, traits.kind, traits.kind_votes = observation.tag, 0, 0
     traits.tag_votes = _SURE_ID if observation.tag else 0
-    traits.turn_weight = 0.0
+    traits.turn_weight, traits.visits = 0.0, 0
 
 
 @apart
@@ -75,7 +77,8 @@ def note_labels(
     if observation.tag and observation.tag == traits.tag:
         state.fixed_named += traits.fixed
         if state.time - traits.seen > _GAP:
-            sensor.id_trust = min(sensor.id_trust + 1, _MOST_TRUST)
+            sensor.id_trust = min(sensor.id_trust + 2, _MOST_TRUST)
+            traits.visits += state.time - traits.seen > _ABSENCE
     traits.tag, traits.tag_votes = _elect(traits.tag, traits.tag_votes, observation.tag)
     traits.kind, traits.kind_votes = _elect(traits.kind, traits.kind_votes, observation.kind)
     if observation.turn_variance <= 0.0 or traits.fixed:
@@ -120,51 +123,64 @@ def absorb_orientation(
 
 @kernel
 def check_ids(joint: Joint, store_: Store, pages: Pages, sensors: Records, frame: Frame) -> None:
-    """Settle what each newly confirmed landmark with an id is to the older ones."""
-    state, disputed = joint.state[0], NONE
-    state.unchecked = state.disputes = state.fixed_disputed = 0
+    """Settle what each newly confirmed landmark with an id is to the older ones.
+
+    If its id belongs elsewhere, either it or the vehicle is not where it was. The landmarks that
+    still fit, and those that do not, vote with their visits.
+    """
+    state, disputed, against, since = joint.state[0], NONE, 0, math.inf
+    state.unchecked = state.fixed_disputed = 0
     gaps = position_of(load(state.mount)) * 0.0
     for index in range(state.slots):
         slot = joint.slots[index]
         if not (slot.used and slot.unchecked and slot.existence > 0.0):
             continue
-        tag = slot.traits.tag
         old = _older(joint, store_, pages, index, True)
         if old == NONE:
             slot.unchecked = False
-            if sensors[0].id_trust < _TRUSTED:
-                old = _older(joint, store_, pages, index, False)
-        if old == NONE:
+            if -_TRUSTED < sensors[0].id_trust < _TRUSTED:
+                sensors[0].id_trust -= _older(joint, store_, pages, index, False) != NONE
             continue
-        twin, named = joint.slots[old], slot.unchecked
-        gap = load(twin.position) - load(slot.position)
-        if merge(
-            joint, store_, pages, frame, index, old, gap, _TWIN_GATE if named else _SAME_PLACE
-        ):
+        twin = joint.slots[old]
+        gap, senior = load(twin.position) - load(slot.position), twin.traits.visits >= _SENIOR
+        near = senior and dot(gap, gap) < (0.06 * state.reach) ** 2
+        if merge(joint, store_, pages, frame, index, old, gap, math.inf if near else _TWIN_GATE):
             commit(joint)
-            slot.traits.tag = tag
-            sensors[0].id_trust += 1 if named else -1
-        elif named and state.vouched > slot.opened:
-            # Older landmarks still fit, so it is this one that is not where it was.
+            continue
+        witnesses, standing = _witnesses(joint, slot.opened)
+        if witnesses >= 2 and standing > twin.traits.visits + 1:
             slot.existence = 0.0
             note_merge(state, frame, slot.traits.id, NONE)
-            if not twin.traits.fixed:
+            if not senior:  # otherwise more likely a misread; if it is gone, it will be missed
                 twin.existence = 0.0
                 note_merge(state, frame, twin.traits.id, NONE)
-                frame.mobile[state.mobile % MOST_MOBILE] = tag
+                frame.mobile[state.mobile % MOST_MOBILE] = slot.traits.tag
                 state.mobile += 1
-        elif named:
-            state.unchecked += 1
-            state.disputes += 1
-            state.fixed_disputed += twin.traits.fixed
-            gaps, disputed = gaps + gap, index
-    if state.disputes >= 2:
-        _doubt_the_vehicle(joint, frame, disputed, gaps * (1.0 / state.disputes))
+            continue
+        state.unchecked += 1
+        state.fixed_disputed += twin.traits.fixed
+        gaps, disputed, since = gaps + gap, index, min(since, slot.opened)
+        against += twin.traits.visits
+    heard = state.unchecked >= 2 or state.time - since > _HEARING
+    if heard and against >= max(_SENIOR, _witnesses(joint, since)[1]):
+        _doubt_the_vehicle(joint, frame, disputed, gaps * (1.0 / state.unchecked))
+
+
+@apart
+def _witnesses(joint: Joint, since: float) -> tuple[int, int]:
+    """Count the older landmarks that have been matched since some time, and their standing."""
+    count = standing = 0
+    for index in range(joint.state[0].slots):
+        slot = joint.slots[index]
+        if slot.used and slot.confirmed and not slot.unchecked and slot.traits.seen > since:
+            older = slot.row != NONE or slot.opened < since - _GAP
+            count, standing = count + older, standing + older * (1 + slot.traits.visits)
+    return count, standing
 
 
 @inner
 def _doubt_the_vehicle(joint: Joint, frame: Frame, disputed: int, gap: Mat) -> None:
-    """Several ids are out of place at once: drop their doubles, and widen the pose to fit."""
+    """Drop the disputed doubles, and widen the pose so that their twins will match."""
     state = joint.state[0]
     arm = load(joint.slots[disputed].position) - position_of(load(joint.nodes[0].pose))
     shifts = carry_point(arm * 0.0).T @ carry_point(arm * 0.0)
@@ -181,7 +197,7 @@ def _doubt_the_vehicle(joint: Joint, frame: Frame, disputed: int, gap: Mat) -> N
 def _older(joint: Joint, store_: Store, pages: Pages, index: int, named: bool) -> int:
     """Return the slot of an older landmark, opened if need be: of this id, or else in this place."""
     state, slot = joint.state[0], joint.slots[index]
-    best, row, least = NONE, NONE, math.inf if named else (0.05 * state.reach) ** 2
+    best, row, least = NONE, NONE, math.inf if named else (0.02 * state.reach) ** 2
     for k in range(state.slots + store_.used[0].nearby):
         if k < state.slots:
             other = joint.slots[k]

@@ -161,7 +161,8 @@ def _move_mean(joint: Joint, size: int) -> None:
             levers[axis, i] = 0.0
     like, bias, point = load(state.noise), load(state.bias), load(state.lesson)
     store(state.noise, like + read_vector(correction, 0, like))
-    store(state.bias, bias + read_vector(correction, state.freedom, bias))
+    store(state.bias, bias + read_vector(correction, state.first_bias, bias))
+    store(state.warps, load(state.warps) + read_vector(correction, state.freedom, load(state.warps)))
     for node in range(NODES):
         row = node_row(state, node)
         change = read_vector(correction, row, like)

@@ -63,11 +63,11 @@ def predict(joint: Joint, models: Records, path: Floats, seconds: float, motions
     integrate(model, path, seconds, motion)
     noise = _noise_in_map(state, pose, motion)
     store(motion.covariance, sandwich(change_axes(pose).T, noise))
-    derive(joint, vehicle, state.freedom, _transition(pose, motion), noise)
+    derive(joint, vehicle, state.first_bias, _transition(pose, motion), noise)
     for row, column in ((0, 0), (0, vehicle), (vehicle, 0)):
         write(covariance, row, column, read(covariance, row, column, noise, noise) + noise)
     store(state.noise_prior, load(state.noise_prior) + noise)
-    row, drift = state.freedom, load(model.bias_drift_per_metre) * motion.distance
+    row, drift = state.first_bias, load(model.bias_drift_per_metre) * motion.distance
     write(covariance, row, row, read(covariance, row, row, bias, bias) + drift)
 
     step = load(motion.step)
@@ -141,7 +141,7 @@ def absorb_velocity(
     by_step = to_sensor @ carry_point(rotation_of(step) @ place)
     innovation = read_vector(velocity, 0, place) - to_sensor @ (to_parent(step, place) - place)
     noise = read(covariance, 0, 0, place, place) + sandwich(by_step, load(motion.covariance))
-    depends(joint, state.freedom, by_step @ load(motion.by_bias))
+    depends(joint, state.first_bias, by_step @ load(motion.by_bias))
     absorb(joint, innovation, noise, _DOPPLER_WEIGHT, _DOPPLER_GATE)
 
 
@@ -153,6 +153,6 @@ def carry_forward(
     state, pose, motion = joint.state[0], load(joint.nodes[0].pose), motions[1]
     store(motion.bias, load(state.bias))
     integrate(models[0], path, seconds, motion)
-    by, row = _transition(pose, motion), state.freedom
+    by, row = _transition(pose, motion), state.first_bias
     before = read(joint.covariance, row, row, by.T, by.T)
     write(out, 0, 0, sandwich(by, before) + _noise_in_map(state, pose, motion))

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from smc_localization.base.arrays import Ints, Records
-from smc_localization.estimators.fastslam.state import sensor_type
+from smc_localization.estimators.fastslam.state import WARPS, sensor_type
+from smc_localization.maps.landmark_store import NONE
 
 LEAST_REACH = 3.0  # metres
 _FEWEST_PRUNED = 4096
@@ -15,17 +16,20 @@ class Senses:
     """Outlives the trackers, so that a restart forgets nothing about the sensors."""
 
     def __init__(self, dimension: int) -> None:
-        self._dimension = dimension
+        self._dimension, self._cameras = dimension, 0
         self._sensors: dict[str, Records] = {}
         self._texts: dict[int, str] = {}
         self._most_texts = _FEWEST_PRUNED
 
-    def named(self, name: str) -> Records:
+    def named(self, name: str, camera: bool) -> Records:
         """Return a sensor's record, as an array of one."""
         if name not in self._sensors:
             sensor = np.zeros(1, sensor_type(self._dimension))
             sensor["bit"], sensor["reach"] = 1 << len(self._sensors) % 63, LEAST_REACH
             sensor["scale"] = np.eye(self._dimension)
+            sensor["warp"] = NONE
+            if camera and self._cameras < WARPS:
+                sensor["warp"], self._cameras = self._cameras, self._cameras + 1
             self._sensors[name] = sensor
         return self._sensors[name]
 

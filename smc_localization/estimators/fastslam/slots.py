@@ -42,7 +42,7 @@ from smc_localization.maps.pages import Pages, entry_of, fill, make_writable, sh
 
 _TIGHT = 1 / 60  # of the reach: up to this error a landmark is not mistaken for its neighbour
 _CROWD = 32  # with more slots than this in use, landmarks close as soon as they are out of sight
-_PATIENCE = 1.0  # seconds unseen
+_PATIENCE, _PATIENCE_WITH_ID = 1.0, 10.0  # seconds unseen
 _EXTINCT = 0.1  # a landmark is dropped when less weight than this still has it
 _ANCHOR_REACH = 2.5  # times the reach
 # A closed landmark's error is mostly shared with its neighbours and with the last visit, so it
@@ -185,7 +185,8 @@ def retire(joint: Joint, store_: Store) -> None:
         if not slot.used:
             continue
         extinct = slot.existence < _EXTINCT
-        unseen = state.time - max(slot.traits.seen, slot.opened) > _PATIENCE
+        patience = _PATIENCE_WITH_ID if slot.traits.tag and not slot.confirmed else _PATIENCE
+        unseen = state.time - max(slot.traits.seen, slot.opened) > patience
         if not (extinct or (unseen and (slot.distant or in_use > _CROWD or not slot.confirmed))):
             continue
         slot.used = False

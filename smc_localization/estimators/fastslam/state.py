@@ -19,6 +19,7 @@ MOST_CANDIDATES = 3  # landmarks that one observation may be matched with
 SLOTS = 128  # landmarks that are open at once
 NODES = 33  # the vehicle's pose, then anchors
 VEHICLE = np.int64(0)  # its node; not a literal, for which numba would compile callees again
+WARPS = 4  # cameras whose warp is learnt
 MOST_MOBILE = 256  # ids of things that move
 
 # Evidence for a landmark: it exists above 0 and is confirmed at 1.
@@ -42,6 +43,7 @@ def sensor_type(dimension: int) -> np.dtype[np.void]:
     """Return the record of what is learnt of a sensor."""
     return record(
         bit=int,
+        warp=int,  # which of the joint's warps is its own, or NONE
         scale=Shapes.of(dimension).square,  # of its guessed standard deviations; diagonal
         lessons=float,
         reach=float,
@@ -83,13 +85,15 @@ def _state_type(dimension: int) -> np.dtype[np.void]:
         landmark_variance=float,
         mapping=bool,
         learn_odometry=bool,
-        # The joint's rows: odometry's recent noise, its biases, the nodes, then the slots
+        # The joint's rows: odometry's recent noise, warps, biases, the nodes, then the slots
         dimension=int,
         freedom=int,
+        first_bias=int,
         vehicle=int,
         first_slot=int,
         # Carried from frame to frame
         bias=(BIASES[dimension],),
+        warps=(WARPS,),
         noise=shapes.change,  # the mean of odometry's recent noise
         noise_prior=shapes.spread,
         noise_since=float,
@@ -100,7 +104,6 @@ def _state_type(dimension: int) -> np.dtype[np.void]:
         next_id=int,
         slots=int,  # one more than the highest slot in use
         mobile=int,  # how many ids have been caught moving
-        vouched=float,  # when a landmark was last matched that is older than any disputed one
         # This frame
         time=float,
         key=int,
@@ -118,7 +121,6 @@ def _state_type(dimension: int) -> np.dtype[np.void]:
         matched=int,
         merges=int,
         unchecked=int,
-        disputes=int,
         loose=int,  # nearby landmarks that only a loop closure can match
         fixed_expected=int,
         fixed_matched=int,
@@ -144,7 +146,8 @@ class Joint(NamedTuple):
         """Return one without any uncertainty."""
         shapes, state = Shapes.of(dimension), np.zeros(1, _state_type(dimension))
         (freedom,) = shapes.change
-        vehicle = freedom + BIASES[dimension]
+        state["first_bias"] = freedom + WARPS
+        vehicle = freedom + WARPS + BIASES[dimension]
         state["dimension"], state["freedom"], state["vehicle"] = dimension, freedom, vehicle
         state["first_slot"], state["noise_scale"] = vehicle + freedom * NODES, np.eye(freedom)
         size = vehicle + freedom * NODES + dimension * SLOTS

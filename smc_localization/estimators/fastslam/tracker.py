@@ -10,7 +10,7 @@ from smc_localization.base.threads import over_tiles
 from smc_localization.estimators.fastslam import candidates, consensus, loops, odometry, slots
 from smc_localization.estimators.fastslam.anchors import SURVEY_SPACING, Anchors
 from smc_localization.estimators.fastslam.cloud import Cloud
-from smc_localization.estimators.fastslam.history import Leg, Recorder
+from smc_localization.estimators.fastslam.history import Leg, Recorder, rewarp
 from smc_localization.estimators.fastslam.identity import check_ids
 from smc_localization.estimators.fastslam.joint import commit
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
@@ -27,6 +27,8 @@ from smc_localization.smc.resampling import needs_resampling
 from smc_localization.smc.streams import stream
 from smc_localization.smc.weights import Reweighting
 
+_WARP = 0.5  # the likely size of a camera's
+_LEAST_BOW = 0.005  # metres
 _RETRY = 1.0  # seconds between attempts at a loop closure
 _HASTE = 0.8  # of that wait is waived when a landmark is confirmed
 
@@ -61,12 +63,14 @@ class Tracker:
         state["landmark_variance"] = parameters.landmark_sigma**2
         state["learn_odometry"] = parameters.learn_odometry
         state["reach"], state["next_id"] = LEAST_REACH, known.ids.max(initial=-1) + 1
-        biases = slice(state["freedom"], state["vehicle"])
+        biases = slice(state["first_bias"], state["vehicle"])
         vehicle = slice(state["vehicle"], state["vehicle"] + state["freedom"])
         self.pose, self.covariance = joint.nodes["pose"][0], joint.covariance[vehicle, vehicle]
         self._bias_covariance = joint.covariance[biases, biases]
         self.pose[:], self.covariance[:] = pose, covariance
         self._bias_covariance[:] = self._model["bias_covariance"][0]
+        warps = range(state["freedom"], state["first_bias"])
+        joint.covariance[warps, warps] = _WARP**2
         self.cloud = Cloud(parameters, joint)
         self._frame = Frame.empty(self._dimension, parameters.count_limits[1])
         self.motion = self._frame.motion[0]
@@ -75,6 +79,7 @@ class Tracker:
         self.recorder = Recorder(self._dimension)
         self._since_survey, self._surveyed_reach = math.inf, 0.0
         self._next_attempt, self._has_doppler = 0.0, False
+        self._most_bow = parameters.landmark_sigma + _LEAST_BOW
         self._mount: Transform | None = None
         senses.start_over()
 
@@ -85,6 +90,9 @@ class Tracker:
         odometry.predict(joint, self._model, path, seconds, frame.motion)
         self._survey_if_due()
         store = self._anchors.store
+        if cloud.bow > self._most_bow / state["reach"] and state["observations"]:
+            # The particles' landmarks would lie on an arc, whose mean is not on it.
+            cloud.draw()
         candidates.open_nearby(joint, store, pages, sensor, frame, sighting.view)
         candidates.find_candidates(joint, pages, sensor, frame, sighting.view)
 
@@ -119,7 +127,7 @@ class Tracker:
         state, given, sensor = (
             self.state,
             sighting.observations,
-            self._senses.named(sighting.sensor),
+            self._senses.named(sighting.sensor, sighting.camera),
         )
         state["key"] = stream(self._parameters.seed, update)
         state["guessed_noise"] = sighting.guessed_noise
@@ -203,8 +211,10 @@ class Tracker:
         bias, spread = np.zeros_like(self.state["bias"]), self._model["bias_covariance"][0]
         if self._has_doppler:  # which is not in the log
             bias, spread = self.state["bias"].copy(), 4.0 * self._bias_covariance
+        log = self.recorder.log()
+        rewarp(log, self.joint)
         return Leg(
-            self.recorder.log(),
+            log,
             bias,
             spread,
             self._model["bias_drift_per_metre"][0],

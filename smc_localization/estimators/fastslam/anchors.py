@@ -22,7 +22,7 @@ from smc_localization.base.matrices import (
     trace,
 )
 from smc_localization.estimators.fastslam.joint import derive, disagreement, node_row
-from smc_localization.estimators.fastslam.state import NODES, SLOTS, VEHICLE, Joint
+from smc_localization.estimators.fastslam.state import SLOTS, VEHICLE, Joint
 from smc_localization.geometry.rigid import (
     between,
     carry_pose,
@@ -40,7 +40,7 @@ _HORIZON = 1.35  # covers that travel, and the sensor's mount
 _ANCHOR_SPACING = 0.8
 _ANCHOR_SPREAD = 0.02  # an anchor that is less well known than this serves new landmarks badly
 _WIDEST_SEARCH = 2.0
-_MOST_WANTED = 24
+_MOST_WANTED = 0.75  # of the nodes
 
 
 class Anchors:
@@ -70,7 +70,7 @@ class Anchors:
         anchors = store_.anchors[: store_.used["anchors"][0]]
         gaps = anchors["gap"]
         wanted = np.flatnonzero(gaps < _HORIZON * joint.state["reach"][0])
-        wanted = wanted[np.argsort(gaps[wanted], kind="stable")[:_MOST_WANTED]]
+        wanted = wanted[np.argsort(gaps[wanted], kind="stable")[: int(_MOST_WANTED * len(joint.nodes))]]
         gaps[:] = math.inf
         gaps[wanted] = 0.0
         if (anchors["node"][wanted] == NONE).any():
@@ -110,7 +110,7 @@ def _survey(joint: Joint, store_: Store, hanging: Ints) -> bool:
     """Fill each anchor's pose, spread and gap. Say whether one can take new landmarks."""
     anchors, reach, served = store_.anchors, joint.state[0].reach, False
     here = position_of(load(joint.nodes[0].pose))
-    for node in range(1, NODES):
+    for node in range(1, len(joint.nodes)):
         if joint.nodes[node].anchor != NONE:
             anchor, pose = anchors[joint.nodes[node].anchor], load(joint.nodes[node].pose)
             store(anchor.pose, pose)
@@ -142,10 +142,10 @@ def _evict(joint: Joint, store_: Store) -> int:
     """Hang the unwanted anchor that loses least by it on a neighbour, and return it."""
     nodes, anchors = joint.nodes, store_.anchors
     like = position_of(load(nodes[0].pose))
-    child, parent, least = NODES - 1, 1, math.inf
-    for node in range(2, NODES):  # the origin stays
+    child, parent, least = len(joint.nodes) - 1, 1, math.inf
+    for node in range(2, len(joint.nodes)):  # the origin stays
         anchor = anchors[nodes[node].anchor]
-        for other in range(1, NODES):
+        for other in range(1, len(joint.nodes)):
             if other != node and anchor.gap > 0.0:
                 cost = anchor.burden + _variance_at(
                     drift(joint, node, other), like, joint.state[0].reach
@@ -193,7 +193,7 @@ def _list_nearby(joint: Joint, store_: Store) -> None:
     for k in range(store_.used[0].nearby):
         store_.landmarks[store_.nearby[k]].listed = False
     store_.used[0].nearby = 0
-    for node in range(1, NODES):
+    for node in range(1, len(joint.nodes)):
         anchor = joint.nodes[node].anchor
         if anchor != NONE and store_.anchors[anchor].gap <= 0.0:
             row = store_.anchors[anchor].first

@@ -64,7 +64,7 @@ def take_observations(
         if finite and trace(noise) > 0 and usable_id(state, sensor, frame, observation):
             farthest = state.reach if observation.bearing_only else observation.range
             sensor.reach = max(sensor.reach, farthest)
-            frame.verdicts[count].clutter, frame.verdicts[count].candidates = area, 0
+            frame.verdicts[count].clutter = area
             count += 1
     state.reach = max(state.reach, sensor.reach)
     unknown = max(_UNKNOWN_IN_REACH, _WHOLE_CIRCLE * sensor.unexplained)
@@ -121,7 +121,9 @@ def open_nearby(
             observation = frame.observations[j]
             odds = affinity(traits, observation)
             named = odds >= SAME_ID and sigma < _NAMED_DOUBT * state.reach
-            if named or (tight and odds > 0.0):
+            if named:
+                least = 0.0
+            elif tight and odds > 0.0:
                 innovation, by_landmark = linearise(observation, sensor, position)
                 spread = sandwich(by_landmark, doubt) + load(observation.noise)
                 least = min(least, surprise(innovation, spread))
@@ -140,7 +142,9 @@ def open_nearby(
 def find_candidates(joint: Joint, pages: Pages, sensors: Records, frame: Frame, view: View) -> None:
     """List the likeliest open landmarks for each observation, and make their pages writable."""
     state, pose = joint.state[0], load(joint.nodes[0].pose)
-    sensor, supported = compose(pose, load(state.mount)), 0
+    sensor, supported, state.misplaced = compose(pose, load(state.mount)), 0, 0
+    for j in range(state.observations):
+        frame.verdicts[j].candidates = 0
     for index in range(state.slots):
         slot = joint.slots[index]
         if not slot.used:
@@ -166,6 +170,8 @@ def find_candidates(joint: Joint, pages: Pages, sensors: Records, frame: Frame, 
             spread = sandwich(by_landmark, doubt) + load(observation.noise)
             squared = surprise(innovation, spread)
             remote = not squared < _GATE
+            if odds >= SAME_ID:
+                state.misplaced += 1 if remote else -1
             if not remote or (
                 slot.confirmed
                 and not observation.bearing_only
@@ -179,7 +185,6 @@ def find_candidates(joint: Joint, pages: Pages, sensors: Records, frame: Frame, 
         slot.gain = _evidence_since(state, traits)
         slot.loss, slot.writable = 0.5 * miss * slot.gain, offered or miss > 0.0
         if slot.writable:
-            traits.judged = state.time
             make_writable(pages, index, state.particles)
     state.may_slip = supported >= 2
 

@@ -10,7 +10,9 @@ from smc_localization.base.matrices import beside, cholesky, load, read, store, 
 from smc_localization.estimators.fastslam.slots import against_node
 from smc_localization.estimators.fastslam.state import SLOTS, VEHICLE, Joint, particle_type
 from smc_localization.geometry.rigid import (
+    between,
     change_from,
+    compose,
     position_of,
     rotation_by,
     rotation_of,
@@ -24,7 +26,7 @@ from smc_localization.smc.streams import normals, stream
 from smc_localization.smc.weights import Reweighting, make_equal, reweight
 
 _KLD_ERROR, _KLD_QUANTILE = 0.05, 2.33
-_BIN = 0.02  # radians, and reaches
+_BIN = 0.03  # radians, and reaches
 _RESAMPLING_STREAM, _DRAWING_STREAM = -2, -3  # the particles have the streams from 0 up
 
 
@@ -44,9 +46,13 @@ class Cloud:
         self._start_over(self._least)
         self.draw()
 
-    def draw(self) -> None:
-        """Replace every particle and its map by the joint Gaussian's mean."""
-        _draw(self._joint, self.pages, self.particles)
+    def draw(self, step: Floats | None = None) -> None:
+        """Replace every particle and its map by the joint Gaussian's mean.
+
+        step: one that the joint has taken, and the particles still have to.
+        """
+        back = np.eye(*self.particles["pose"].shape[1:]) if step is None else step.copy()
+        _draw(self._joint, self.pages, self.particles, back)
         self._start_over(len(self.weights))
         self.bow = 0.0  # by what share the spread of headings shortens the mean of a ray
 
@@ -81,12 +87,14 @@ class Cloud:
 
 
 @kernel
-def _draw(joint: Joint, pages: Pages, particles: Records) -> None:
+def _draw(joint: Joint, pages: Pages, particles: Records, step: Floats) -> None:
     state, bias = joint.state[0], load(joint.state[0].bias)
     spread = cholesky(read(joint.covariance, state.first_bias, state.first_bias, bias, bias))
     key = stream(state.key, _DRAWING_STREAM)
+    pose = load(joint.nodes[0].pose)
+    pose = compose(pose, between(read(step, 0, 0, pose, pose.T), between(pose, pose)))
     for i in range(state.particles):
-        store(particles[i].pose, load(joint.nodes[0].pose))
+        store(particles[i].pose, pose)
         store(particles[i].bias, spread @ normals(stream(key, i), 0, bias))
         particles[i].slipped = False
     for index in range(state.slots):
@@ -117,7 +125,7 @@ def _label_bins(joint: Joint, particles: Records, labels: Ints) -> None:
     centre = load(joint.nodes[0].pose)
     for i in range(joint.state[0].particles):
         change, label = change_from(centre, load(particles[i].pose)), 0
-        for axis in range(len(change)):
+        for axis in (0, 1, len(change) - 1):  # as seen from above, or six axes would fill any bins
             width = _BIN * joint.state[0].reach if axis < len(centre) else _BIN
             label = 1021 * label + math.floor(change[axis, 0] / width + 0.5)
         labels[i] = label

@@ -51,11 +51,11 @@ def vote(joint: Joint, pages: Pages, frame: Frame, particles: Records, weights: 
         widen_motion(joint, frame.motion[0], load(state.slip))
     for index in range(state.slots):
         if joint.slots[index].used:
-            _tally(joint.slots[index], pages, index, weights)
+            _tally(joint.slots[index], pages, index, weights, state.time)
 
 
 @inner
-def _tally(slot: Record, pages: Pages, index: int, weights: Floats) -> None:
+def _tally(slot: Record, pages: Pages, index: int, weights: Floats, time: float) -> None:
     """Work out the particles' mean position of, and evidence for, an open landmark."""
     centre = load(slot.centre)
     moved, evidence, existence = centre - centre, 0.0, 0.0
@@ -67,6 +67,8 @@ def _tally(slot: Record, pages: Pages, index: int, weights: Floats) -> None:
             existence += weights[i]
     store(slot.centre, centre + moved * (1.0 / max(existence, 1e-300)))
     slot.traits.evidence, slot.existence = evidence, existence
+    if slot.writable:
+        slot.traits.judged = time
 
 
 @kernel

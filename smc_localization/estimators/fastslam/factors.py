@@ -30,7 +30,7 @@ _LEAST_VARIANCE = 1e-9  # of a standstill
 
 
 @kernel
-def motion_factors(log: Log, biases: Floats, blocks: Floats) -> None:
+def motion_factors(log: Log, biases: Floats, robust: bool, blocks: Floats) -> None:
     """Fill blocks[k] with [by pose k | by pose k + 1 | by bias | residual] of each motion."""
     for k in range(len(blocks)):
         motion = log.motions[k + 1]
@@ -39,6 +39,9 @@ def motion_factors(log: Log, biases: Floats, blocks: Floats) -> None:
         step = changed(load(motion.step), by_bias @ (read_vector(biases[k], 0, used) - used))
         expected = compose(start, step)
         own = whitener(noise + identity(noise) * _LEAST_VARIANCE)
+        if robust:
+            error = own @ change_axes(start).T @ change_from(expected, end)
+            own *= math.sqrt(trust(dot(error, error) / len(error)))
         whiten = own @ change_axes(start).T
         by_start = whiten @ carry_pose(position_of(expected) - position_of(start))
         residual = whiten @ change_from(expected, end)

@@ -6,11 +6,10 @@ from smc_localization.base.arrays import Record, Records
 from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.base.matrices import Mat, dot, identity, load, store, top
 from smc_localization.estimators.fastslam.joint import absorb, commit, depends, node_row
-from smc_localization.estimators.fastslam.odometry import widen_motion
+from smc_localization.estimators.fastslam.odometry import round_spread, widen_motion
 from smc_localization.estimators.fastslam.slots import merge, note_merge, reopen, stored
 from smc_localization.estimators.fastslam.state import MOST_MOBILE, VEHICLE, Frame, Joint
 from smc_localization.geometry.rigid import (
-    carry_point,
     position_of,
     rotation_by,
     rotation_of,
@@ -183,10 +182,8 @@ def _doubt_the_vehicle(joint: Joint, frame: Frame, disputed: int, gap: Mat) -> N
     """Drop the disputed doubles, and widen the pose so that their twins will match."""
     state = joint.state[0]
     arm = load(joint.slots[disputed].position) - position_of(load(joint.nodes[0].pose))
-    shifts = carry_point(arm * 0.0).T @ carry_point(arm * 0.0)
     turn_variance = min(dot(gap, gap) / (dot(arm, arm) + 1e-9), 0.25)
-    extra = shifts * dot(gap, gap) + (identity(shifts) - shifts) * turn_variance
-    widen_motion(joint, frame.motion[0], extra)
+    widen_motion(joint, frame.motion[0], round_spread(gap, dot(gap, gap), turn_variance))
     for index in range(state.slots):
         slot = joint.slots[index]
         if slot.used and slot.unchecked:

@@ -21,7 +21,7 @@ from smc_localization.base.matrices import (
     write,
     write_vector,
 )
-from smc_localization.estimators.fastslam.state import NODES, Joint
+from smc_localization.estimators.fastslam.state import Joint
 from smc_localization.geometry.rigid import changed, lever, rotation_by
 from smc_localization.models.observation import surprise, trust
 
@@ -163,7 +163,7 @@ def _move_mean(joint: Joint, size: int) -> None:
     store(state.noise, like + read_vector(correction, 0, like))
     store(state.bias, bias + read_vector(correction, state.first_bias, bias))
     store(state.warps, load(state.warps) + read_vector(correction, state.freedom, load(state.warps)))
-    for node in range(NODES):
+    for node in range(len(joint.nodes)):
         row = node_row(state, node)
         change = read_vector(correction, row, like)
         shift = rotation_by(rest(change, point) * 0.5) @ top(change, point)

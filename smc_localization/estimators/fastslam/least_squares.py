@@ -96,7 +96,7 @@ class _Problem:
         log = self.log
         steps = np.arange(len(self._bias_of))
         motions = np.zeros((len(steps), self._freedom, 2 * self._freedom + self._bias_count + 1))
-        motion_factors(log, self._biases[self._bias_of], motions)
+        motion_factors(log, self._biases[self._bias_of], robust, motions)
         match_factors(log, self._positions, self._which, robust, self._matches)
 
         bias_columns = _columns(self._first_bias, np.arange(len(self._biases)), self._bias_count)

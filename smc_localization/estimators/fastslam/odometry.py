@@ -8,6 +8,7 @@ from smc_localization.base.matrices import (
     Mat,
     beside,
     dot,
+    identity,
     load,
     read,
     read_vector,
@@ -107,6 +108,13 @@ def _learn_noise(joint: Joint) -> None:
     for i in range(state.freedom):
         for j in range(slot_row(state, state.slots)):
             covariance[i, j] = covariance[j, i] = 0.0
+
+
+@inner
+def round_spread(point_like: Mat, shift_variance: float, turn_variance: float) -> Mat:
+    """Return the covariance of a pose that is alike in every direction."""
+    shifts = carry_point(point_like * 0.0).T @ carry_point(point_like * 0.0)
+    return shifts * shift_variance + (identity(shifts) - shifts) * turn_variance
 
 
 @inner

@@ -25,17 +25,19 @@ def rehearse(dimension: int) -> None:
     tracker = Tracker(parameters, Senses(dimension), known, IDENTITY.matrix(dimension), spread)
     seen = cartesian_observations(points, 1e-4 * unit)
     path = np.array([IDENTITY.matrix(dimension), Transform(x=5.0).matrix(dimension)])
+    seen["tag"] = known.ids + 1
     standing = Velocity(np.zeros(dimension), unit, IDENTITY, 1.0)
     for update in range(1, 4):
-        seen["tag"][0] = 1
         tracker.step(update, 1.0, path[:1], Sighting(IDENTITY, seen, velocity=standing))
-    for update in range(4, NODES + 5):
+    seen["point"] += 1.0
+    tracker.step(4, 1.0, path[:1], Sighting(IDENTITY, seen))
+    for update in range(5, NODES[dimension] + 6):
         tracker.step(update, 1.0, path, Sighting(IDENTITY, seen[:0]))
     tracker.cloud.resample()
     tracker.covariance_after(path, 1.0)
     tracker.recorder.thin(known.ids)
 
     log, table, blocks = tracker.leg().log, np.zeros((0, 0)), np.zeros((0, 0, 0))
-    motion_factors(log, table, blocks)
+    motion_factors(log, table, False, blocks)
     match_factors(log, table, known.ids, False, blocks)
     move_frames(log.frames[:0], table)

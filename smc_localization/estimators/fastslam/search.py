@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smc_localization.base.arrays import Floats, Records
+from smc_localization.estimators.fastslam.alignment import Pairs, align
 from smc_localization.estimators.fastslam.constellation import find_fits, query_type, star_type
 from smc_localization.estimators.fastslam.loops import local_stars
 from smc_localization.estimators.fastslam.state import Joint
@@ -21,8 +22,6 @@ _LEAST_STARS = 4
 _SEED_WORK = 4000  # seeds times landmarks: bounds the time that a search takes in a large map
 _YAW_VARIANCE = math.pi**2 / 3.0  # of a uniform heading
 _TILT_VARIANCE = 0.05**2  # of odometry that knows gravity
-_OUT_OF_PLACE = 25.0  # squared standard deviations
-_WIDEST_TURN = 0.3  # radians of doubt in a pose from ids
 
 
 class Finding(NamedTuple):
@@ -89,47 +88,16 @@ class Search:
         return Finding(Transform.from_matrix(best["pose"]), covariance, bool(certain))
 
     def _by_ids(self, local: Records, traits: Records, axes: Floats) -> Finding | None:
-        """Return the pose that the ids agree on, leaving out a few that are out of place."""
         rows = np.array([self._rows.get(code, -1) for code in traits["tag"].tolist()], np.int64)
-        latest = np.argsort(-traits["seen"], kind="stable")
-        latest = latest[rows[latest] >= 0]
-        local, traits, rows = local[latest], traits[latest], rows[latest]
-        kept = np.arange(len(rows))
-        while len(kept) > len(rows) / 2:
-            finding, squares = self._aligned(local[kept], traits[kept], rows[kept], axes)
-            if squares.max() < _OUT_OF_PLACE:
-                return finding
-            kept = np.delete(kept, squares.argmax())
-        return None
-
-    def _aligned(
-        self, local: Records, traits: Records, rows: Records, axes: Floats
-    ) -> tuple[Finding | None, Floats]:
-        """Return the likeliest pose for some pairs, if they fix one, and the surprise of each."""
-        dimension, mapped = self._dimension, self._stars[rows]
-        weights = 1.0 / (local["variance"] + mapped["variance"] + 1e-6)
-        here, there = (np.average(s["position"], 0, weights) for s in (local, mapped))
-        arms = local["position"] - here
-        products = (mapped["position"] - there).T @ (arms * weights[:, None])
-        turn_weights = traits["turn_weight"] * self._orientations[rows].any(axis=1)
-        facing = poses.rotation_matrices(self._orientations[rows])[:, :dimension, :dimension]
-        seen = axes.T @ traits["rotation"]
-        products += 0.5 * np.einsum("n,nij,nkj->ik", turn_weights, facing, seen)
-        left, _, right = np.linalg.svd(products)
-        left[:, -1] *= np.linalg.det(left @ right)
-        rotation = left @ right
-        pose = np.column_stack([rotation, there - rotation @ here])
-
-        arms = local["position"] @ rotation.T
-        squares = weights * ((arms + pose[:, -1] - mapped["position"]) ** 2).sum(axis=1)
-        levers = np.cross(np.eye(3), np.pad(arms, ((0, 0), (0, 3 - dimension)))[:, None])
-        levers = levers.swapaxes(1, 2)[:, :dimension, 3 - len(self.anywhere(0.0)) + dimension :]
-        by_pose = np.dstack([np.broadcast_to(np.eye(dimension), (len(arms), *axes.shape)), levers])
-        information = np.einsum("n,nki,nkj->ij", weights, by_pose, by_pose)
-        information[dimension:, dimension:] += (turn_weights.sum() + 1e-3) * np.eye(levers.shape[2])
-        covariance = 4.0 * np.linalg.inv(information)  # the sightings share errors
-        # Without an orientation, one pair more than it takes: ids may just be a tracker's.
-        checked = turn_weights.any() or len(rows) > dimension
-        if not checked or covariance.diagonal()[dimension:].max() > _WIDEST_TURN**2:
-            return None, squares
-        return Finding(Transform.from_matrix(pose), covariance, True), squares
+        local, traits, rows = local[rows >= 0], traits[rows >= 0], rows[rows >= 0]
+        mapped, orientations, size = self._stars[rows], self._orientations[rows], self._dimension
+        facing = poses.rotation_matrices(orientations)[:, :size, :size]
+        pairs = Pairs(
+            local["position"],
+            mapped["position"],
+            local["variance"] + mapped["variance"] + 1e-6,
+            facing @ (axes.T @ traits["rotation"]).swapaxes(1, 2),
+            traits["turn_weight"] * orientations.any(axis=1),
+        )
+        found = align(pairs, size + 1)  # one more than it takes: ids may just be a tracker's
+        return Finding(Transform.from_matrix(found[0]), found[1], True) if found else None

@@ -29,7 +29,7 @@ from smc_localization.estimators.fastslam.joint import (
     node_row,
     slot_row,
 )
-from smc_localization.estimators.fastslam.state import NODES, SLOTS, VEHICLE, Frame, Joint
+from smc_localization.estimators.fastslam.state import SLOTS, VEHICLE, Frame, Joint
 from smc_localization.geometry.rigid import (
     carry_point,
     position_of,
@@ -208,7 +208,7 @@ def _close(joint: Joint, store_: Store, index: int) -> None:
     """Hang a landmark on the nearby anchor against which it is best known."""
     slot, farthest = joint.slots[index], _ANCHOR_REACH * joint.state[0].reach
     position, covariance, best, least = load(slot.position), load(slot.doubt), 1, math.inf
-    for node in range(1, NODES):
+    for node in range(1, len(joint.nodes)):
         if joint.nodes[node].anchor != NONE:
             arm = position - position_of(load(joint.nodes[node].pose))
             doubt = against_node(joint, index, node)

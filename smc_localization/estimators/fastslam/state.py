@@ -17,7 +17,7 @@ from smc_localization.models.observation import observation_type
 MOST_OBSERVATIONS = 64  # of one frame; the nearest are used
 MOST_CANDIDATES = 3  # landmarks that one observation may be matched with
 SLOTS = 128  # landmarks that are open at once
-NODES = 33  # the vehicle's pose, then anchors
+NODES = {2: 33, 3: 21}  # by dimension: the vehicle's pose, then anchors
 VEHICLE = np.int64(0)  # its node; not a literal, for which numba would compile callees again
 WARPS = 4  # cameras whose warp is learnt
 MOST_MOBILE = 256  # ids of things that move
@@ -121,6 +121,7 @@ def _state_type(dimension: int) -> np.dtype[np.void]:
         matched=int,
         merges=int,
         unchecked=int,
+        misplaced=int,  # observations that do not fit the landmark of their id, less those that do
         loose=int,  # nearby landmarks that only a loop closure can match
         fixed_expected=int,
         fixed_matched=int,
@@ -149,11 +150,11 @@ class Joint(NamedTuple):
         state["first_bias"] = freedom + WARPS
         vehicle = freedom + WARPS + BIASES[dimension]
         state["dimension"], state["freedom"], state["vehicle"] = dimension, freedom, vehicle
-        state["first_slot"], state["noise_scale"] = vehicle + freedom * NODES, np.eye(freedom)
-        size = vehicle + freedom * NODES + dimension * SLOTS
+        state["first_slot"], state["noise_scale"] = vehicle + freedom * NODES[dimension], np.eye(freedom)
+        size = vehicle + freedom * NODES[dimension] + dimension * SLOTS
         return cls(
             state,
-            np.zeros(NODES, _node_type(dimension)),
+            np.zeros(NODES[dimension], _node_type(dimension)),
             np.zeros(SLOTS, _slot_type(dimension)),
             np.zeros((size, size)),
             np.zeros(size),

@@ -13,6 +13,7 @@ from smc_localization.estimators.fastslam.cloud import Cloud
 from smc_localization.estimators.fastslam.history import Leg, Recorder, rewarp
 from smc_localization.estimators.fastslam.identity import check_ids
 from smc_localization.estimators.fastslam.joint import commit
+from smc_localization.estimators.fastslam.jolts import LEAST_MISPLACED, follow_jolt
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
 from smc_localization.estimators.fastslam.proposal import step_particles
 from smc_localization.estimators.fastslam.senses import LEAST_REACH, Senses
@@ -92,9 +93,12 @@ class Tracker:
         store = self._anchors.store
         if cloud.bow > self._most_bow / state["reach"] and state["observations"]:
             # The particles' landmarks would lie on an arc, whose mean is not on it.
-            cloud.draw()
+            cloud.draw(self.motion["step"])
         candidates.open_nearby(joint, store, pages, sensor, frame, sighting.view)
         candidates.find_candidates(joint, pages, sensor, frame, sighting.view)
+        if state["misplaced"] >= LEAST_MISPLACED and follow_jolt(joint, frame):
+            cloud.draw(self.motion["step"])
+            candidates.find_candidates(joint, pages, sensor, frame, sighting.view)
 
         count, threads = len(cloud.weights), self._parameters.threads
         arguments = joint, pages, frame, cloud.particles, cloud.log_likelihoods

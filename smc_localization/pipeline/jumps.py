@@ -2,12 +2,15 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from smc_localization.geometry.buffer import HISTORY, SECOND
 from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.pipeline.messages import Message
 
-_MEMORY = 2.0  # seconds in which the recent peaks fade to a third
+_MEMORY = 2.0  # seconds in which a step's evidence fades to a third
+_MOST_STEPS = 400
 _MARGIN = 2.0  # times what recent motion explains
 _COAST = 0.25  # seconds for which the last velocity is trusted across a jump
 _AT_ORIGIN = 0.01  # metres
@@ -23,6 +26,14 @@ class Twist(NamedTuple):
     angular: tuple[float, float, float]
 
 
+def stated_twist(twist: Message | None) -> Twist | None:
+    """Return a geometry_msgs/Twist, unless it is left at zero or is not a number."""
+    if twist is None:
+        return None
+    linear, angular = ((part.x, part.y, part.z) for part in (twist.linear, twist.angular))
+    return Twist(linear, angular) if 0.0 < math.hypot(*linear, *angular) < math.inf else None
+
+
 def twist_between(before: Transform, after: Transform, seconds: float) -> Twist:
     """Return the mean velocity over a short step, along the axes at its end; zero in no time."""
     x, y, z, qx, qy, qz, qw = after.inverse() @ before
@@ -32,21 +43,23 @@ def twist_between(before: Transform, after: Transform, seconds: float) -> Twist:
     return Twist((rate * x, rate * y, rate * z), (turn * qx, turn * qy, turn * qz))
 
 
-class _Reach:
+class _Reach(NamedTuple):
     """How far one step can go, in metres or in radians, judging by the steps before it."""
 
-    def __init__(self, floor: float, acceleration: float, unknown_rate: float) -> None:
-        self._floor, self._acceleration = floor, acceleration
-        self.rate, self._step = unknown_rate, 0.0
+    floor: float
+    acceleration: float
+    unknown_rate: float  # for the very first step
 
-    def allows(self, step: float, seconds: float, stated_rate: float) -> bool:
-        usual = max(self.rate * seconds, stated_rate * seconds, self._step)
-        return step <= self._floor + _MARGIN * usual + self._acceleration * seconds**2 / 2
+    def allows(self, step: float, seconds: float, usual: Iterable[float]) -> bool:
+        excess = step - self.floor - self.acceleration * seconds**2 / 2
+        return excess <= 0.0 or any(excess <= _MARGIN * size for size in usual)
 
-    def note(self, step: float, seconds: float, kept: float) -> None:
-        # Stamps that come in bursts would make any step look fast.
-        self.rate = max(step / max(seconds, 0.01), self.rate * kept)
-        self._step = max(step, self._step * kept)
+
+_REACHES = _Reach(0.25, 10.0, 30.0), _Reach(0.3, 20.0, 5.0)
+# Shorter than this in position and quaternion together, a step is within both floors.
+_SMALL = min(_REACHES[0].floor, 2 * math.sin(_REACHES[1].floor / 4))
+
+_Sample = tuple[int, Transform]
 
 
 class Jump(NamedTuple):
@@ -69,49 +82,66 @@ class Bridge:
     def restart(self) -> None:
         """Take the next sample as the first."""
         self.jumps.clear()
-        self._distance, self._angle = _Reach(0.25, 10.0, 30.0), _Reach(0.3, 20.0, 5.0)
-        self._last: tuple[int, Transform] | None = None
-        self._last_step: tuple[Transform, Transform, float] | None = None
+        self._last: _Sample | None = None
+        self._doubted: _Sample | None = None
+        self._steps: deque[tuple[_Sample, _Sample]] = deque(maxlen=_MOST_STEPS)  # but the jumps
 
-    def add(
-        self, stamp: int, pose: Transform, twist: Twist | None = None, judge: bool = True
-    ) -> None:
-        """Take the next sample. Unless `judge`, its stamp is doubtful and it counts as motion."""
-        last, self._last = self._last, (stamp, pose)
+    def doubt(self) -> None:
+        """Take the next step for motion: the last stamp was too late, so its time is unknown."""
+        self._doubted = self._last
+
+    def add(self, stamp: int, pose: Transform, twist: Message | None = None) -> bool:
+        """Take the next sample, with a geometry_msgs/Twist if it has one; say whether it jumped."""
+        last = self._last
+        self._last = sample = stamp, pose
         if last is None:
-            return
-        then, before = last
-        seconds, size = (stamp - then) / SECOND, self._dimension
-        distance = math.dist(pose[:size], before[:size])
-        chord = math.dist(pose[3:], before[3:])
-        # Of q and -q, the nearer.
-        angle = 4 * math.asin(math.sqrt(max(min(chord * chord, 4 - chord * chord), 0.0)) / 2)
-        if judge and not self._is_motion(pose, distance, angle, seconds, twist):
+            return False
+        large = math.dist(last[1], pose) > _SMALL
+        if large and last is not self._doubted and not self._is_motion(last, sample, twist):
             jumps = self.jumps
             if len(jumps) < _MOST_JUMPS or jumps[-_MOST_JUMPS].after < stamp - _WITHIN:
-                self._bridge(then, stamp, before, pose)
-                return
-        kept = math.exp(-seconds / _MEMORY) if self._last_step else 0.0
-        self._distance.note(distance, seconds, kept)
-        self._angle.note(angle, seconds, kept)
-        self._last_step = before, pose, seconds
+                self._bridge(*last, *sample)
+                return True
+        self._steps.append((last, sample))
+        return False
 
-    def _is_motion(
-        self, pose: Transform, distance: float, angle: float, seconds: float, twist: Twist | None
-    ) -> bool:
-        speed = math.hypot(*twist.linear) if twist else 0.0
-        turn_rate = math.hypot(*twist.angular) if twist else 0.0
-        # A pause long enough to drive anywhere in, that ends exactly at the origin, is a restart.
-        restarted = seconds > _COAST and math.hypot(*pose[:3]) < _AT_ORIGIN
-        return self._distance.allows(
-            distance, _COAST if restarted else seconds, speed
-        ) and self._angle.allows(angle, seconds, turn_rate)
+    def _is_motion(self, start: _Sample, end: _Sample, twist: Message | None) -> bool:
+        for part, reach in enumerate(_REACHES):
+            size, seconds = self._size(part, start, end)
+            # A pause long enough to drive anywhere in, that ends at the very origin, is a restart.
+            if part == 0 and math.hypot(*end[1][:3]) < _AT_ORIGIN:
+                seconds = min(seconds, _COAST)
+            if not reach.allows(size, seconds, self._usual(part, seconds, twist)):
+                return False
+        return True
 
-    def _bridge(self, then: int, stamp: int, before: Transform, pose: Transform) -> None:
+    def _usual(self, part: int, seconds: float, twist: Message | None) -> Iterator[float]:
+        """Yield the size of step that each earlier step explains, and that the twist does."""
+        if not self._steps:
+            yield _REACHES[part].unknown_rate * seconds
+        for start, end in reversed(self._steps):
+            size, its_seconds = self._size(part, start, end)
+            # Stamps that come in bursts would make any step look fast.
+            stretch = max(seconds / max(its_seconds, 0.01), 1.0)
+            yield size * stretch * math.exp((end[0] - self._steps[-1][1][0]) / SECOND / _MEMORY)
+        if stated := stated_twist(twist):
+            yield math.hypot(*stated[part]) * seconds
+
+    def _size(self, part: int, start: _Sample, end: _Sample) -> tuple[float, float]:
+        """Return a step's distance (part 0) or angle (part 1), and its seconds."""
+        (then, before), (now, after) = start, end
+        if part == 0:
+            size = math.dist(before[: self._dimension], after[: self._dimension])
+        else:
+            square = math.dist(before[3:], after[3:]) ** 2
+            size = 4 * math.asin(math.sqrt(abs(min(square, 4 - square))) / 2)  # q is also -q
+        return size, (now - then) / SECOND
+
+    def _bridge(self, then: int, before: Transform, stamp: int, pose: Transform) -> None:
         expected = before
-        if self._last_step:
-            start, end, seconds = self._last_step
-            share = min(min((stamp - then) / SECOND, _COAST) / seconds, 3.0)
+        if self._steps:
+            (began, start), (ended, end) = self._steps[-1]
+            share = min(min(stamp - then, _COAST * SECOND) / (ended - began), 3.0)
             expected = before @ IDENTITY.towards(start.inverse() @ end, share)
         jumps = self.jumps
         old = jumps[-1].seams[1] if jumps else IDENTITY

@@ -9,16 +9,16 @@ from contextlib import suppress
 from smc_localization.geometry.buffer import SECOND, Track, TransformBuffer, TransformError
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.pipeline.frames import Frames, choices_in_tf, link_below
-from smc_localization.pipeline.jumps import Bridge, Twist, seam, twist_between
+from smc_localization.pipeline.jumps import Bridge, Twist, seam, stated_twist, twist_between
 from smc_localization.pipeline.messages import Message, bare, stamp_of, transform_of
 from smc_localization.pipeline.parameters import PipelineParameters
-from smc_localization.pipeline.timing import JUMP, StampGate
+from smc_localization.pipeline.timing import JUMP, SHORTEST_LEAP, StampGate
 
 _GAP = SECOND  # between samples further apart than this, nobody knows where the base was
 _TOPIC_GRACE = SECOND  # how long the topic has to name the frames before TF's are guessed
 _TWIST_TIME = SECOND // 20  # over which a velocity is measured
 
-_Sample = tuple[str, Transform, Twist | None]  # the parent, the pose in it, and the velocity
+_Sample = tuple[str, Transform, Message | None]  # the parent, the pose in it, and the twist
 
 
 class Odometry:
@@ -50,8 +50,7 @@ class Odometry:
         # Only the topic and the source are watched for jumps.
         self._bridges = {self._topic: Bridge(dimension)}
         self._bridge = Bridge(dimension)  # the source's
-        self._disordered: set[Track] = set()  # those that refused a sample since their last
-        self._twist: Twist | None = None  # of the topic's newest sample
+        self._twist: Message | None = None  # of the topic's newest sample
 
     def add_message(self, message: Message) -> None:
         """Take a nav_msgs/Odometry."""
@@ -71,7 +70,7 @@ class Odometry:
         body = message.pose.pose
         pose = transform_of(body.position, body.orientation, self._counters)
         if pose is not None:
-            self._offer(self._topic, stamp_of(message), (frames[0], pose, _twist_of(message)))
+            self._offer(self._topic, stamp_of(message), (frames[0], pose, message.twist.twist))
 
     def add_transform(self, parent: str, child: str, item: Message, static: bool) -> None:
         """Take a geometry_msgs/TransformStamped between these frames."""
@@ -175,8 +174,9 @@ class Odometry:
 
     def twist(self) -> Twist:
         """Return the base's newest velocity: as the topic states it, or else as it has moved."""
-        if self._twist and self.source == "topic" and self.frames == self._topic_frames:
-            return self._twist
+        is_base = self.source == "topic" and self.frames == self._topic_frames
+        if is_base and (stated := stated_twist(self._twist)):
+            return stated
         now = self.newest
         then = max(now - _TWIST_TIME, self.oldest)
         try:
@@ -229,43 +229,48 @@ class Odometry:
         return self._bridges[track]
 
     def _offer(self, track: Track, stamp: int, sample: _Sample) -> None:
-        samples, stray = self._gates[track].admit(track.stamps, stamp, sample)
+        gate, stamps = self._gates[track], track.stamps
+        if stamps and 0 < stamp - stamps[-1] <= SHORTEST_LEAP and gate.held is None:  # as usual
+            self._append(track, stamp, *sample)
+            return
+        samples, stray = gate.admit(stamps, stamp, sample)
         if stray and track is self._track:
             self._counters["stray_odometry"] += 1
         for its_stamp, its_sample in samples:
             self._extend(track, its_stamp, *its_sample)
 
     def _extend(
-        self, track: Track, stamp: int, parent: str, pose: Transform, twist: Twist | None
+        self, track: Track, stamp: int, parent: str, pose: Transform, twist: Message | None
     ) -> None:
         stamps, bridge, is_source = track.stamps, self._bridges.get(track), track is self._track
         looped = bool(stamps) and 0 != stamp < stamps[-1] - JUMP
         if stamps and stamp <= stamps[-1] and not looped:
             # Not sorted in: that would change the past, for some orders of arrival and not others.
             if stamp < stamps[-1] and bridge:
-                self._disordered.add(track)
+                bridge.doubt()
             if is_source:
                 kind = "repeated" if stamp == stamps[-1] else "backward"
                 self._counters[f"{kind}_odometry"] += 1
             return
         if looped:
             track.clear()
-        track.add(stamp, parent, pose)
-        if track is self._topic:
-            self._twist = twist
-        if bridge:
-            if looped:
+            if bridge:
                 bridge.restart()
-            count = bridge.count
-            bridge.add(stamp, pose, twist, judge=track not in self._disordered)
-            self._disordered.discard(track)
-            if is_source and bridge.count > count:
-                self._counters["odometry_jumps"] += 1
+        self._append(track, stamp, parent, pose, twist)
         if looped and is_source:
             if len(stamps) > 1:
                 self._on_jump()
             else:
                 self._counters["stray_odometry"] += 1
+
+    def _append(
+        self, track: Track, stamp: int, parent: str, pose: Transform, twist: Message | None
+    ) -> None:
+        track.add(stamp, parent, pose)
+        if bridge := self._bridges.get(track):
+            self._twist = twist or self._twist
+            if bridge.add(stamp, pose, twist) and track is self._track:
+                self._counters["odometry_jumps"] += 1
 
     def _find_frames(self, sensor_frame: str, final: bool) -> Frames | None:
         given, topic, wanted = self._given, self._topic_frames, self._parameters.odom_source
@@ -323,10 +328,3 @@ class Odometry:
         if before != after:
             self._seam = seam(before, after, self._dimension)
         return True
-
-
-def _twist_of(message: Message) -> Twist | None:
-    """Return a message's twist, unless it is left at zero or is not a number."""
-    linear, angular = message.twist.twist.linear, message.twist.twist.angular
-    twist = Twist((linear.x, linear.y, linear.z), (angular.x, angular.y, angular.z))
-    return twist if 0.0 < math.hypot(*twist.linear, *twist.angular) < math.inf else None

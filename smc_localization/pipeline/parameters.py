@@ -69,11 +69,6 @@ class PipelineParameters(Parameters):
         self.topics()
         self.first_pose()
 
-    @property
-    def scan_topic_names(self) -> list[str]:
-        """Each scan topic once."""
-        return [topic for topic, name in self.topics().items() if name == "scan_topics"]
-
     def topics(self) -> dict[str, str]:
         """Return each sensor and camera_info topic once, with the parameter that names it."""
         found: dict[str, tuple[str, str]] = {}

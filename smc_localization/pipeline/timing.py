@@ -13,7 +13,7 @@ PATIENCE = HISTORY // 2
 
 _SILENT_PERIODS = 3
 _LONGEST_PERIOD = 5 * SECOND
-_SHORTEST_LEAP = SECOND // 4
+SHORTEST_LEAP = SECOND // 4
 
 
 class Pulse:
@@ -50,7 +50,7 @@ class StampGate(Generic[Sample]):
             return [(stamp, sample)], False
         last = stamps[-1]
         period = last - stamps[-2] if len(stamps) > 1 else JUMP
-        pause = min(max(_SHORTEST_LEAP, _SILENT_PERIODS * period), JUMP)
+        pause = min(max(SHORTEST_LEAP, _SILENT_PERIODS * period), JUMP)
         if not stamp or last - JUMP <= stamp <= last + pause:
             if stamp <= last:
                 self.held = held  # this one settles nothing

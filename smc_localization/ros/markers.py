@@ -54,7 +54,7 @@ def _labels(landmarks: LandmarkMap, size: float) -> list[Marker]:
     labels = [_label(slot) for slot in range(len(named))]
     for label, k in zip(labels, named, strict=True):
         label.text = f"{landmarks.classes[k]} {landmarks.tags[k]}".strip()
-        x, y, z = *landmarks.positions[k, :2].tolist(), float(landmarks.positions[k, 2:].sum())
+        x, y, z = np.append(landmarks.positions[k], 0.0)[:3].tolist()
         place = label.pose.position
         place.x, place.y, place.z, label.scale.z = x, y, z + 1.5 * size, 1.5 * size
     return labels

@@ -117,6 +117,15 @@ def test_one_stray_stamp_is_dropped_and_is_no_loop(source, off):
     assert pipeline.estimator.forgotten == 0
 
 
+def test_a_stamp_that_is_a_little_ahead_causes_no_jump():
+    samples = [
+        (ms, *odom(ms + 200 * (ms == 1000), Transform(ms / 100))[1:]) for ms in range(0, 2001, 20)
+    ]
+    pipeline, rows = replay(by_time([static(), scan(0), scan(2000)], samples))
+    assert "odometry_jumps" not in pipeline.counters
+    assert_near(rows[-1].pose, Transform(20.0))
+
+
 def test_a_stray_first_stamp_is_no_loop():
     pipeline, rows = replay([odom(10**9), *plain_drive()])
     assert "time_jumps" not in pipeline.counters

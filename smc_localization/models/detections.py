@@ -1,16 +1,18 @@
 """The front end for objects that a detector has placed in space."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from smc_localization.base.arrays import Floats, Records
-from smc_localization.base.parameters import Parameters
+from smc_localization.base.parameters import Parameters, parameter
 from smc_localization.geometry.transform import Transform
 from smc_localization.maps.labels import label_code
 from smc_localization.models.coverage import Coverage
 from smc_localization.models.moment import Moment
+from smc_localization.models.observation import EDGE_WARP, NO_WARP
 from smc_localization.models.outlook import (
     AGAINST_Z,
     ALONG_X,
@@ -27,6 +29,16 @@ from smc_localization.models.sighting import Sighting
 _CERTAINTY = 0.3
 _AXES = {ALONG_X: "x", ALONG_Z: "z", AGAINST_Z: "-z"}
 _LEAST_VARIANCE = 1e-10  # m²
+
+
+@dataclass(frozen=True)
+class DetectionParameters(Parameters):
+    """What counts as a landmark among detections."""
+
+    moving_classes: str = parameter(
+        "person,pedestrian,car,truck,bus,vehicle,bicycle,cyclist,motorcycle,forklift,robot,dog,cat",
+        "Classes that are never landmarks, separated by commas.",
+    )
 
 
 class Detections(NamedTuple):
@@ -63,14 +75,18 @@ class Gaze:
 class DetectionFrontEnd:
     """Observes one detector's objects."""
 
-    def __init__(self, _: Parameters, dimension: int) -> None:
+    def __init__(self, parameters: DetectionParameters, dimension: int) -> None:
         self._dimension, self._gaze = dimension, Gaze()
         self._guessing = True
+        self._moving = {name.strip().lower() for name in parameters.moving_classes.split(",")} - {
+            ""
+        }
 
     def sighting(self, detections: Detections, moment: Moment) -> Sighting:
         """Return the objects, with their own covariance where it is usable."""
         size = self._dimension
-        kept = np.flatnonzero(in_reach(detections.points))
+        stays = [text.strip().lower() not in self._moving for text in detections.classes]
+        kept = np.flatnonzero(in_reach(detections.points) & np.array(stays, bool))
         points, covariances = detections.points[kept], detections.covariances[kept]
         ranges = lengths(points)
         forward = self._gaze.follow(points / ranges[:, None])
@@ -88,7 +104,7 @@ class DetectionFrontEnd:
             observations,
             self._gaze.coverage.view_with(observations["point"]),
             guessed_noise=self._guessing,
-            camera=self._guessing,
+            warp=EDGE_WARP if self._guessing else NO_WARP,
             labels=name(observations, "kind", classes) | name(observations, "tag", ids),
         )
 

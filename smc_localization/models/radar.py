@@ -11,6 +11,7 @@ from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.coverage import Coverage
 from smc_localization.models.doppler import Agreement, EgoMotion
 from smc_localization.models.moment import Moment
+from smc_localization.models.observation import SURFACE_WARP
 from smc_localization.models.outlook import (
     ALONG_X,
     FARTHEST,
@@ -25,6 +26,7 @@ _SIGNS = {"auto": 0, "receding": 1, "approaching": -1}
 _MEANINGS = {sign: meaning for meaning, sign in _SIGNS.items()}
 _CERTAINTY = 0.5  # a radar's targets fade in and out
 _LEAKAGE = 0.3  # m; nearer returns come from the antenna and its cover
+_LANDMARK_RANGE = 70.0  # m; beyond it a beam is as wide as landmarks are apart
 _FASTEST = 1e3  # m/s
 _TRACKING_LAG = 0.1  # s
 _ELEVATION_SIGMA, _BEAM_SIGMA = 0.05, 0.15  # rad: if elevation is measured, and if not
@@ -72,6 +74,7 @@ class RadarFrontEnd:
         still, velocity = self._motion(rays, returns.dopplers[valid], doubts, mount, moment)
         strengths = np.fmax(returns.strengths[valid][still], -FARTHEST)
         kept = np.flatnonzero(still)[point_targets(points[still], strengths)]
+        kept = kept[ranges[kept] < _LANDMARK_RANGE]
         self._returns += len(points)
         self._moving += len(points) - len(strengths)
         self._targets += len(kept)
@@ -81,7 +84,9 @@ class RadarFrontEnd:
         sigmas[:, 2] = _ELEVATION_SIGMA if returns.points[valid, 2].any() else _BEAM_SIGMA
         observations = ranged_observations(points[kept], sigmas, size)
         view = self._coverage.view_with(observations["point"])
-        return Sighting(mount, observations, view, guessed_noise=True, velocity=velocity)
+        return Sighting(
+            mount, observations, view, guessed_noise=True, velocity=velocity, warp=SURFACE_WARP
+        )
 
     def notes(self) -> dict[str, str]:
         """Return what is known of Doppler, and what has become of the returns."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.models import cloud, lidar, radar
 from smc_localization.models.boxes import BoxFrontEnd, BoxParameters
-from smc_localization.models.detections import DetectionFrontEnd
+from smc_localization.models.detections import DetectionFrontEnd, DetectionParameters
 from smc_localization.models.moment import FrontEnd
 from smc_localization.pipeline.clouds import read_cloud, read_radar
 from smc_localization.pipeline.detections import read_boxes, read_detections
@@ -15,7 +15,9 @@ from smc_localization.pipeline.messages import MOST_BEAMS, Message, scan_of
 
 
 @dataclass(frozen=True)
-class SensorParameters(lidar.LidarParameters, radar.RadarParameters, BoxParameters):
+class SensorParameters(
+    DetectionParameters, lidar.LidarParameters, radar.RadarParameters, BoxParameters
+):
     """The parameters of every front end."""
 
 

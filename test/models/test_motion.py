@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from benchmarks import planar
 from smc_localization.estimators.fastslam.filter import FastSlam
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
-from benchmarks import planar
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.motion import motion_model
 from smc_localization.models.observation import cartesian_observations

@@ -43,7 +43,9 @@ def _likeliest(pairs: Pairs) -> Floats:
     weights = 1.0 / pairs.variances
     here, there = np.average(pairs.seen, 0, weights), np.average(pairs.mapped, 0, weights)
     products = (pairs.mapped - there).T @ ((pairs.seen - here) * weights[:, None])
-    left, _, right = np.linalg.svd(products + 0.5 * np.tensordot(pairs.turn_weights, pairs.turns, 1))
+    left, _, right = np.linalg.svd(
+        products + 0.5 * np.tensordot(pairs.turn_weights, pairs.turns, 1)
+    )
     left[:, -1] *= np.linalg.det(left @ right)
     return np.column_stack([left @ right, there - left @ right @ here])
 

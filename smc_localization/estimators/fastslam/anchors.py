@@ -70,7 +70,9 @@ class Anchors:
         anchors = store_.anchors[: store_.used["anchors"][0]]
         gaps = anchors["gap"]
         wanted = np.flatnonzero(gaps < _HORIZON * joint.state["reach"][0])
-        wanted = wanted[np.argsort(gaps[wanted], kind="stable")[: int(_MOST_WANTED * len(joint.nodes))]]
+        wanted = wanted[
+            np.argsort(gaps[wanted], kind="stable")[: int(_MOST_WANTED * len(joint.nodes))]
+        ]
         gaps[:] = math.inf
         gaps[wanted] = 0.0
         if (anchors["node"][wanted] == NONE).any():

@@ -57,7 +57,7 @@ def take_observations(
         frame.observations[count] = given[index]
         observation = frame.observations[count]
         if sensor.warp != NONE:
-            unwarp(observation, state.warps[sensor.warp])
+            unwarp(observation, sensor.warp_kind, state.warps[sensor.warp])
         area = widen(observation, scale, state.landmark_variance + 1e-12, state.reach)
         noise, point = load(observation.noise), load(observation.point)
         finite = 0.0 < determinant(noise) < math.inf and 0 < dot(point, point) < 1e8

@@ -19,15 +19,15 @@ from smc_localization.geometry.rigid import (
 )
 from smc_localization.maps.landmark_store import NONE, Store
 from smc_localization.maps.pages import Pages, entry_of, fill, make_writable, share
-from smc_localization.models.observation import first_sight, linearise, off_axis
+from smc_localization.models.observation import by_warp, first_sight, linearise
 
 _AGREED, _SLIPPED, _NEW = 0.5, 0.5, 0.2  # shares of the weight
 _GATE, _STAYED_PUT = 50.0, 10.0  # squared Mahalanobis distances
 # Seen from one spot, a landmark repeats its error. It counts in full after this much travel, in
 # reaches, and never for less than the given share.
 _NEW_VIEW, _LEAST_NOVELTY = 0.003, 0.05
-_SLOWEST_LEARNING, _LARGEST_LESSON = 0.003, 6.0
-_NARROWEST, _WIDEST = 0.02, 10.0  # times a guessed standard deviation
+_SLOWEST_LEARNING, _LARGEST_LESSON = 0.003, 2.0
+_NARROWEST, _WIDEST = 0.02, 5.0  # times a guessed standard deviation
 _CLUTTER_MEMORY = 0.05  # a frame's share in the count of unexplained observations
 
 
@@ -95,8 +95,8 @@ def absorb_matches(joint: Joint, store_: Store, sensors: Records, frame: Frame) 
                 )
                 depends(joint, slot_row(state, verdict.slot), by_slot)
                 if sensor.warp != NONE and observation.polar:
-                    by_warp = replaced(position * 0.0, 0, observation.range * off_axis(observation))
-                    depends(joint, state.freedom + sensor.warp, by_warp)
+                    longer = replaced(position * 0.0, 0, by_warp(observation, sensor.warp_kind))
+                    depends(joint, state.freedom + sensor.warp, longer)
                 weight = novelty if slot.confirmed and not state.slipped else 1.0
                 gate = _GATE if slot.confirmed else _STAYED_PUT
                 if not absorb(joint, innovation, load(observation.noise), weight, gate) <= gate:
@@ -104,7 +104,9 @@ def absorb_matches(joint: Joint, store_: Store, sensors: Records, frame: Frame) 
                     verdict.slot = NONE
                     continue
                 if state.guessed_noise and slot.confirmed:
-                    _learn_noise(state, sensor, novelty)
+                    _learn_noise(
+                        state, sensor, novelty, _is_ambiguous(joint, verdict, frame.candidates[j])
+                    )
                 if observation.turn_variance > 0.0 and slot.row != NONE:
                     absorb_orientation(joint, store_, slot, observation, rotation_of(eye), weight)
                 _note_match(state, slot)
@@ -125,12 +127,25 @@ def _note_match(state: Record, slot: Record) -> None:
 
 
 @inner
-def _learn_noise(state: Record, sensor: Record, novelty: float) -> None:
-    """Climb the likelihood of the last innovation, by ever smaller steps."""
+def _is_ambiguous(joint: Joint, verdict: Record, candidates: Records) -> bool:
+    rivals = 0
+    for k in range(verdict.candidates):
+        rivals += joint.slots[candidates[k].slot].confirmed and candidates[k].rank < _STAYED_PUT
+    return rivals > 1
+
+
+@inner
+def _learn_noise(state: Record, sensor: Record, novelty: float, ambiguous: bool) -> None:
+    """Climb the likelihood of the last innovation, by ever smaller steps.
+
+    Among dense landmarks, wider noise brings wrong matches, and those would widen it further. So
+    outliers count little, and an ambiguous match narrows it.
+    """
     rate = novelty * max(1.0 / (sensor.lessons + 10.0), _SLOWEST_LEARNING)
     sensor.lessons += novelty
     for axis in range(state.dimension):
-        scale = sensor.scale[axis, axis] * math.exp(rate * min(state.lesson[axis], _LARGEST_LESSON))
+        lesson = -0.5 if ambiguous else min(state.lesson[axis], _LARGEST_LESSON)
+        scale = sensor.scale[axis, axis] * math.exp(rate * lesson)
         sensor.scale[axis, axis] = min(max(scale, _NARROWEST), _WIDEST)
 
 

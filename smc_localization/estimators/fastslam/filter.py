@@ -29,6 +29,8 @@ _SEARCH_PERIOD = 0.5  # seconds
 _GRACE = 2.0  # seconds that a given pose has to prove itself before others are looked for
 # Ranges share a bias that no number of them reveals, and that stretches a new map.
 _SCALE_ERROR = 3e-4
+# In a loaded map, the errors of the map and the mounts do not average out. In reaches:
+_MAP_ERROR = 1e-3
 _FARTHEST = 1e9  # metres
 
 
@@ -43,6 +45,7 @@ class FastSlam:
             raise InputError("with mapping false, a map that has landmarks must be given")
         self._exact = np.zeros(Shapes.of(self._dimension).spread)
         self._least = _LEAST_VARIANCE * np.eye(len(self._exact))
+        self._shared = self._exact.copy()
         self._senses = Senses(self._dimension)
         self._legs: list[PlacedLeg] = []
         self._updates = self._reinitialisations = 0
@@ -76,7 +79,7 @@ class FastSlam:
         step = tracker.step(self._updates, seconds, matrices, sighting)
         self._reinitialisations += step.weights.degenerate
         if self._search:
-            self._check(seconds)
+            self._check(self._search, seconds, sighting.sensor)
         else:
             self._health.note_unmapped(tracker.state, seconds, tracker.motion["distance"])
         return Estimate(
@@ -145,10 +148,16 @@ class FastSlam:
         self._tracker = Tracker(parameters, self._senses, known, matrix, covariance)
         self._origin = matrix[:, -1]
 
-    def _check(self, seconds: float) -> None:
+    def _check(self, search: Search, seconds: float, sensor: str) -> None:
         tracker, health = self._tracker, self._health
         was_tracking = health.status is Status.TRACKING
-        health.note(tracker.state, seconds, float(tracker.motion["distance"]))
+        state, distance = tracker.state, float(tracker.motion["distance"])
+        misplaced = state["matched"] > state["fixed_matched"] and search.misplaces_an_id(
+            tracker.joint
+        )
+        health.note(state, seconds, distance, sensor, misplaced)
+        shared = self._parameters.landmark_sigma**2 + (_MAP_ERROR * state["reach"]) ** 2
+        self._shared[: self._dimension, : self._dimension] = shared * np.eye(self._dimension)
         if health.status is Status.TRACKING:
             self._placement, self._rivals = IDENTITY, self._exact
         elif was_tracking or tracker.state["time"] >= self._next_search:
@@ -213,7 +222,7 @@ class FastSlam:
             kept = [0, 1, 5] if dimension == 2 else slice(None)
             axes = np.kron(np.eye(2), rotation)[kept][:, kept]
             covariance = axes @ covariance @ axes.T
-        return covariance + self._rivals
+        return covariance + self._rivals + self._shared
 
 
 def warm_up(dimension: int) -> None:

@@ -28,7 +28,9 @@ _COUNTS = record(frames=int, matches=int, travel=float)
 def _types(dimension: int) -> tuple[np.dtype[np.void], ...]:
     pose = Shapes.of(dimension).pose
     key_frame = record(update=int, pose=pose, odometry=pose)
-    match = record(frame=int, id=int, confirmed=bool, mount=pose, warp=int, warped_by=float)
+    match = record(
+        frame=int, id=int, confirmed=bool, mount=pose, warp=int, warp_kind=int, warped_by=float
+    )
     return key_frame, motion_type(dimension), match, observation_type(dimension)
 
 
@@ -169,8 +171,10 @@ def _add(
     frame.update = update
     store(frame.pose, pose)
     store(frame.odometry, read(odometry, 0, 0, pose, pose.T))
-    eventful = used.frames == 0 or state.confirmations > 0 or state.slipped
-    new_view = state.observations > 0 and state.travel - sensor.logged > _CLOSEST
+    eventful = used.frames == 0 or state.slipped or 4 * state.confirmations > state.matched
+    # The more a frame sees, the less is lost by leaving some frames out.
+    spacing = _CLOSEST * max(state.matched * state.reach / 60.0, 1.0)
+    new_view = state.observations > 0 and state.travel - sensor.logged > spacing
     if not (eventful or new_view or state.travel - used.travel > _FARTHEST):
         return
     for j in range(state.observations):
@@ -179,6 +183,7 @@ def _add(
             match = log.matches[used.matches]
             match.frame, match.id, match.confirmed = used.frames, verdict.id, verdict.confirmed
             match.warp, match.warped_by = sensor.warp, state.warps[max(sensor.warp, 0)]
+            match.warp_kind = sensor.warp_kind
             store(match.mount, load(state.mount))
             log.observations[used.matches] = work.observations[j]
             used.matches += 1
@@ -188,11 +193,12 @@ def _add(
 
 @kernel
 def rewarp(log: Log, joint: Joint) -> None:
-    """Correct a copy of the log by what has been learnt of the cameras since."""
+    """Correct a copy of the log by what has been learnt of the sensors since."""
     for k in range(len(log.matches)):
         match = log.matches[k]
         if match.warp != NONE:
-            unwarp(log.observations[k], joint.state[0].warps[match.warp] - match.warped_by)
+            since = joint.state[0].warps[match.warp] - match.warped_by
+            unwarp(log.observations[k], match.warp_kind, since)
 
 
 @kernel

@@ -128,7 +128,7 @@ def check_ids(joint: Joint, store_: Store, pages: Pages, sensors: Records, frame
     still fit, and those that do not, vote with their visits.
     """
     state, disputed, against, since = joint.state[0], NONE, 0, math.inf
-    state.unchecked = state.fixed_disputed = 0
+    state.unchecked = 0
     gaps = position_of(load(state.mount)) * 0.0
     for index in range(state.slots):
         slot = joint.slots[index]
@@ -157,7 +157,6 @@ def check_ids(joint: Joint, store_: Store, pages: Pages, sensors: Records, frame
                 state.mobile += 1
             continue
         state.unchecked += 1
-        state.fixed_disputed += twin.traits.fixed
         gaps, disputed, since = gaps + gap, index, min(since, slot.opened)
         against += twin.traits.visits
     heard = state.unchecked >= 2 or state.time - since > _HEARING

@@ -27,6 +27,7 @@ from smc_localization.models.observation import surprise, trust
 
 # Learnt noise is this much wider than the likeliest, since real errors are not independent.
 CAUTION = 1.5
+_SENSOR_CAUTION = 2.0  # more, to make up for the outliers that its lessons leave out
 
 
 @inner
@@ -116,7 +117,7 @@ def absorb(joint: Joint, innovation: Mat, noise: Mat, weight: float, gate: float
     pull = information @ innovation
     for axis in range(len(innovation)):
         # The slope of the log-likelihood by the log of this variance, doubled.
-        slope = CAUTION * pull[axis, 0] ** 2 - information[axis, axis]
+        slope = _SENSOR_CAUTION * pull[axis, 0] ** 2 - information[axis, axis]
         state.lesson[axis] = noise[axis, axis] * slope
     whiten = whitener((spread + noise * (1.0 / weight - 1.0)) * (1.0 / trust(squared)))
     for i in range(size):
@@ -142,11 +143,14 @@ def commit(joint: Joint) -> None:
         for k in range(0, count, 4):  # four at a time, or the stores would set the pace
             a, b, c, d = factors[k], factors[k + 1], factors[k + 2], factors[k + 3]
             ai, bi, ci, di = a[i], b[i], c[i], d[i]
-            for j in range(size):
+            for j in range(i + 1):
                 row[j] -= ai * a[j] + bi * b[j] + ci * c[j] + di * d[j]
     state.factors = 0
     _move_mean(joint, size)
     _follow_mean(joint, size)
+    for i in range(size):  # so far only the lower triangle was kept
+        for j in range(i):
+            covariance[j, i] = covariance[i, j]
 
 
 @inner
@@ -162,7 +166,9 @@ def _move_mean(joint: Joint, size: int) -> None:
     like, bias, point = load(state.noise), load(state.bias), load(state.lesson)
     store(state.noise, like + read_vector(correction, 0, like))
     store(state.bias, bias + read_vector(correction, state.first_bias, bias))
-    store(state.warps, load(state.warps) + read_vector(correction, state.freedom, load(state.warps)))
+    store(
+        state.warps, load(state.warps) + read_vector(correction, state.freedom, load(state.warps))
+    )
     for node in range(len(joint.nodes)):
         row = node_row(state, node)
         change = read_vector(correction, row, like)
@@ -193,8 +199,8 @@ def _follow_mean(joint: Joint, size: int) -> None:
         turn = state.vehicle + state.dimension + axis
         arm, half = joint.factors[axis], joint.factors[turns]
         for i in range(size):
-            half[i] = covariance[turn, i] + 0.5 * covariance[turn, turn] * arm[i]
+            half[i] = covariance[max(i, turn), min(i, turn)] + 0.5 * covariance[turn, turn] * arm[i]
         for i in range(size):
             row, arm_i, half_i = covariance[i], arm[i], half[i]
-            for j in range(size):
+            for j in range(i + 1):
                 row[j] += arm_i * half[j] + half_i * arm[j]

@@ -27,12 +27,13 @@ def follow_jolt(joint: Joint, frame: Frame) -> bool:
     pairs = Pairs(points, slots["position"], variances, seen["rotation"], np.zeros(len(seen)))
     found = align(pairs, LEAST_MISPLACED)
     if found:
-        _move(joint, frame, found[0])
+        move_vehicle(joint, frame, found[0])
     return found is not None
 
 
 @kernel
-def _move(joint: Joint, frame: Frame, target: Floats) -> None:
+def move_vehicle(joint: Joint, frame: Frame, target: Floats) -> None:
+    """Put the vehicle at a pose, and doubt the last motion by as much as that moves it."""
     before = load(joint.nodes[0].pose)
     after = read(target, 0, 0, before, before.T)
     change = change_from(before, after)

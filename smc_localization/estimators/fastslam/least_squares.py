@@ -13,7 +13,7 @@ from smc_localization.estimators.fastslam.history import Leg, Log
 from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.maps.landmark_store import NONE
 
-_PLAIN_ITERATIONS, _MOST_ITERATIONS = 2, 12  # online poses are off by whole loop closures at first
+_MOST_ITERATIONS, _STALE_TURN = 12, 0.02  # radians
 _SETTLED = 0.25  # of a typical observation's standard deviation
 _FRAMES_PER_BIAS = 100
 _DOUBLE = 3.0  # standard deviations between two landmarks that may be one
@@ -28,9 +28,9 @@ def solve(leg: Leg) -> tuple[Records, LandmarkMap]:
     if not counted.any():
         return frames, leg.landmarks
     problem = _Problem(leg, Log(frames.copy(), motions, matches[counted], observations[counted]))
-    problem.iterate(_PLAIN_ITERATIONS)
-    while problem.merge_doubles():
-        problem.iterate(0)
+    problem.iterate(robust=False)  # online poses are off by whole loop closures
+    if problem.merge_doubles():
+        problem.iterate(robust=True)
     return problem.log.frames, problem.landmarks()
 
 
@@ -67,25 +67,34 @@ class _Problem:
             (len(log.matches), self._dimension, self._freedom + self._dimension + 1)
         )
 
-    def iterate(self, plain: int) -> None:
-        """Step until nothing moves; after `plain` steps, outliers lose their weight."""
-        for iteration in range(_MOST_ITERATIONS):
-            jacobian, residual = self._linearised(robust=iteration >= plain)
-            normal = (jacobian.T @ jacobian).tocsc() + _EXACT * sparse.identity(
-                self._size, format="csc"
-            )
-            # Symmetric and positive, so no pivoting, which would undo the ordering.
-            factors = splu(normal, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+    def iterate(self, robust: bool) -> None:
+        """Step until nothing moves. Once the steps are small, outliers lose their weight."""
+        factors = None
+        for _ in range(_MOST_ITERATIONS):
+            jacobian, residual = self._linearised(robust)
+            if factors is None:
+                normal = jacobian.T @ jacobian + _EXACT * sparse.identity(self._size, format="csc")
+                # Symmetric and positive, so no pivoting, which would undo the ordering.
+                factors = splu(
+                    normal.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}
+                )
             change = factors.solve(jacobian.T @ residual)
             if not np.isfinite(change).all():
                 return
             poses, biases, points = np.split(change, [self._first_bias, self._first_landmark])
-            move_frames(self.log.frames, poses.reshape(-1, self._freedom))
-            self._start_change += poses[: self._freedom]
+            poses = poses.reshape(-1, self._freedom)
+            move_frames(self.log.frames, poses)
+            self._start_change += poses[0]
             self._biases += biases.reshape(-1, self._bias_count)
             self._positions += points.reshape(-1, self._dimension)
-            if iteration >= plain and np.abs(points).max() < _SETTLED * self._typical_sigma():
+            if robust and np.abs(points).max() < _SETTLED * self._typical_sigma():
                 return
+            # Factoring takes most of the time, and old factors serve while little has turned.
+            turns = np.abs(poses[:, self._dimension :])
+            if np.quantile(turns.max(axis=1), 0.99) > _STALE_TURN or turns.max() > 10 * _STALE_TURN:
+                factors = None
+            else:
+                robust = True
 
     def _typical_sigma(self) -> float:
         return float(

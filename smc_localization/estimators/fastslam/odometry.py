@@ -149,6 +149,9 @@ def absorb_velocity(
     by_step = to_sensor @ carry_point(rotation_of(step) @ place)
     innovation = read_vector(velocity, 0, place) - to_sensor @ (to_parent(step, place) - place)
     noise = read(covariance, 0, 0, place, place) + sandwich(by_step, load(motion.covariance))
+    # Its direction is only as good as the mount's, and would bend the heading.
+    along = read_vector(velocity, 0, place)
+    noise += identity(place) * dot(along, along) - along @ along.T
     depends(joint, state.first_bias, by_step @ load(motion.by_bias))
     absorb(joint, innovation, noise, _DOPPLER_WEIGHT, _DOPPLER_GATE)
 

@@ -49,7 +49,9 @@ def step_particles(
     matches, count = frame.matches, state.observations
     mount, bias_like = load(state.mount), load(state.bias)
     kept = math.exp(-motion.distance / (_BIAS_MEMORY * state.reach))
-    spread_of_bias = read(joint.covariance, state.first_bias, state.first_bias, bias_like, bias_like)
+    spread_of_bias = read(
+        joint.covariance, state.first_bias, state.first_bias, bias_like, bias_like
+    )
     renewal = cholesky(spread_of_bias * (1.0 - kept * kept))
     for i in range(start, stop):
         particle, key = particles[i], stream(state.key, i)

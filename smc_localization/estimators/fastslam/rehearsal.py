@@ -3,6 +3,7 @@
 import numpy as np
 
 from smc_localization.estimators.fastslam.factors import match_factors, motion_factors, move_frames
+from smc_localization.estimators.fastslam.jolts import move_vehicle
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
 from smc_localization.estimators.fastslam.senses import Senses
 from smc_localization.estimators.fastslam.state import NODES
@@ -29,9 +30,8 @@ def rehearse(dimension: int) -> None:
     standing = Velocity(np.zeros(dimension), unit, IDENTITY, 1.0)
     for update in range(1, 4):
         tracker.step(update, 1.0, path[:1], Sighting(IDENTITY, seen, velocity=standing))
-    seen["point"] += 1.0
-    tracker.step(4, 1.0, path[:1], Sighting(IDENTITY, seen))
-    for update in range(5, NODES[dimension] + 6):
+    move_vehicle(tracker.joint, tracker.frame, path[0])
+    for update in range(4, NODES[dimension] + 6):
         tracker.step(update, 1.0, path, Sighting(IDENTITY, seen[:0]))
     tracker.cloud.resample()
     tracker.covariance_after(path, 1.0)

@@ -52,6 +52,14 @@ class Search:
         tilts = [_TILT_VARIANCE] * (2 * (self._dimension - 2))
         return np.diag([*(self._extent + reach**2), *tilts, _YAW_VARIANCE])
 
+    def misplaces_an_id(self, joint: Joint) -> bool:
+        """Say whether an id of the map has just been seen at a new landmark, away from its own."""
+        if not self._rows:
+            return False
+        slots, traits = joint.slots, joint.slots["traits"]
+        new = slots["used"] & slots["confirmed"] & (traits["seen"] == joint.state["time"])
+        return not self._rows.keys().isdisjoint(traits["tag"][new & ~traits["fixed"]].tolist())
+
     def attempt(self, joint: Joint) -> Finding:
         """Search with the landmarks that are open now."""
         reach, local = joint.state["reach"][0], local_stars(joint, True)

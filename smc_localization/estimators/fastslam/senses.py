@@ -16,20 +16,20 @@ class Senses:
     """Outlives the trackers, so that a restart forgets nothing about the sensors."""
 
     def __init__(self, dimension: int) -> None:
-        self._dimension, self._cameras = dimension, 0
+        self._dimension, self._warped = dimension, 0
         self._sensors: dict[str, Records] = {}
         self._texts: dict[int, str] = {}
         self._most_texts = _FEWEST_PRUNED
 
-    def named(self, name: str, camera: bool) -> Records:
+    def named(self, name: str, warp_kind: int) -> Records:
         """Return a sensor's record, as an array of one."""
         if name not in self._sensors:
             sensor = np.zeros(1, sensor_type(self._dimension))
             sensor["bit"], sensor["reach"] = 1 << len(self._sensors) % 63, LEAST_REACH
             sensor["scale"] = np.eye(self._dimension)
-            sensor["warp"] = NONE
-            if camera and self._cameras < WARPS:
-                sensor["warp"], self._cameras = self._cameras, self._cameras + 1
+            sensor["warp"], sensor["warp_kind"] = NONE, warp_kind
+            if warp_kind and self._warped < WARPS:
+                sensor["warp"], self._warped = self._warped, self._warped + 1
             self._sensors[name] = sensor
         return self._sensors[name]
 

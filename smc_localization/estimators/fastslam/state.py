@@ -19,7 +19,7 @@ MOST_CANDIDATES = 3  # landmarks that one observation may be matched with
 SLOTS = 128  # landmarks that are open at once
 NODES = {2: 33, 3: 21}  # by dimension: the vehicle's pose, then anchors
 VEHICLE = np.int64(0)  # its node; not a literal, for which numba would compile callees again
-WARPS = 4  # cameras whose warp is learnt
+WARPS = 8  # sensors whose warp is learnt
 MOST_MOBILE = 256  # ids of things that move
 
 # Evidence for a landmark: it exists above 0 and is confirmed at 1.
@@ -43,6 +43,7 @@ def sensor_type(dimension: int) -> np.dtype[np.void]:
     """Return the record of what is learnt of a sensor."""
     return record(
         bit=int,
+        warp_kind=int,
         warp=int,  # which of the joint's warps is its own, or NONE
         scale=Shapes.of(dimension).square,  # of its guessed standard deviations; diagonal
         lessons=float,
@@ -127,7 +128,6 @@ def _state_type(dimension: int) -> np.dtype[np.void]:
         fixed_matched=int,
         fixed_named=int,  # matched by their id
         fixed_missed=float,
-        fixed_disputed=int,  # whose id is seen somewhere else
     )
 
 
@@ -150,7 +150,10 @@ class Joint(NamedTuple):
         state["first_bias"] = freedom + WARPS
         vehicle = freedom + WARPS + BIASES[dimension]
         state["dimension"], state["freedom"], state["vehicle"] = dimension, freedom, vehicle
-        state["first_slot"], state["noise_scale"] = vehicle + freedom * NODES[dimension], np.eye(freedom)
+        state["first_slot"], state["noise_scale"] = (
+            vehicle + freedom * NODES[dimension],
+            np.eye(freedom),
+        )
         size = vehicle + freedom * NODES[dimension] + dimension * SLOTS
         return cls(
             state,

@@ -28,7 +28,6 @@ from smc_localization.smc.resampling import needs_resampling
 from smc_localization.smc.streams import stream
 from smc_localization.smc.weights import Reweighting
 
-_WARP = 0.5  # the likely size of a camera's
 _LEAST_BOW = 0.005  # metres
 _RETRY = 1.0  # seconds between attempts at a loop closure
 _HASTE = 0.8  # of that wait is waived when a landmark is confirmed
@@ -71,10 +70,10 @@ class Tracker:
         self.pose[:], self.covariance[:] = pose, covariance
         self._bias_covariance[:] = self._model["bias_covariance"][0]
         warps = range(state["freedom"], state["first_bias"])
-        joint.covariance[warps, warps] = _WARP**2
+        joint.covariance[warps, warps] = 1.0
         self.cloud = Cloud(parameters, joint)
-        self._frame = Frame.empty(self._dimension, parameters.count_limits[1])
-        self.motion = self._frame.motion[0]
+        self.frame = Frame.empty(self._dimension, parameters.count_limits[1])
+        self.motion = self.frame.motion[0]
         self.loops_closed = 0
         self._anchors = Anchors(joint, known)
         self.recorder = Recorder(self._dimension)
@@ -86,7 +85,7 @@ class Tracker:
 
     def step(self, update: int, seconds: float, path: Floats, sighting: Sighting) -> Step:
         """Move along odometry's `path` for some seconds, then take in a sighting."""
-        state, joint, cloud, frame = self.state, self.joint, self.cloud, self._frame
+        state, joint, cloud, frame = self.state, self.joint, self.cloud, self.frame
         sensor, pages = self._take(update, sighting), cloud.pages
         odometry.predict(joint, self._model, path, seconds, frame.motion)
         self._survey_if_due()
@@ -131,7 +130,7 @@ class Tracker:
         state, given, sensor = (
             self.state,
             sighting.observations,
-            self._senses.named(sighting.sensor, sighting.camera),
+            self._senses.named(sighting.sensor, sighting.warp),
         )
         state["key"] = stream(self._parameters.seed, update)
         state["guessed_noise"] = sighting.guessed_noise
@@ -145,7 +144,7 @@ class Tracker:
                 np.hstack([traits["tag"], traits["kind"], given["tag"], given["kind"]])
             )
         order = given["range"].argsort(kind="stable")
-        candidates.take_observations(self.joint, sensor, given, order, self._frame)
+        candidates.take_observations(self.joint, sensor, given, order, self.frame)
         return sensor
 
     def _survey_if_due(self) -> None:
@@ -161,12 +160,12 @@ class Tracker:
         measured = np.array(velocity.value, float), np.array(velocity.covariance, float, order="C")
         seconds, self._has_doppler = float(velocity.seconds), True
         odometry.absorb_velocity(
-            self.joint, self._model, path, seconds, self._frame.motion, *measured
+            self.joint, self._model, path, seconds, self.frame.motion, *measured
         )
 
     def _recognise(self, sensor: Records) -> None:
         """Merge open landmarks with older ones that have their id, or their pattern."""
-        state, frame = self.state, self._frame
+        state, frame = self.state, self.frame
         arguments = self.joint, self._anchors.store, self.cloud.pages
         if state["unchecked"]:
             check_ids(*arguments, sensor, frame)
@@ -182,7 +181,7 @@ class Tracker:
     def covariance_after(self, path: Floats, seconds: float) -> Floats:
         """Return the pose's covariance after further travel, changing nothing."""
         out = np.empty(self.covariance.shape)
-        odometry.carry_forward(self.joint, self._model, path, seconds, self._frame.motion, out)
+        odometry.carry_forward(self.joint, self._model, path, seconds, self.frame.motion, out)
         return out
 
     def landmarks(self) -> LandmarkMap:

@@ -14,7 +14,7 @@ Record: TypeAlias = Any
 
 
 def record(**fields: type | np.dtype[np.void] | tuple[int, ...]) -> np.dtype[np.void]:
-    """Return a record type. A field is a scalar or record type, or the shape of an array of floats."""
+    """Return a record type. A field is a type, or the shape of an array of floats."""
     return np.dtype(
         [
             (name, np.float64, kind) if isinstance(kind, tuple) else (name, kind)

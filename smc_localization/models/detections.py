@@ -12,7 +12,6 @@ from smc_localization.geometry.transform import Transform
 from smc_localization.maps.labels import label_code
 from smc_localization.models.coverage import Coverage
 from smc_localization.models.moment import Moment
-from smc_localization.models.observation import EDGE_WARP, NO_WARP
 from smc_localization.models.outlook import (
     AGAINST_Z,
     ALONG_X,
@@ -24,6 +23,7 @@ from smc_localization.models.outlook import (
     ranged_observations,
 )
 from smc_localization.models.sighting import Sighting
+from smc_localization.models.warp import CAMERA_WARP, MOUNT_WARP
 
 # A detector cannot tell what hides a landmark, and overlooks some in plain sight.
 _CERTAINTY = 0.3
@@ -104,7 +104,7 @@ class DetectionFrontEnd:
             observations,
             self._gaze.coverage.view_with(observations["point"]),
             guessed_noise=self._guessing,
-            warp=EDGE_WARP if self._guessing else NO_WARP,
+            warp=CAMERA_WARP if self._guessing else MOUNT_WARP,
             labels=name(observations, "kind", classes) | name(observations, "tag", ids),
         )
 

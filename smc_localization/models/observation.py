@@ -27,10 +27,6 @@ from smc_localization.geometry.rigid import (
     to_child,
 )
 
-# A warp is a systematic range error. A camera that looks along x misjudges ranges towards the
-# edge of its image, and a radar ranges a thing's surface, not its centre.
-NO_WARP, EDGE_WARP, SURFACE_WARP = range(3)
-
 _STUDENT_FREEDOM = 4
 # Up to this squared Mahalanobis distance an innovation is taken at face value.
 _INLIER = 10.0
@@ -176,26 +172,6 @@ def kalman_update(
     cross = covariance @ by_state.T
     gain = cross @ inverse(spread) * trust(surprise(innovation, spread))
     return mean + gain @ innovation, covariance - symmetric_product(gain, cross)
-
-
-@inner
-def by_warp(observation: Record, kind: int) -> float:
-    """Return how far a range grows for each unit of a sensor's warp. A unit is large, but occurs."""
-    if kind == SURFACE_WARP:
-        return 0.3
-    # A camera that reports depth for range has -2. It is taken to be right a little off its axis,
-    # as a calibration over the whole image would make it.
-    return (
-        0.25 * (1.0 - (observation.point[0] / observation.range) ** 2) - 0.015
-    ) * observation.range
-
-
-@inner
-def unwarp(observation: Record, kind: int, warp: float) -> None:
-    """Take a sensor's warp out of a range."""
-    factor = max(1.0 - warp * by_warp(observation, kind) / observation.range, 0.5)
-    store(observation.point, load(observation.point) * factor)
-    observation.range *= factor
 
 
 @inner

@@ -11,7 +11,6 @@ from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.coverage import Coverage
 from smc_localization.models.doppler import Agreement, EgoMotion
 from smc_localization.models.moment import Moment
-from smc_localization.models.observation import SURFACE_WARP
 from smc_localization.models.outlook import (
     ALONG_X,
     FARTHEST,
@@ -21,6 +20,7 @@ from smc_localization.models.outlook import (
 )
 from smc_localization.models.radar_targets import point_targets
 from smc_localization.models.sighting import Sighting, Velocity
+from smc_localization.models.warp import RADAR_WARP
 
 _SIGNS = {"auto": 0, "receding": 1, "approaching": -1}
 _MEANINGS = {sign: meaning for meaning, sign in _SIGNS.items()}
@@ -85,7 +85,7 @@ class RadarFrontEnd:
         observations = ranged_observations(points[kept], sigmas, size)
         view = self._coverage.view_with(observations["point"])
         return Sighting(
-            mount, observations, view, guessed_noise=True, velocity=velocity, warp=SURFACE_WARP
+            mount, observations, view, guessed_noise=True, velocity=velocity, warp=RADAR_WARP
         )
 
     def notes(self) -> dict[str, str]:

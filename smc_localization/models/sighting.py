@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from smc_localization.base.arrays import Floats, Records
 from smc_localization.geometry.transform import Transform
-from smc_localization.models.observation import NO_WARP
 from smc_localization.models.view import NO_VIEW, View
+from smc_localization.models.warp import MOUNT_WARP
 
 
 class Velocity(NamedTuple):
@@ -29,4 +29,4 @@ class Sighting(NamedTuple):
     guessed_noise: bool = False  # the noise is a first guess, to be learnt from the innovations
     labels: Mapping[int, str] = MappingProxyType({})  # the text of each tag and kind
     velocity: Velocity | None = None
-    warp: int = NO_WARP  # the kind of range error that is learnt of this sensor
+    warp: int = MOUNT_WARP  # the kind of systematic error that is learnt of this sensor

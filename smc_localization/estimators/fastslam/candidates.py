@@ -13,6 +13,7 @@ from smc_localization.base.matrices import (
     dot,
     identity,
     load,
+    read_vector,
     sandwich,
     store,
     trace,
@@ -29,8 +30,9 @@ from smc_localization.estimators.fastslam.state import (
 from smc_localization.geometry.rigid import carry_point, compose, position_of, to_child
 from smc_localization.maps.landmark_store import NONE, Store, remove_landmark
 from smc_localization.maps.pages import Pages, make_writable
-from smc_localization.models.observation import linearise, surprise, unwarp, widen
+from smc_localization.models.observation import linearise, surprise, widen
 from smc_localization.models.view import View, sees_through
+from smc_localization.models.warp import unwarp
 
 _GATE, _OPENING_GATE, _SLIP_GATE = 25.0, 15.0, 10.0  # squared Mahalanobis distances
 # New landmarks and clutter that a frame is expected to hold within reach: at least this many,
@@ -51,13 +53,14 @@ def take_observations(
     scale = load(sensor.scale)
     if not state.guessed_noise:
         scale = identity(scale)
+    store(sensor.warped_by, read_vector(state.warps, max(sensor.warp, 0), load(sensor.warped_by)))
     for index in order:
         if count == len(frame.observations):
             break
         frame.observations[count] = given[index]
         observation = frame.observations[count]
         if sensor.warp != NONE:
-            unwarp(observation, sensor.warp_kind, state.warps[sensor.warp])
+            unwarp(observation, sensor.warp_kind, load(sensor.warped_by))
         area = widen(observation, scale, state.landmark_variance + 1e-12, state.reach)
         noise, point = load(observation.noise), load(observation.point)
         finite = 0.0 < determinant(noise) < math.inf and 0 < dot(point, point) < 1e8

@@ -4,9 +4,9 @@ import math
 
 from smc_localization.base.arrays import Floats, Record, Records
 from smc_localization.base.kernels import inner, kernel
-from smc_localization.base.matrices import Mat, load, replaced, store
+from smc_localization.base.matrices import Mat, load, store
 from smc_localization.estimators.fastslam.identity import absorb_orientation, christen, note_labels
-from smc_localization.estimators.fastslam.joint import absorb, depends, slot_row
+from smc_localization.estimators.fastslam.joint import absorb, depends, shear, slot_row
 from smc_localization.estimators.fastslam.odometry import widen_motion
 from smc_localization.estimators.fastslam.slots import open_slot
 from smc_localization.estimators.fastslam.state import FIRST_EVIDENCE, VEHICLE, Frame, Joint
@@ -15,11 +15,13 @@ from smc_localization.geometry.rigid import (
     compose,
     position_of,
     rotation_of,
+    to_child,
     to_parent,
 )
 from smc_localization.maps.landmark_store import NONE, Store
 from smc_localization.maps.pages import Pages, entry_of, fill, make_writable, share
-from smc_localization.models.observation import by_warp, first_sight, linearise
+from smc_localization.models.observation import first_sight, linearise
+from smc_localization.models.warp import by_warp
 
 _AGREED, _SLIPPED, _NEW = 0.5, 0.5, 0.2  # shares of the weight
 _GATE, _STAYED_PUT = 50.0, 10.0  # squared Mahalanobis distances
@@ -94,9 +96,9 @@ def absorb_matches(joint: Joint, store_: Store, sensors: Records, frame: Frame) 
                     joint, state.vehicle, -(by_slot @ carry_point(position - position_of(pose)))
                 )
                 depends(joint, slot_row(state, verdict.slot), by_slot)
-                if sensor.warp != NONE and observation.polar:
-                    longer = replaced(position * 0.0, 0, by_warp(observation, sensor.warp_kind))
-                    depends(joint, state.freedom + sensor.warp, longer)
+                if sensor.warp != NONE:
+                    warping = rotation_of(eye) @ by_warp(to_child(eye, position), sensor.warp_kind)
+                    depends(joint, state.freedom + sensor.warp, by_slot @ warping)
                 weight = novelty if slot.confirmed and not state.slipped else 1.0
                 gate = _GATE if slot.confirmed else _STAYED_PUT
                 if not absorb(joint, innovation, load(observation.noise), weight, gate) <= gate:
@@ -181,6 +183,9 @@ def add_new_landmarks(
         index = open_slot(joint, VEHICLE, position, covariance)
         if index == NONE:
             return
+        if sensors[0].warp != NONE:
+            warping = rotation_of(eye) @ by_warp(load(observation.point), sensors[0].warp_kind)
+            shear(joint, slot_row(state, index), state.freedom + sensors[0].warp, -warping)
         slot = joint.slots[index]
         traits = slot.traits
         traits.id, traits.evidence, traits.fixed = state.next_id, FIRST_EVIDENCE, False

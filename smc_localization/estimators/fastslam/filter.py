@@ -30,7 +30,7 @@ _GRACE = 2.0  # seconds that a given pose has to prove itself before others are 
 # Ranges share a bias that no number of them reveals, and that stretches a new map.
 _SCALE_ERROR = 3e-4
 # In a loaded map, the errors of the map and the mounts do not average out. In reaches:
-_MAP_ERROR = 1e-3
+_MAP_ERROR = 5e-4
 _FARTHEST = 1e9  # metres
 
 
@@ -156,7 +156,7 @@ class FastSlam:
             tracker.joint
         )
         health.note(state, seconds, distance, sensor, misplaced)
-        shared = self._parameters.landmark_sigma**2 + (_MAP_ERROR * state["reach"]) ** 2
+        shared = 0.75 * self._parameters.landmark_sigma**2 + (_MAP_ERROR * state["reach"]) ** 2
         self._shared[: self._dimension, : self._dimension] = shared * np.eye(self._dimension)
         if health.status is Status.TRACKING:
             self._placement, self._rivals = IDENTITY, self._exact

@@ -7,13 +7,14 @@ import numpy as np
 
 from smc_localization.base.arrays import Floats, Ints, Records, grown, record
 from smc_localization.base.kernels import kernel
-from smc_localization.base.matrices import load, read, store
+from smc_localization.base.matrices import load, read, read_vector, store
 from smc_localization.estimators.fastslam.state import MOST_OBSERVATIONS, Frame, Joint
 from smc_localization.geometry.rigid import Shapes
 from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.maps.landmark_store import NONE
 from smc_localization.models.motion import extend, motion_type, stand_still
-from smc_localization.models.observation import observation_type, unwarp
+from smc_localization.models.observation import observation_type
+from smc_localization.models.warp import CAMERA_WARP, unwarp
 
 MOST_KEY_FRAMES = 20_000
 _MATCHES_PER_FRAME = 16  # on average; with more, fewer frames are kept
@@ -29,7 +30,7 @@ def _types(dimension: int) -> tuple[np.dtype[np.void], ...]:
     pose = Shapes.of(dimension).pose
     key_frame = record(update=int, pose=pose, odometry=pose)
     match = record(
-        frame=int, id=int, confirmed=bool, mount=pose, warp=int, warp_kind=int, warped_by=float
+        frame=int, id=int, confirmed=bool, mount=pose, warp=int, warp_kind=int, warped_by=(CAMERA_WARP,)
     )
     return key_frame, motion_type(dimension), match, observation_type(dimension)
 
@@ -182,8 +183,8 @@ def _add(
         if verdict.id != NONE:
             match = log.matches[used.matches]
             match.frame, match.id, match.confirmed = used.frames, verdict.id, verdict.confirmed
-            match.warp, match.warped_by = sensor.warp, state.warps[max(sensor.warp, 0)]
-            match.warp_kind = sensor.warp_kind
+            match.warp, match.warp_kind = sensor.warp, sensor.warp_kind
+            store(match.warped_by, load(sensor.warped_by))
             store(match.mount, load(state.mount))
             log.observations[used.matches] = work.observations[j]
             used.matches += 1
@@ -197,7 +198,8 @@ def rewarp(log: Log, joint: Joint) -> None:
     for k in range(len(log.matches)):
         match = log.matches[k]
         if match.warp != NONE:
-            since = joint.state[0].warps[match.warp] - match.warped_by
+            then = load(match.warped_by)
+            since = read_vector(joint.state[0].warps, match.warp, then) - then
             unwarp(log.observations[k], match.warp_kind, since)
 
 

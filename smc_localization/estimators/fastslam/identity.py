@@ -191,7 +191,7 @@ def _doubt_the_vehicle(joint: Joint, frame: Frame, disputed: int, gap: Mat) -> N
 
 @apart
 def _older(joint: Joint, store_: Store, pages: Pages, index: int, named: bool) -> int:
-    """Return the slot of an older landmark, opened if need be: of this id, or else in this place."""
+    """Open an older landmark, of this id or else in this place, and return its slot."""
     state, slot = joint.state[0], joint.slots[index]
     best, row, least = NONE, NONE, math.inf if named else (0.02 * state.reach) ** 2
     for k in range(state.slots + store_.used[0].nearby):

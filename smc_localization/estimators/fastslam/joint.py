@@ -8,6 +8,7 @@ from smc_localization.base.arrays import Floats, Record
 from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.base.matrices import (
     Mat,
+    identity,
     inverse,
     load,
     matrix,
@@ -21,7 +22,7 @@ from smc_localization.base.matrices import (
     write,
     write_vector,
 )
-from smc_localization.estimators.fastslam.state import Joint
+from smc_localization.estimators.fastslam.state import WARPS, Joint
 from smc_localization.geometry.rigid import changed, lever, rotation_by
 from smc_localization.models.observation import surprise, trust
 
@@ -49,6 +50,19 @@ def derive(joint: Joint, target: int, source: int, by: Mat, noise: Mat) -> None:
     own = sandwich(by, read(covariance, source, source, by.T, by.T)) + noise
     for column in range(slot_row(state, state.slots)):
         cross = by @ read(covariance, source, column, by.T, matrix(((0.0,),)))
+        write(covariance, target, column, cross)
+        write(covariance, column, target, cross.T)
+    write(covariance, target, target, own)
+
+
+@inner
+def shear(joint: Joint, target: int, source: int, by: Mat) -> None:
+    """Add `by` @ (the rows at `source`) to the rows at `target`."""
+    covariance, state, one = joint.covariance, joint.state[0], matrix(((0.0,),))
+    own = disagreement(covariance, target, identity(by), source, -by)
+    for column in range(slot_row(state, state.slots)):
+        cross = read(covariance, target, column, by, one)
+        cross += by @ read(covariance, source, column, by.T, one)
         write(covariance, target, column, cross)
         write(covariance, column, target, cross.T)
     write(covariance, target, target, own)
@@ -166,9 +180,8 @@ def _move_mean(joint: Joint, size: int) -> None:
     like, bias, point = load(state.noise), load(state.bias), load(state.lesson)
     store(state.noise, like + read_vector(correction, 0, like))
     store(state.bias, bias + read_vector(correction, state.first_bias, bias))
-    store(
-        state.warps, load(state.warps) + read_vector(correction, state.freedom, load(state.warps))
-    )
+    for k in range(WARPS):
+        state.warps[k] += correction[state.freedom + k]
     for node in range(len(joint.nodes)):
         row = node_row(state, node)
         change = read_vector(correction, row, like)

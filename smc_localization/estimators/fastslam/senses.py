@@ -7,6 +7,7 @@ import numpy as np
 from smc_localization.base.arrays import Ints, Records
 from smc_localization.estimators.fastslam.state import WARPS, sensor_type
 from smc_localization.maps.landmark_store import NONE
+from smc_localization.models.warp import MOUNT_WARP
 
 LEAST_REACH = 3.0  # metres
 _FEWEST_PRUNED = 4096
@@ -28,8 +29,12 @@ class Senses:
             sensor["bit"], sensor["reach"] = 1 << len(self._sensors) % 63, LEAST_REACH
             sensor["scale"] = np.eye(self._dimension)
             sensor["warp"], sensor["warp_kind"] = NONE, warp_kind
-            if warp_kind and self._warped < WARPS:
-                sensor["warp"], self._warped = self._warped, self._warped + 1
+            # The first sensor's turn, number 0, is held: the others are measured against it.
+            needed = self._sensors or warp_kind > MOUNT_WARP
+            self._warped = max(self._warped, bool(self._sensors))
+            if needed and self._warped + warp_kind <= WARPS:
+                sensor["warp"] = self._warped
+                self._warped += warp_kind
             self._sensors[name] = sensor
         return self._sensors[name]
 

@@ -4,7 +4,7 @@ A single record is passed as an array of one, which numba takes in far more quic
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -13,13 +13,15 @@ from smc_localization.geometry.rigid import Shapes
 from smc_localization.maps.landmark_store import traits_type
 from smc_localization.models.motion import BIASES, motion_type
 from smc_localization.models.observation import observation_type
+from smc_localization.models.warp import CAMERA_WARP
 
 MOST_OBSERVATIONS = 64  # of one frame; the nearest are used
 MOST_CANDIDATES = 3  # landmarks that one observation may be matched with
 SLOTS = 128  # landmarks that are open at once
 NODES = {2: 33, 3: 21}  # by dimension: the vehicle's pose, then anchors
-VEHICLE = np.int64(0)  # its node; not a literal, for which numba would compile callees again
-WARPS = 8  # sensors whose warp is learnt
+# Its node. For a literal 0, numba would compile each callee again.
+VEHICLE = cast(int, np.int64(0))
+WARPS = 16  # numbers, for all sensors together
 MOST_MOBILE = 256  # ids of things that move
 
 # Evidence for a landmark: it exists above 0 and is confirmed at 1.
@@ -44,7 +46,8 @@ def sensor_type(dimension: int) -> np.dtype[np.void]:
     return record(
         bit=int,
         warp_kind=int,
-        warp=int,  # which of the joint's warps is its own, or NONE
+        warped_by=(CAMERA_WARP,),  # as it was taken out of the last frame
+        warp=int,  # where its own begin among the joint's, or NONE
         scale=Shapes.of(dimension).square,  # of its guessed standard deviations; diagonal
         lessons=float,
         reach=float,
@@ -94,7 +97,7 @@ def _state_type(dimension: int) -> np.dtype[np.void]:
         first_slot=int,
         # Carried from frame to frame
         bias=(BIASES[dimension],),
-        warps=(WARPS,),
+        warps=(WARPS + CAMERA_WARP,),
         noise=shapes.change,  # the mean of odometry's recent noise
         noise_prior=shapes.spread,
         noise_since=float,
@@ -162,7 +165,7 @@ class Joint(NamedTuple):
             np.zeros((size, size)),
             np.zeros(size),
             np.zeros((dimension * (2 * MOST_OBSERVATIONS + 1) + 4, size)),
-            np.zeros(2 * freedom, _term_type(dimension)),
+            np.zeros(2 * freedom + CAMERA_WARP, _term_type(dimension)),
         )
 
 

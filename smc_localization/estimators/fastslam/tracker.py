@@ -69,7 +69,7 @@ class Tracker:
         self._bias_covariance = joint.covariance[biases, biases]
         self.pose[:], self.covariance[:] = pose, covariance
         self._bias_covariance[:] = self._model["bias_covariance"][0]
-        warps = range(state["freedom"], state["first_bias"])
+        warps = range(state["freedom"] + 1, state["first_bias"])
         joint.covariance[warps, warps] = 1.0
         self.cloud = Cloud(parameters, joint)
         self.frame = Frame.empty(self._dimension, parameters.count_limits[1])

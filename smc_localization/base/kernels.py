@@ -19,8 +19,9 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LAYERS_WITH_KERNELS = ("base", "smc", "geometry", "maps", "models", "estimators")
-# Not `nnan` or `ninf`: kernels must be able to see a NaN.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}, "_nrt": False}
+# Not `nnan` or `ninf`: kernels must be able to see a NaN. Not `contract`: what is fused depends on
+# which callees came from the cache, and two installs would differ in the last bit.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"nsz"}, "_nrt": False}
 
 
 def sources_digest(package: Path) -> str:

@@ -25,7 +25,7 @@ Grid: TypeAlias = list[list["_Scalar"]]
 
 _DOUBLE = ir.DoubleType()
 _INDEX = ir.IntType(64)
-_FLAGS = ("contract", "nsz")
+_FLAGS = ("nsz",)
 
 
 class _MatType(types.Type):

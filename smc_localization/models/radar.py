@@ -80,7 +80,7 @@ class RadarFrontEnd:
         self._targets += len(kept)
 
         sigmas = np.empty((len(kept), 3))
-        sigmas[:, 0], sigmas[:, 1] = 0.15 + 0.005 * ranges[kept], 0.015 + 0.1 / ranges[kept]
+        sigmas[:, 0], sigmas[:, 1] = 0.12 + 0.003 * ranges[kept], 0.01 + 0.1 / ranges[kept]
         sigmas[:, 2] = _ELEVATION_SIGMA if returns.points[valid, 2].any() else _BEAM_SIGMA
         observations = ranged_observations(points[kept], sigmas, size)
         view = self._coverage.view_with(observations["point"])

@@ -107,7 +107,7 @@ def absorb_matches(joint: Joint, store_: Store, sensors: Records, frame: Frame) 
                     continue
                 if state.guessed_noise and slot.confirmed:
                     _learn_noise(
-                        state, sensor, novelty, _is_ambiguous(joint, verdict, frame.candidates[j])
+                        state, sensor, novelty, _is_ambiguous(verdict, frame.candidates[j])
                     )
                 if observation.turn_variance > 0.0 and slot.row != NONE:
                     absorb_orientation(joint, store_, slot, observation, rotation_of(eye), weight)
@@ -129,10 +129,10 @@ def _note_match(state: Record, slot: Record) -> None:
 
 
 @inner
-def _is_ambiguous(joint: Joint, verdict: Record, candidates: Records) -> bool:
+def _is_ambiguous(verdict: Record, candidates: Records) -> bool:
     rivals = 0
     for k in range(verdict.candidates):
-        rivals += joint.slots[candidates[k].slot].confirmed and candidates[k].rank < _STAYED_PUT
+        rivals += not candidates[k].remote
     return rivals > 1
 
 

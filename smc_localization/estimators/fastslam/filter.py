@@ -28,7 +28,7 @@ _LEAST_VARIANCE = 1e-8  # so that a covariance can be inverted before the vehicl
 _SEARCH_PERIOD = 0.5  # seconds
 _GRACE = 2.0  # seconds that a given pose has to prove itself before others are looked for
 # Ranges share a bias that no number of them reveals, and that stretches a new map.
-_SCALE_ERROR = 3e-4
+_SCALE_ERROR = 1.5e-4
 # In a loaded map, the errors of the map and the mounts do not average out. In reaches:
 _MAP_ERROR = 5e-4
 _FARTHEST = 1e9  # metres

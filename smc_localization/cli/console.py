@@ -23,7 +23,7 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 @contextmanager
-def progress_bar(label: str, items: Iterable[Item], total: int) -> Iterator[Iterator[Item]]:
+def progress_bar(label: str, items: Iterable[Item], total: int | None) -> Iterator[Iterator[Item]]:
     """Pass the items on, and show on a terminal how many have been taken."""
     if not sys.stderr.isatty():
         yield iter(items)

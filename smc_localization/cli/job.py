@@ -28,7 +28,7 @@ def run_fastslam(
     topics: Topics,
     messages: Iterable[tuple[str, Any]],
     *,
-    count: int,
+    count: int | None,
     inputs: Mapping[Path, str],
     truth: Callable[[], Trajectory | None],
 ) -> int:

@@ -14,9 +14,9 @@ from smc_localization.estimators.estimate import Status
 from smc_localization.estimators.fastslam.smoother import smooth
 from smc_localization.maps.landmark_file import write_landmarks
 from smc_localization.offline import out_folder
+from smc_localization.offline.damage import DamageError
 from smc_localization.offline.interruption import Interruption
 from smc_localization.offline.journal import STATUSES, Journal
-from smc_localization.offline.recording import DamageError
 from smc_localization.offline.replay import replay
 from smc_localization.offline.results import ODOMETRY, ONLINE, SMOOTHED, Results
 from smc_localization.offline.topics import Topics

@@ -1,4 +1,4 @@
-"""Reading ROS 2 and ROS 1 bags."""
+"""Opening a recording, and reading ROS 2 and ROS 1 bags."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,6 +11,8 @@ from rosbags.interfaces import Connection, MessageDefinitionFormat
 
 from smc_localization.base.errors import InputError
 from smc_localization.offline import cdr, older_layouts
+from smc_localization.offline.carmen import CarmenLog, is_log
+from smc_localization.offline.damage import DamageError
 from smc_localization.offline.message_types import (
     BOXES,
     CAMERA_INFO,
@@ -25,11 +27,7 @@ _SUFFIXES = (".mcap", ".db3", ".bag")
 _SAME_LAYOUT = {"tf/msg/tfMessage": TRANSFORMS}
 
 
-class DamageError(InputError):
-    """The recording cannot be read beyond some point."""
-
-
-class Recording:
+class Bag:
     """An open bag.
 
     Only standard types are read, so the bag's own definitions, which may be missing or unusable,
@@ -38,6 +36,7 @@ class Recording:
 
     def __init__(self, path: Path, reader: rosbag1.Reader | rosbag2.Reader) -> None:
         self.path = path
+        self.logged_stamps: dict[int, int] = {}  # as CarmenLog has; a bag's are never changed
         self._reader = reader
         self._connections = [c for c in reader.connections if c.msgcount]
         # The type of each topic that has messages.
@@ -86,9 +85,15 @@ class Recording:
         return whole
 
 
+Recording = Bag | CarmenLog
+
+
 @contextmanager
 def open_recording(path: Path) -> Iterator[Recording]:
-    """Open a bag's folder, a file of one, or a folder that holds exactly one bag."""
+    """Open a CARMEN log, a bag's folder, a file of one, or a folder that holds exactly one bag."""
+    if is_log(path):
+        yield CarmenLog(path)
+        return
     with ExitStack() as stack:
         try:
             path = _locate(path)
@@ -97,9 +102,9 @@ def open_recording(path: Path) -> Iterator[Recording]:
             stack.enter_context(reader)
         except InputError:
             raise
-        except Exception as error:  # as in Recording.messages
+        except Exception as error:  # as in Bag.messages
             raise InputError(f"cannot read the recording {path}: {_cause(error)}") from error
-        recording = Recording(path, reader)
+        recording = Bag(path, reader)
         if not recording.topics:
             raise InputError(f"the recording {path} is empty")
         yield recording
@@ -112,15 +117,13 @@ def _locate(path: Path) -> Path:
         return path.parent
     if _is_bag(path):
         return path
-    if {".clf", ".log"} & set(path.suffixes) and path.is_file():
-        raise InputError(f"{path} looks like a CARMEN log, and this release reads only ROS bags")
     inside = sorted(filter(_is_bag, path.iterdir())) if path.is_dir() else []
     if len(inside) > 1:
         raise InputError(f"{path} holds several bags; name one of {', '.join(map(str, inside))}")
     if not inside:
         raise InputError(
             f"{path} is not a recording: give a ROS 2 bag's folder, "
-            f"or a file that ends in {', '.join(_SUFFIXES)}"
+            f"a file that ends in {', '.join(_SUFFIXES)}, or a CARMEN log (.clf, .log)"
         )
     return inside[0]
 

@@ -5,9 +5,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from smc_localization.offline.damage import DamageError
 from smc_localization.offline.interruption import Interruption
 from smc_localization.offline.journal import Journal
-from smc_localization.offline.recording import DamageError, Recording
+from smc_localization.offline.recording import Recording
 from smc_localization.offline.topics import Topics
 from smc_localization.pipeline.pipeline import Pipeline
 

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 from smc_localization.base.errors import InputError
+from smc_localization.offline.damage import DamageError
 from smc_localization.offline.message_types import INITIAL_POSE, ODOMETRY, TRANSFORMS
 from smc_localization.offline.namespaces import above, ending_in, nearest, of_other_robots, one
-from smc_localization.offline.recording import DamageError
 from smc_localization.offline.sensor_topics import TYPES, SensorSorter
 from smc_localization.pipeline.messages import bare, stamp_of
 from smc_localization.pipeline.parameters import CAMERA_INFO, SENSOR_TOPICS, PipelineParameters

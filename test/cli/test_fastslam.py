@@ -274,7 +274,3 @@ def test_a_real_robots_bag_replays_without_options(smc, data_folder, tmp_path):
 def test_a_real_radar_bag_is_told_all_that_it_lacks(smc, data_folder):
     refusal = smc("fastslam", data_folder / "ti_mmwave").refusal
     assert re.search("no odometry.*stamps on /ti_mmwave/radar_scan_pcl are zero.*no frame", refusal)
-
-
-def test_a_carmen_log_is_named_as_one(smc, data_folder):
-    assert "CARMEN log" in smc("fastslam", data_folder / "intel" / "intel.clf.bz2").refusal

@@ -15,8 +15,9 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from smc_localization.base.errors import InputError
 from smc_localization.offline import cdr
 from smc_localization.offline.bag_writer import write_bag
+from smc_localization.offline.damage import DamageError
 from smc_localization.offline.message_types import ODOMETRY, SCAN
-from smc_localization.offline.recording import DamageError, open_recording
+from smc_localization.offline.recording import open_recording
 from smc_localization.pipeline.detections import camera_of, read_boxes, read_detections
 from smc_localization.sim import messages as build
 

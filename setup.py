@@ -31,7 +31,16 @@ setup(
         (f"lib/{NAME}", files_in("scripts")),
     ],
     entry_points={"console_scripts": [f"smc = {NAME}.cli.main:main"]},
-    install_requires=["numpy", "numba", "scipy", "PyYAML", "rosbags", "matplotlib", "rich"],
+    install_requires=[
+        "numpy",
+        "numba",
+        "scipy",
+        "PyYAML",
+        "Pillow",
+        "rosbags",
+        "matplotlib",
+        "rich",
+    ],
     extras_require={
         "test": ["pytest>=7", "hypothesis", "evo", "ruff", "mypy", "types-PyYAML", "import-linter"],
     },

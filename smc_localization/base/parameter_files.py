@@ -1,6 +1,5 @@
 """Parameter files in the ROS 2 form, the presets, and NAME:=VALUE."""
 
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import yaml
 
 from smc_localization.base.errors import InputError
-from smc_localization.base.files import read_text
+from smc_localization.base.files import parse_yaml, read_text
 
 PRESETS = Path(__file__).parents[1] / "presets"
 
@@ -26,7 +25,7 @@ def read_parameters(source: str, node: str) -> dict[str, Any]:
     path = PRESETS / f"{source}.yaml" if source in preset_names() else Path(source).expanduser()
     if not path.exists():
         raise InputError(f"{source} is neither a file nor a preset ({', '.join(preset_names())})")
-    document = _parse(read_text(path, "the parameter file"), str(path)) or {}
+    document = parse_yaml(read_text(path, "the parameter file"), str(path)) or {}
     if not isinstance(document, dict):
         raise InputError(f"{path} is not a parameter file: it has no `name: value` lines")
     is_plain = not any(isinstance(value, dict) for value in document.values())
@@ -48,22 +47,12 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     name, separator, value = text.partition(":=")
     if not separator:
         raise InputError(f"write a parameter as NAME:=VALUE, not {text}")
-    return name.strip(), _parse(value, f"the value of {name}") if value else ""
+    return name.strip(), parse_yaml(value, f"the value of {name}") if value else ""
 
 
 def format_parameters(values: Mapping[str, Any]) -> str:
     """Return a file that both `read_parameters` and a launch file take."""
     return yaml.safe_dump({"/**": {"ros__parameters": dict(values)}}, allow_unicode=True)
-
-
-def _parse(text: str, what: str) -> Any:
-    try:
-        return yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError) as error:  # the latter from what looks like a date
-        cause = re.sub(r"\s+", " ", getattr(error, "problem", None) or str(error))
-        mark = getattr(error, "problem_mark", None)
-        where = f", line {mark.line + 1}" if mark else ""
-        raise InputError(f"{what} is not valid YAML{where}: {cause}") from error
 
 
 def _sections(tree: Mapping[Any, Any], node: str, path: Path) -> Iterator[tuple[str, Any]]:

@@ -1,11 +1,14 @@
 """A scene, and the ways to vary one."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from smc_localization.base.arrays import Floats
 from smc_localization.base.errors import InputError
+from smc_localization.maps.grid import OccupancyGrid
 from smc_localization.maps.landmark_file import LandmarkMap
+from smc_localization.sim.floor_plan import floor_plan
 from smc_localization.sim.route import Route
 from smc_localization.sim.sensor import Sensor
 from smc_localization.sim.vehicle import Drive, Vehicle
@@ -28,6 +31,12 @@ class Scene:
     footpath: float = 0.0  # how far beside the route they walk [m]
     traffic: int = 0  # cars
     survey: LandmarkMap | None = None  # its tags, as someone has measured them
+    mapped: World | None = None  # the world when its occupancy map was made
+
+    @cached_property
+    def grid(self) -> OccupancyGrid | None:
+        """The occupancy map of a scene that is for localizing in."""
+        return floor_plan(self.mapped) if self.mapped else None
 
     @property
     def duration(self) -> float:

@@ -16,7 +16,8 @@ from smc_localization.sim.messages import tag_frame
 from smc_localization.sim.route import Route
 from smc_localization.sim.scene import Scene
 from smc_localization.sim.sensor import turned
-from smc_localization.sim.world import Objects, World
+from smc_localization.sim.warehouse import warehouse
+from smc_localization.sim.world import Objects, World, box, segment
 
 _NO_CIRCLES, _NO_SEGMENTS = np.zeros((0, 4)), np.zeros((0, 5))
 # The typical radius and height of each.
@@ -43,13 +44,13 @@ def _car_park(random: np.random.Generator) -> Scene:
     route = Route([(0, 0), (50, 0), (50, 40), (-40, 40), (-40, 0)], rounding=6.0, speed=3.0)
     centres = np.array([(x, y) for x in range(-45, 56, 10) for y in range(-5, 46, 10)], float)
     poles = np.column_stack([centres, np.tile([0.05, REFLECTOR], (len(centres), 1))])
-    segments = _box(5.0, 20.0, 112.0, 64.0, 0.0, 70.0)
+    segments = box(5.0, 20.0, 112.0, 64.0, 0.0, 70.0)
     for y in (-7.7, 7.7, 12.3, 27.7, 32.3, 47.7):
         for x in np.arange(-33.75, 45.0, 2.5):
             if random.random() < 0.6:
                 dx, dy, turn = random.normal(0.0, (0.08, 0.06, 0.02))
                 width, length, paint = random.uniform((1.65, 3.8, 20.0), (1.9, 4.4, 100.0))
-                segments += _box(x + dx, y + dy, width, length, turn, paint)
+                segments += box(x + dx, y + dy, width, length, turn, paint)
     world = World(poles, np.array(segments))
     return Scene(
         "car", world, centres, route, rigs.CAR, (rigs.CAR_LIDAR,), passers_by=4, footpath=2.5
@@ -59,7 +60,7 @@ def _car_park(random: np.random.Generator) -> Scene:
 def _hall(random: np.random.Generator) -> Scene:
     corners = [(0, 0), (14, 0), (14, 12), (3, 12), (-2, 9), (-10, 9), (-10, 0)]
     route = Route(corners, rounding=1.0, speed=0.8)
-    outer, store = _box(2.0, 6.0, 32.0, 20.0, 0.0, 80.0), _box(7.0, 6.0, 6.0, 4.0, 0.0, 60.0)
+    outer, store = box(2.0, 6.0, 32.0, 20.0, 0.0, 80.0), box(7.0, 6.0, 6.0, 4.0, 0.0, 60.0)
     centres = _scatter(random, route, (-13, -3, 17, 15), 26, gap=2.5, clearance=1.4)
     centres = centres[(np.abs(centres - (7.0, 6.0)) > (4.0, 3.0)).any(axis=1)]
     pillars = np.column_stack([centres, random.uniform((0.08, 50), (0.2, 90), (len(centres), 2))])
@@ -148,6 +149,7 @@ SCENES: dict[str, Callable[[np.random.Generator], Scene]] = {
     "park": _park,
     "car_park": _car_park,
     "hall": _hall,
+    "warehouse": warehouse,
     "town": _town,
     "ring_road": _ring_road,
     "trail": _trail,
@@ -173,7 +175,7 @@ def _roadside(
     poses[:, :2] += aside[:, None] * np.column_stack([-np.sin(poses[:, 2]), np.cos(poses[:, 2])])
     poses = _apart(poses[route.clearance(poses[:, :2]) > 5.0], total, gap=3.5)
     cars, centres = poses[:parked_cars].tolist(), poses[parked_cars:, :2]
-    segments = [side for x, y, yaw in cars for side in _box(x, y, 4.3, 1.8, yaw, 60.0)]
+    segments = [side for x, y, yaw in cars for side in box(x, y, 4.3, 1.8, yaw, 60.0)]
     kinds = random.choice(3, len(centres), p=(0.5, 0.3, 0.2))
     kinds[count:] = 3
     classes = list(_ROADSIDE)
@@ -208,15 +210,6 @@ def _apart(points: Floats, count: int, gap: float) -> Floats:
     return kept
 
 
-def _box(
-    x: float, y: float, width: float, depth: float, turn: float, brightness: float
-) -> list[Sequence[float]]:
-    """Return the sides of a rectangle about x, y, anticlockwise."""
-    signs = np.array([-1, 1, 1, -1, -1]) * width + 1j * np.array([-1, -1, 1, 1, -1]) * depth
-    corners = complex(x, y) + signs / 2 * np.exp(1j * turn)
-    return [_segment(corners[k], corners[k + 1], brightness) for k in range(4)]
-
-
 def _strips(
     random: np.random.Generator, walls: list[Sequence[float]], side: float
 ) -> list[Sequence[float]]:
@@ -227,10 +220,6 @@ def _strips(
         along, place = span / abs(span), random.uniform(0.8, 3.0)
         while place < abs(span) - 0.8:
             centre = start + along * (place + 0.001j * side)
-            strips.append(_segment(centre - 0.05 * along, centre + 0.05 * along, REFLECTOR))
+            strips.append(segment(centre - 0.05 * along, centre + 0.05 * along, REFLECTOR))
             place += random.uniform(2.5, 6.0)
     return strips
-
-
-def _segment(start: complex, end: complex, brightness: float) -> Sequence[float]:
-    return start.real, start.imag, end.real, end.imag, brightness

@@ -112,6 +112,20 @@ class World:
         return clear
 
 
+def box(
+    x: float, y: float, width: float, depth: float, turn: float, brightness: float
+) -> list[Sequence[float]]:
+    """Return the sides of a rectangle about x, y, anticlockwise."""
+    signs = np.array([-1, 1, 1, -1, -1]) * width + 1j * np.array([-1, -1, 1, 1, -1]) * depth
+    corners = complex(x, y) + signs / 2 * np.exp(1j * turn)
+    return [segment(corners[k], corners[k + 1], brightness) for k in range(4)]
+
+
+def segment(start: complex, end: complex, brightness: float) -> Sequence[float]:
+    """Return a row of `World.segments`."""
+    return start.real, start.imag, end.real, end.imag, brightness
+
+
 class Rays:
     """An anticlockwise fan of rays whose origin may move from the first to the last.
 

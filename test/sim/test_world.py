@@ -1,6 +1,10 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from smc_localization.maps.grid_file import read_grid
+from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.world import Rays, World
 
 NOBODY = np.zeros((0, 4))
@@ -57,3 +61,16 @@ def test_a_visitor_hides_what_is_behind_it_in_an_otherwise_empty_world():
     world = World(NOBODY, np.zeros((0, 5)))
     assert world.cast(fan([0, 1]), NOBODY)[0].tolist() == [np.inf, np.inf]
     assert world.cast(fan([0, 1]), np.array([[2.0, 0, 0.5, 1]]))[0].tolist() == [1.5, np.inf]
+
+
+def test_the_shipped_map_is_the_warehouse_before_a_third_of_its_loads_changed():
+    scene = scene_named("warehouse")
+    shipped = read_grid(Path(__file__).parents[2] / "maps" / "warehouse.yaml")
+    assert np.array_equal(shipped.cells, scene.grid.cells)
+    assert shipped.origin == scene.grid.origin
+    columns, rows = shipped.to_cells(scene.route.poses[:, :2]).astype(int).T
+    assert not shipped.cells[rows, columns].any()
+    then, now = ({tuple(row) for row in w.segments.tolist()} for w in (scene.mapped, scene.world))
+    loads = {side for side in then if side[4] == 55}
+    assert 0.25 < len(loads - now) / len(loads) < 0.36
+    assert 0.35 < len(now - then) / len(loads - now) < 0.65

@@ -9,12 +9,14 @@ from smc_localization.estimators.fastslam import filter as fastslam
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
 from smc_localization.maps.survey_file import read_map
 from smc_localization.pipeline import kinds
-from smc_localization.pipeline.parameters import NodeParameters
+from smc_localization.pipeline.parameters import NodeParameters, PipelineParameters
 from smc_localization.pipeline.pipeline import Pipeline
 
 
 @dataclass(frozen=True)
-class FastSlamSettings(FastSlamParameters, kinds.SensorParameters, NodeParameters):
+class FastSlamSettings(
+    FastSlamParameters, kinds.SensorParameters, NodeParameters, PipelineParameters
+):
     """Every parameter of the job."""
 
     landmarks: str = parameter(

@@ -11,7 +11,7 @@ from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.pipeline.frames import Frames, choices_in_tf, link_below
 from smc_localization.pipeline.jumps import Bridge, Twist, seam, stated_twist, twist_between
 from smc_localization.pipeline.messages import Message, bare, stamp_of, transform_of
-from smc_localization.pipeline.parameters import PipelineParameters
+from smc_localization.pipeline.parameters import InputParameters
 from smc_localization.pipeline.timing import JUMP, SHORTEST_LEAP, StampGate
 
 _GAP = SECOND  # between samples further apart than this, nobody knows where the base was
@@ -26,7 +26,7 @@ class Odometry:
 
     def __init__(
         self,
-        parameters: PipelineParameters,
+        parameters: InputParameters,
         dimension: int,
         counters: Counter[str],
         on_jump: Callable[[], None],

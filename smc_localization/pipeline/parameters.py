@@ -15,20 +15,11 @@ TAG_FRAMES = r"tag\w*:\d+"  # as apriltag_ros names them
 
 
 @dataclass(frozen=True)
-class PipelineParameters(Parameters):
+class InputParameters(Parameters):
     """The topics and frames of every estimator."""
 
     scan_topics: str = parameter("scan", "LaserScan topics, separated by commas.")
     cloud_topics: str = parameter("points", "PointCloud2 topics of 3-D lidars.")
-    radar_topics: str = parameter("radar", "Radar topics, each RadarScan or PointCloud2.")
-    detection_topics: str = parameter("detections_3d", "Detection3DArray topics.")
-    box_topics: str = parameter("detections_2d", "Detection2DArray topics.")
-    camera_info_topics: str = parameter(
-        "camera_info", "CameraInfo topics, matched to box_topics by frame."
-    )
-    tag_frames: str = parameter(
-        TAG_FRAMES, "Regular expression for the TF frames that are fiducials; empty for none."
-    )
     odom_topic: str = parameter("odom", "Odometry topic.")
     odom_source: str = parameter(
         "auto",
@@ -54,14 +45,8 @@ class PipelineParameters(Parameters):
         super().__post_init__()
         for name in ("base_frame", "odom_frame", "map_frame"):
             object.__setattr__(self, name, bare(getattr(self, name)))
-        if not self.tag_frames and not set(self.topics().values()) - {CAMERA_INFO}:
+        if not self.tag_pattern and not set(self.topics().values()) - {CAMERA_INFO}:
             raise InputError("parameter scan_topics must name a topic, if no other sensor has one")
-        try:
-            re.compile(self.tag_frames)
-        except re.error as error:
-            raise InputError(
-                f"parameter tag_frames must be a regular expression: {error}"
-            ) from None
         if not self.map_frame:
             raise InputError("parameter map_frame must name a frame")
         if self.base_frame and self.base_frame in (self.odom_frame, self.map_frame):
@@ -69,11 +54,20 @@ class PipelineParameters(Parameters):
         self.topics()
         self.first_pose()
 
+    @property
+    def tag_pattern(self) -> str:
+        """What the names of fiducials match; empty if none are wanted."""
+        return ""
+
+    def topic_parameters(self) -> list[str]:
+        """Return the names of the parameters that list sensors' and camera_info topics."""
+        return [name for name in (*SENSOR_TOPICS, CAMERA_INFO) if hasattr(self, name)]
+
     def topics(self) -> dict[str, str]:
         """Return each sensor and camera_info topic once, with the parameter that names it."""
         found: dict[str, tuple[str, str]] = {}
         # A default gives way, so that `points` can be a radar's topic.
-        for name in sorted((*SENSOR_TOPICS, CAMERA_INFO), key=self.is_default):
+        for name in sorted(self.topic_parameters(), key=self.is_default):
             for topic in _words(getattr(self, name)):
                 _, first = found.setdefault(bare(topic), (topic, name))
                 if first != name and not self.is_default(name):
@@ -82,12 +76,12 @@ class PipelineParameters(Parameters):
 
     def is_default(self, name: str) -> bool:
         """Say whether a parameter has its default value."""
-        return bool(getattr(self, name) == getattr(PipelineParameters, name))
+        return bool(getattr(self, name) == getattr(type(self), name))
 
     def is_tag(self, frame: str) -> bool:
         """Say whether `tag_frames` matches a frame's name, with or without its namespace."""
         names = frame, frame.rpartition("/")[2]
-        return any(name and re.fullmatch(self.tag_frames, name) for name in names)
+        return any(name and re.fullmatch(self.tag_pattern, name) for name in names)
 
     def first_pose(self) -> Transform | None:
         """Return `initial_pose`, if it is given."""
@@ -111,7 +105,36 @@ class PipelineParameters(Parameters):
 
 
 @dataclass(frozen=True)
-class NodeParameters(PipelineParameters):
+class PipelineParameters(InputParameters):
+    """Those, and the topics of the sensors that only see landmarks."""
+
+    radar_topics: str = parameter("radar", "Radar topics, each RadarScan or PointCloud2.")
+    detection_topics: str = parameter("detections_3d", "Detection3DArray topics.")
+    box_topics: str = parameter("detections_2d", "Detection2DArray topics.")
+    camera_info_topics: str = parameter(
+        "camera_info", "CameraInfo topics, matched to box_topics by frame."
+    )
+    tag_frames: str = parameter(
+        TAG_FRAMES, "Regular expression for the TF frames that are fiducials; empty for none."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            re.compile(self.tag_frames)
+        except re.error as error:
+            raise InputError(
+                f"parameter tag_frames must be a regular expression: {error}"
+            ) from None
+
+    @property
+    def tag_pattern(self) -> str:
+        """`tag_frames`."""
+        return self.tag_frames
+
+
+@dataclass(frozen=True)
+class NodeParameters(InputParameters):
     """What only a live node needs. A replay accepts these, so that one file serves both."""
 
     autostart: bool = parameter(True, "Configure and activate without a lifecycle manager.")
@@ -122,6 +145,9 @@ class NodeParameters(PipelineParameters):
     )
     transform_tolerance: float = parameter(
         0.3, "How far past the newest odometry map -> odom is stamped.", "s", (0.0, 10.0)
+    )
+    bond_heartbeat_period: float = parameter(
+        0.1, "Period of the bond with Nav2's lifecycle manager; 0 or less: none.", "s", (-1e3, 1e3)
     )
 
 

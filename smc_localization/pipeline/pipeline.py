@@ -24,7 +24,7 @@ from smc_localization.pipeline.messages import (
     transform_of,
 )
 from smc_localization.pipeline.odometry import Odometry
-from smc_localization.pipeline.parameters import CAMERA_INFO, TAG_FRAMES, PipelineParameters
+from smc_localization.pipeline.parameters import CAMERA_INFO, TAG_FRAMES, InputParameters
 from smc_localization.pipeline.sensors import TAGS, Reading, Sensor, TagCamera
 from smc_localization.pipeline.timing import JUMP, PATIENCE, seconds
 
@@ -72,7 +72,7 @@ class Pipeline(Generic[AnyEstimator]):
 
     def __init__(
         self,
-        parameters: PipelineParameters,
+        parameters: InputParameters,
         new_estimator: Callable[[], AnyEstimator],
         new_front_end: Callable[[Kind], FrontEnd],
         dimension: int = 2,
@@ -96,7 +96,7 @@ class Pipeline(Generic[AnyEstimator]):
         # Those that have spoken or are expected to, in the order that settles equal stamps.
         self._sensors = [sensor for _, sensor in sorted(self._topics.items()) if sensor.expected]
         self._tag_cameras: dict[str, TagCamera] = {}
-        self._tags_expected = bool(known_tags) or parameters.tag_frames not in ("", TAG_FRAMES)
+        self._tags_expected = bool(known_tags) or parameters.tag_pattern not in ("", TAG_FRAMES)
         self._cameras: dict[str, Any] = {}  # by frame: its calibration, or what is wrong with it
         self._is_tag = lru_cache(4096)(lambda name: name in known_tags or parameters.is_tag(name))
         self._first_scan: int | None = None
@@ -250,7 +250,7 @@ class Pipeline(Generic[AnyEstimator]):
         absent = [f"no {s.kind.noun} has arrived on {s.topic}" for s in sensors[:1]]
         if sensors[1:]:
             absent.append(f"nothing on {', '.join(sensor.topic for sensor in sensors[1:])}")
-        if self._parameters.tag_frames:
+        if self._parameters.tag_pattern:
             absent.append("no tag is in TF")
         return ", and ".join(absent)
 

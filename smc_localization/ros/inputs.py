@@ -8,7 +8,7 @@ from rclpy.node import Node
 
 from smc_localization.pipeline.kinds import KINDS
 from smc_localization.pipeline.messages import Message
-from smc_localization.pipeline.parameters import CAMERA_INFO, PipelineParameters
+from smc_localization.pipeline.parameters import CAMERA_INFO, InputParameters
 from smc_localization.ros import qos
 from smc_localization.ros.conversion import message_class
 
@@ -21,7 +21,7 @@ class Inputs:
     """A topic of one possible type is subscribed to at once, any other once it has a publisher."""
 
     def __init__(
-        self, node: Node, parameters: PipelineParameters, take: Callable[[str, Message], None]
+        self, node: Node, parameters: InputParameters, take: Callable[[str, Message], None]
     ) -> None:
         self.faults: list[str] = []  # topics that have a publisher, and cannot be read
         self._node, self._take = node, take

@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.21)
 cmake_path(GET CMAKE_SOURCE_DIR FILENAME name)
 project(${name})
 
-set(dependencies geometry_msgs rcl_interfaces)
+set(dependencies geometry_msgs nav_msgs rcl_interfaces)
 foreach(package ament_cmake rosidl_default_generators ${dependencies})
   find_package(${package} REQUIRED)
 endforeach()

@@ -1,0 +1,265 @@
+"""The localizer as its users see it: scans and odometry in, a pose and how far to trust it out."""
+
+import math
+import time
+from collections.abc import Generator, Sequence
+
+import numpy as np
+
+from smc_localization.base.arrays import Floats, Records
+from smc_localization.estimators.estimate import Estimate, Status
+from smc_localization.estimators.fastslam.given import usable_spread
+from smc_localization.estimators.fastslam.senses import describe_scales
+from smc_localization.estimators.given import odometry_matrices
+from smc_localization.estimators.localizer.hypothesis import (
+    audit,
+    correct,
+    hypotheses_at,
+    predict,
+)
+from smc_localization.estimators.localizer.jury import Jury
+from smc_localization.estimators.localizer.parameters import LocalizerParameters
+from smc_localization.estimators.localizer.particles import Particles
+from smc_localization.estimators.localizer.search import fits, search_everywhere, search_near
+from smc_localization.estimators.localizer.sweep import Lattice
+from smc_localization.geometry import poses
+from smc_localization.geometry.buffer import SECOND
+from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.maps.grid import OCCUPIED, OccupancyGrid
+from smc_localization.maps.likelihood_field import likelihood_field
+from smc_localization.models.motion import motion_model
+from smc_localization.models.scan import Scan, beam_weight, choose_beams
+from smc_localization.smc.resampling import needs_resampling
+from smc_localization.smc.streams import stream, uniform
+from smc_localization.smc.weights import Reweighting
+
+_LEAST_SHIFT, _LEAST_TURN = 0.02, 0.01  # metres and radians below which the robot is parked
+_NEW_VIEW_SHIFT, _NEW_VIEW_TURN = 0.3, 0.4
+_VIEWS_AT_REST, _VIEW_AT_REST = 3.0, 0.5  # what standing and looking is worth: in all, and a scan
+_FEWEST_POINTS = 12  # that stand apart; a covered lidar has fewer
+_URGENT_SLICES = 24  # of a search in one update
+# No number of scans reveals where in its cell a wall is. In cells, and in cells for each metre:
+_MAP_SHIFT, _MAP_TURN = 0.2, 0.05
+_LEAD_NATS = 5.0  # turns a rival's lag into its weight
+
+
+class Localizer:
+    """Localizes a planar lidar in an occupancy grid, with or without an initial pose."""
+
+    def __init__(self, parameters: LocalizerParameters, grid: OccupancyGrid) -> None:
+        self._parameters, self._model = parameters, motion_model(parameters)
+        self._least_shift = min(_LEAST_SHIFT, parameters.update_min_d)
+        self._least_turn = min(_LEAST_TURN, parameters.update_min_a)
+        self._particles = Particles(parameters)
+        self._points, self._scratch = np.zeros((parameters.beams, 2)), np.zeros(0, np.int64)
+        self._updates = self._reinitialisations = self._key = 0
+        self._stamp: int | None = None
+        self._anchor: Transform | None = None  # odometry's pose that the hypotheses are for
+        self._load(grid)
+        self.forget_pose()
+
+    def set_map(self, grid: OccupancyGrid) -> None:
+        """Go on in another map. The pose so far is checked against it, like a given one."""
+        pose, was_placed = self._pose(), self._jury.is_placed
+        self._load(grid)
+        if was_placed:
+            self.set_pose(pose, np.zeros((3, 3)))
+        else:
+            self.forget_pose()
+
+    def set_pose(self, pose: Transform, covariance: Floats) -> None:
+        """Take a pose for the last update as a hypothesis. Zero covariance is the default one."""
+        own, axes = self._frame.inverse() @ pose, self._axes
+        spread = axes.T @ usable_spread(covariance, 2) @ axes + self._map_error
+        self._begin(np.array((own.x, own.y, own.yaw)), spread, given=True)
+
+    def forget_pose(self) -> None:
+        """Search the whole map, and expect the next update at any stamp."""
+        self._begin(*self._lattice.extent(), given=False)
+
+    def request_update(self) -> None:
+        """Weigh the next scan of each lidar, even if the robot has not moved."""
+        self._weighed_at.clear()
+
+    def update(self, stamp: int, path: Sequence[Transform], scan: Scan) -> Estimate:
+        """Move along odometry's `path` from the last update to `stamp` [ns], and weigh a scan."""
+        started, jury, odometry = time.perf_counter(), self._jury, path[-1]
+        matrices = odometry_matrices([self._anchor or path[0], *path[1:]], 2)
+        seconds = 0.0 if self._stamp is None else max(stamp - self._stamp, 0) / SECOND
+        self._stamp, self._odometry, self._anchor = stamp, odometry, self._anchor or path[0]
+        self._updates += 1
+        self._key = stream(self._parameters.seed, self._updates)
+        jury.pass_time(seconds)
+
+        hits = np.ascontiguousarray(scan.hits, float)
+        if len(self._scratch) < len(hits):
+            self._scratch = np.zeros(len(hits), np.int64)
+        count, apart = choose_beams(hits, uniform(self._key, 0), self._points, self._scratch)
+        view = Scan(
+            self._points[:apart], (float(scan.origin[0]), float(scan.origin[1])), scan.sensor
+        )
+        shift, turn = _travel(self._weighed_at.get(scan.sensor), odometry)
+        has_moved = shift >= self._least_shift or turn >= self._least_turn
+        weighed, resampled, usable = self._particles.unweighed(), False, 0
+        if has_moved or jury.is_urgent or self._search or self._is_surprising(view):
+            predict(jury.rows, self._model, matrices, seconds if has_moved else 0.0)
+            self._anchor = self._weighed_at[scan.sensor] = odometry
+            usable = count if apart >= _FEWEST_POINTS else 0
+            weighed, resampled = self._weigh(self._points[:usable], beam_weight(count, apart))
+            if usable:
+                self._judge(view, self._novelty(shift, turn))
+        size = len(self._particles.weights)
+        return Estimate(
+            stamp,
+            self._pose(),
+            self._covariance(self._jury.rows),
+            jury.status,
+            jury.reason,
+            size,
+            *weighed[:3],
+            resampled,
+            usable,
+            self._reinitialisations,
+            1e3 * (time.perf_counter() - started),
+        )
+
+    def carried_covariance(self, step: Transform, seconds: float) -> Floats:
+        """Return the covariance of the last estimate after a further odometry step."""
+        rows = self._jury.rows.copy()
+        predict(rows, self._model, odometry_matrices([IDENTITY, step], 2), float(seconds))
+        return self._covariance(rows)
+
+    def particles(self) -> tuple[Floats, Floats]:
+        """Return the (N, 7) poses of the particles and of any rivals, and their weights."""
+        rows, own = self._jury.rows, self._particles
+        shares = _shares(rows) if self._jury.status is not Status.TRACKING else np.ones(1)
+        matrices = np.concatenate([own.matrices(self._field.cell), rows["pose"][1 : len(shares)]])
+        weights = np.concatenate([shares[0] * own.weights, shares[1:]])
+        return poses.compose(np.array(self._frame), poses.from_matrices(matrices)), weights
+
+    def learnt_noise(self) -> dict[str, str]:
+        """Return the learnt factors on odometry's noise, in words."""
+        distance, _, heading = self._jury.rows[0]["noise_scale"].diagonal()
+        return {"odometry": describe_scales({"distance": distance, "heading": heading})}
+
+    def _load(self, grid: OccupancyGrid) -> None:
+        self._field, self._frame = likelihood_field(grid)
+        self._lattice = Lattice(self._field)
+        self._axes = self._frame.matrix(3)[:, :3]
+        self._map_error = np.diag([_MAP_SHIFT, _MAP_SHIFT, _MAP_TURN]) ** 2 * self._field.cell**2
+
+    def _begin(self, pose: Floats, covariance: Floats, given: bool) -> None:
+        self._jury = Jury(hypotheses_at(pose[None], covariance, self._model), given)
+        self._is_rough, self._views_at_rest = given, _VIEWS_AT_REST
+        self._search: Generator[None, None, Records] | None = None
+        self._searched_at = self._odometry = IDENTITY
+        self._stamp = self._anchor = None
+        self._weighed_at: dict[str, Transform] = {}
+        self._redraw()
+
+    def _redraw(self) -> None:
+        self._particles.draw(self._jury.rows, self._field.cell, self._key)
+
+    def _is_surprising(self, view: Scan) -> bool:
+        """Say whether a parked robot sees what it should not, as when it has been pushed."""
+        if len(view.hits) < _FEWEST_POINTS:
+            return False
+        leader = self._jury.rows[:1]
+        audit(leader, self._field, view.hits, *view.origin)
+        return self._jury.is_surprised(view.sensor, fits(leader)[0])
+
+    def _weigh(self, points: Floats, weight: float) -> tuple[Reweighting, bool]:
+        rows, field, particles = self._jury.rows, self._field, self._particles
+        if not self._jury.is_placed:
+            points = points[:0]
+        weighed = particles.follow(rows, field, points, weight, self._key)
+        if not len(points):
+            return weighed, False
+        if self._is_rough:
+            self._is_rough = False
+            rows[0]["guess"] = search_near(field, rows[:1], Scan(points), self._model)
+        correct(rows, field, points, weight, self._parameters.learn_odometry)
+        self._reinitialisations += weighed.degenerate
+        resampled = needs_resampling(weighed.ess, len(particles.weights), len(points))
+        if weighed.degenerate or rows[0]["misguided"]:
+            self._redraw()
+        elif resampled:
+            particles.resample(field.cell, self._key)
+        return weighed, resampled
+
+    def _novelty(self, shift: float, turn: float) -> float:
+        """Return how much of a new view a scan is, from 0 to 1."""
+        novelty = min(shift / _NEW_VIEW_SHIFT + turn / _NEW_VIEW_TURN, 1.0)
+        if self._jury.status is Status.TRACKING:
+            self._views_at_rest = _VIEWS_AT_REST
+            return novelty
+        extra = min(max(_VIEW_AT_REST - novelty, 0.0), self._views_at_rest) * self._jury.is_placed
+        self._views_at_rest -= extra
+        return novelty + extra
+
+    def _judge(self, view: Scan, novelty: float) -> None:
+        jury, field, changed = self._jury, self._field, False
+        if jury.is_placed:
+            audit(jury.rows, field, view.hits, *view.origin)
+            changed = jury.hear(view.sensor, novelty)
+        if self._search is None and jury.wants_search:
+            scan, self._searched_at = view._replace(hits=view.hits.copy()), self._odometry
+            self._search = search_everywhere(field, self._lattice, scan, self._model)
+        if self._search:
+            try:
+                for _ in range(_URGENT_SLICES if jury.is_urgent else 1):
+                    next(self._search)
+            except StopIteration as done:
+                self._search = None
+                changed |= jury.admit(self._caught_up(done.value, view))
+        if changed:
+            self._redraw()
+
+    def _caught_up(self, found: Records, view: Scan) -> Records:
+        """Return what a search has found for an earlier scan, brought up to this one."""
+        found, count = found[:96], len(view.hits)
+        predict(found, self._model, odometry_matrices([self._searched_at, self._odometry], 2), 0.0)
+        correct(found, self._field, view.hits, beam_weight(count, count), False)
+        audit(found, self._field, view.hits, *view.origin)
+        return found[np.argsort(-fits(found), kind="stable")]
+
+    def _pose(self) -> Transform:
+        pose = self._frame @ Transform.from_matrix(self._jury.rows[0]["pose"])
+        if self._anchor is None or self._anchor is self._odometry:
+            return pose
+        return pose @ (self._anchor.inverse() @ self._odometry).flattened()
+
+    def _covariance(self, rows: Records) -> Floats:
+        covariance = rows[0]["covariance"] + self._map_error
+        if self._jury.status is not Status.TRACKING:
+            covariance += self._spread_of_rivals(rows)
+        return self._axes @ covariance @ self._axes.T if self._frame.qz else covariance
+
+    def _spread_of_rivals(self, rows: Records) -> Floats:
+        own = rows["pose"]
+        turns = np.angle((own[:, 0, 0] + 1j * own[:, 1, 0]) * complex(*own[0, 0, :2]))
+        gaps = np.column_stack([own[:, :, 2] - own[0, :, 2], turns])
+        return gaps.T * _shares(rows) @ gaps
+
+
+def _shares(rows: Records) -> Floats:
+    weights = np.exp(_LEAD_NATS * (rows["lead"] - rows["lead"].max()))
+    return weights / weights.sum()
+
+
+def _travel(start: Transform | None, end: Transform) -> tuple[float, float]:
+    """Return the distance and the angle between two poses; without a start, infinite ones."""
+    if start is None:
+        return math.inf, math.inf
+    turn = math.remainder(end.yaw - start.yaw, math.tau)
+    return math.hypot(end.x - start.x, end.y - start.y), abs(turn)
+
+
+def warm_up() -> None:
+    """Load every kernel from the cache, or compile it, so that no update has to."""
+    cells = np.pad(np.zeros((30, 40), np.int8), 1, constant_values=OCCUPIED)
+    localizer = Localizer(LocalizerParameters(), OccupancyGrid(cells, 0.05))
+    localizer.set_pose(Transform(1.0, 0.8), np.zeros((3, 3)))
+    wall = np.column_stack([np.linspace(-1.0, 1.0, 2 * _FEWEST_POINTS - 5), np.full(19, 0.8)])
+    localizer.update(0, [IDENTITY], Scan(wall))
+    localizer._particles.resample(0.05, 0)

@@ -1,0 +1,201 @@
+"""One place where the robot may be: a Gaussian over its pose and odometry's biases.
+
+Poses are in the likelihood field's frame.
+"""
+
+import math
+
+import numpy as np
+
+from smc_localization.base.arrays import Floats, Record, Records, record
+from smc_localization.base.kernels import inner, kernel
+from smc_localization.base.matrices import (
+    Mat,
+    dot,
+    inverse,
+    load,
+    matrix,
+    read,
+    sandwich,
+    store,
+)
+from smc_localization.geometry.rigid import (
+    carry_pose,
+    change_axes,
+    change_from,
+    compose,
+    position_of,
+    rotation_of,
+    turn_of,
+)
+from smc_localization.maps.likelihood_field import LikelihoodField
+from smc_localization.models.motion import BIASES, integrate, motion_type
+from smc_localization.models.scan_audit import audit_scan
+from smc_localization.models.scan_matching import match_scan
+
+HYPOTHESIS = record(
+    pose=(2, 3),
+    covariance=(3, 3),
+    with_bias=(3, BIASES[2]),  # the covariance of the two
+    bias_covariance=(BIASES[2], BIASES[2]),
+    motion=motion_type(2),  # the last one, and the bias
+    noise=(3, 3),  # of that motion, along the field's axes
+    noise_scale=(3, 3),  # learnt
+    lessons=float,
+    guess=(2, 3),  # where to look if odometry has slipped
+    guided=bool,  # the guess is the particles'
+    misguided=bool,  # and it was worse than odometry's
+    hits=float,  # the last scan's audit
+    through=float,
+    lead=float,  # the evidence for it over the first hypothesis
+    proof=float,  # and the evidence for it alone
+)
+
+_LEAST_NOISE = 1e-8  # a variance, so that a covariance can always be inverted
+# What a slip may add: metres and radians, outright and for each one that odometry reports.
+_SLIP_SHIFT, _SLIP_TURN, _SLIP_PER_METRE, _SLIP_PER_RADIAN = 0.03, 0.02, 1.5, 0.5
+_SLIP_COST = 4.0  # nats
+_SAME = 0.5  # sigmas of the field within which two poses climb to the same peak
+_TYPICAL_RANGE = 4.0  # metres; weighs a turn against a shift
+_WIDE_BLUR = 3.0
+_SLOWEST_LEARNING, _LARGEST_LESSON = 0.02, 6.0
+_NARROWEST, _WIDEST = 0.3, 10.0  # bounds on the learnt scale
+
+
+def hypotheses_at(poses: Floats, covariance: Floats, model: Records) -> Records:
+    """Return hypotheses at (N, 3) x, y and yaw, which know nothing of odometry yet."""
+    rows = np.zeros(len(poses), HYPOTHESIS)
+    x, y, yaw = poses.T
+    cos, sin = np.cos(yaw), np.sin(yaw)
+    rows["pose"] = np.array(((cos, -sin, x), (sin, cos, y))).transpose(2, 0, 1)
+    rows["covariance"], rows["noise_scale"] = covariance, np.eye(3)
+    rows["bias_covariance"] = model["bias_covariance"]
+    return rows
+
+
+@inner
+def diagonal(shift: float, turn: float) -> Mat:
+    """Return the diagonal matrix of a pose with one entry for both shifts."""
+    return matrix(((shift, 0.0, 0.0), (0.0, shift, 0.0), (0.0, 0.0, turn)))
+
+
+@inner
+def _squared_gap(first: Mat, second: Mat) -> float:
+    gap = change_from(first, second)
+    return dot(gap, diagonal(1.0, _TYPICAL_RANGE**2) @ gap)
+
+
+@kernel
+def predict(rows: Records, models: Records, path: Floats, seconds: float) -> None:
+    """Move hypotheses along an array of odometry's poses."""
+    for index in range(len(rows)):
+        row = rows[index]
+        motion, pose = row.motion, load(row.pose)
+        integrate(models[0], path, seconds, motion)
+        step, axes = load(motion.step), change_axes(pose)
+        noise = sandwich(axes @ load(row.noise_scale), load(motion.covariance))
+        by_pose = carry_pose(rotation_of(pose) @ position_of(step))
+        by_bias, biases = axes @ load(motion.by_bias), load(row.bias_covariance)
+        carried = by_pose @ load(row.with_bias)
+        mixed = (carried + by_bias @ biases * 0.5) @ by_bias.T
+        covariance = sandwich(by_pose, load(row.covariance)) + mixed + mixed.T + noise
+        store(row.covariance, covariance + diagonal(_LEAST_NOISE, _LEAST_NOISE))
+        store(row.with_bias, carried + by_bias @ biases)
+        store(row.bias_covariance, biases + load(models[0].bias_drift_per_metre) * motion.distance)
+        store(row.noise, noise)
+        store(row.pose, compose(pose, step))
+        store(row.guess, load(row.pose))
+        row.guided = False
+
+
+@inner
+def slip_of(motion: Record) -> tuple[float, float]:
+    """Return the standard deviations of the shift and the turn that a slip adds to a motion."""
+    angle = abs(turn_of(rotation_of(load(motion.step)))[0, 0])
+    shift = _SLIP_SHIFT + _SLIP_PER_METRE * motion.distance
+    return shift, _SLIP_TURN + _SLIP_PER_RADIAN * (angle + 0.5 * motion.distance)
+
+
+@kernel
+def correct(
+    rows: Records, field: LikelihoodField, points: Floats, weight: float, learn: bool
+) -> None:
+    """Take in a scan, under whichever explains it better: odometry's usual noise, or a slip."""
+    for index in range(len(rows)):
+        row = rows[index]
+        prior, guess = load(row.pose), load(row.guess)
+        information = inverse(load(row.covariance))
+        pose, covariance, gain = match_scan(field, points, weight, 1.0, prior, prior, information)
+        slipped = row.misguided = False
+        if not row.guided or _squared_gap(pose, guess) > (_SAME * field.sigma) ** 2:
+            (shift, turn), gap = slip_of(row.motion), change_from(prior, guess)
+            wide = inverse(load(row.covariance) + diagonal(shift**2, turn**2) + gap @ gap.T)
+            if not row.guided:
+                guess = match_scan(field, points, weight, _WIDE_BLUR, guess, prior, wide)[0]
+            other, spread, other_gain = match_scan(field, points, weight, 1.0, guess, prior, wide)
+            usual, unusual = change_from(prior, pose), change_from(prior, other)
+            costs = dot(unusual, wide @ unusual) - dot(usual, information @ usual)
+            slipped = other_gain - gain > 0.5 * costs + _SLIP_COST
+            row.misguided = other_gain < gain - _SLIP_COST
+            if slipped:
+                pose, covariance, information = other, spread, wide
+        pull = information @ change_from(prior, pose)
+        revealed = information - sandwich(information, covariance)
+        if learn and not slipped:
+            _learn_noise(row, pull, revealed)
+        with_bias = load(row.with_bias)
+        store(row.motion.bias, load(row.motion.bias) + with_bias.T @ pull)
+        store(row.bias_covariance, load(row.bias_covariance) - sandwich(with_bias.T, revealed))
+        store(row.with_bias, covariance @ information @ with_bias)
+        store(row.covariance, (covariance + covariance.T) * 0.5)
+        store(row.pose, pose)
+
+
+@inner
+def _learn_noise(row: Record, pull: Mat, revealed: Mat) -> None:
+    """Climb the scan's evidence by the scales of odometry's shift and turn noise."""
+    noise, rate = load(row.noise), max(1.0 / (row.lessons + 3.0), _SLOWEST_LEARNING)
+    for first, end in ((0, 2), (2, 3)):
+        part = diagonal(0.0, 1.0) if first else diagonal(1.0, 0.0)
+        own = sandwich(part, noise)
+        expected = dot(own, revealed)
+        slope = min(dot(pull, own @ pull), _LARGEST_LESSON * expected) - expected
+        row.lessons += 0.5 * expected
+        for axis in range(first, end):
+            scale = row.noise_scale[axis, axis] * math.exp(rate * slope)
+            row.noise_scale[axis, axis] = min(max(scale, _NARROWEST), _WIDEST)
+
+
+@kernel
+def audit(rows: Records, field: LikelihoodField, points: Floats, x: float, y: float) -> None:
+    """Note how well a scan from a lidar at x, y fits each hypothesis."""
+    for index in range(len(rows)):
+        row = rows[index]
+        row.hits, row.through = audit_scan(field, points, x, y, load(row.pose))
+
+
+@kernel
+def settle(rows: Records, field: LikelihoodField, points: Floats, weight: float) -> None:
+    """Move rough guesses to the nearest pose at which a scan fits."""
+    for index in range(len(rows)):
+        start = pose = load(rows[index].pose)
+        information = inverse(load(rows[index].covariance))
+        for blur in (2.0 * _WIDE_BLUR, 0.5 * _WIDE_BLUR):
+            pose = match_scan(field, points, weight * blur, blur, pose, start, information)[0]
+        store(rows[index].pose, pose)
+
+
+@kernel
+def mark_distinct(poses: Floats, within: float, distinct: Records) -> None:
+    """Mark the (N, 2, 3) poses that are not `within` [m] of an earlier marked one."""
+    like = diagonal(0.0, 0.0)
+    two = matrix(((0.0,), (0.0,)))
+    for index in range(len(poses)):
+        distinct[index] = True
+        for earlier in range(index):
+            near = abs(poses[index, 0, 2] - poses[earlier, 0, 2]) < within
+            if near and distinct[earlier]:
+                own = read(poses[index], 0, 0, two, like)
+                if _squared_gap(own, read(poses[earlier], 0, 0, two, like)) < within**2:
+                    distinct[index] = False
+                    break

@@ -1,0 +1,151 @@
+"""Which hypothesis leads, how far it can be trusted, and when to look for others.
+
+Evidence is counted in fits (`search.fits`), and each scan counts as far as its view is new. A pose
+that has been tracked or given is the incumbent: a rival has to be good, and better by a wide
+margin, because people and moved furniture spoil the fit of the true pose too. Without an
+incumbent all hypotheses compete alike, until one is left.
+"""
+
+import math
+
+import numpy as np
+
+from smc_localization.base.arrays import Floats, Records
+from smc_localization.estimators.estimate import Status
+from smc_localization.estimators.localizer.search import distinct, fits
+
+_MOST_RIVALS, _MOST_CHALLENGERS = 63, 4
+_TIE = 0.06  # a difference in fit that chance explains
+_OUT = 0.6  # the lag at which a rival is dropped
+_FIRST_LOOK = 2.0  # views that the first sight of a rival counts for
+_GOOD_FIT, _PERFECT_FIT = 0.7, 0.85
+_THROUGH_COST, _CHANCE_HITS, _PROVED = 2.0, 0.2, 1.5
+_MARGIN, _OVERTHROWN = 0.3, 0.4  # by which a challenger must fit better; the sum of the excess
+_LEAST_CHALLENGER = 0.6
+_SUDDEN_DROP, _USUAL_MEMORY = 0.25, 0.1
+_CONTRADICTED, _DISPROVED = -0.25, 1.0  # a fit; the sum of what it falls below that
+_ALARM = 2.0  # seconds after a sudden drop in which every scan counts as a new view
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 8.0  # seconds between searches
+_SURE, _UNSURE = 0.3, 1.0  # metres of standard deviation, to start and to stop tracking
+
+
+class Jury:
+    """Holds the hypotheses, the leader first."""
+
+    def __init__(self, rows: Records, given: bool) -> None:
+        """Start from a pose that was `given`, or from a placeholder for the first search."""
+        self.rows, self.is_placed, self._has_incumbent = rows, given, given
+        self.status = Status.SEARCHING
+        self.reason = "checking the pose against the map" if given else "looking for the pose"
+        self._usual: dict[str, float] = {}
+        self._time = self._next_search = self._doubt = 0.0
+        self._alarm_ends, self._pause = _ALARM, _SHORTEST_PAUSE
+        self._has_searched = self._has_unlisted = self._is_suspicious = False
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether the pose is in question now, and not just checked as a routine."""
+        return self.status is not Status.TRACKING or self._time < self._alarm_ends
+
+    @property
+    def wants_search(self) -> bool:
+        """Whether a search of the whole map should start."""
+        return (self._is_suspicious or not self._has_searched) and self._time >= self._next_search
+
+    def is_surprised(self, sensor: str, fit: float) -> bool:
+        """Say whether a scan fits the leader much worse than that lidar's scans have of late."""
+        return fit < self._usual.get(sensor, fit) - _SUDDEN_DROP
+
+    def pass_time(self, seconds: float) -> None:
+        """Move the clock on. A pose that nothing confirms is lost once it is too vague."""
+        self._time += seconds
+        if self.status is Status.TRACKING and self._spread() > _UNSURE:
+            self._open_contest("the scans have not fixed the position for too long")
+
+    def hear(self, sensor: str, novelty: float) -> bool:
+        """Weigh the hypotheses' audits of a scan. Say whether another has taken the lead."""
+        leader = self.rows[0]
+        fit = float(leader["hits"] - leader["through"])
+        if self._has_incumbent:
+            self._try_incumbent(sensor, fit, novelty)
+            return False
+        support = self.rows["hits"] - _THROUGH_COST * self.rows["through"] - _CHANCE_HITS
+        self.rows["proof"] = (self.rows["proof"] + novelty * support).clip(0.0, 2.0 * _PROVED)
+        self.rows["lead"] -= novelty * _lags(fits(self.rows))
+        self._is_suspicious = fit < _GOOD_FIT or self._has_unlisted
+        changed = self._rank()
+        is_alone = len(self.rows) == 1 and self._has_searched and not self._has_unlisted
+        if is_alone and self.rows[0]["proof"] >= _PROVED and self._spread() < _SURE:
+            self._trust()
+        elif len(self.rows) > 1 and self.status is Status.SEARCHING:
+            self.reason = f"{len(self.rows)} places fit the scans"
+        return changed
+
+    def admit(self, found: Records) -> bool:
+        """Take in what a search has found, best first. Say whether another has taken the lead."""
+        self._has_searched, self._next_search = True, self._time + self._pause
+        if self._has_incumbent:
+            self._pause = min(2.0 * self._pause, _LONGEST_PAUSE)
+            found = found[self._excess(found) > 0.0][:_MOST_CHALLENGERS]
+            self.rows = distinct(np.concatenate([self.rows, found]))
+            return False
+        if not len(found):
+            return False
+        was_placed, self.is_placed = self.is_placed, True
+        known = self.rows if was_placed else self.rows[:0]
+        rows = np.concatenate([known, found])
+        lags = _FIRST_LOOK * _lags(fits(rows))
+        rows["lead"][len(known) :] = lags[: len(known)][:1].sum() - lags[len(known) :]
+        self.rows = distinct(rows)
+        self._has_unlisted = (self.rows["lead"] > -_OUT / 2).sum() > 1 + _MOST_RIVALS
+        return self._rank() or not was_placed
+
+    def _try_incumbent(self, sensor: str, fit: float, novelty: float) -> None:
+        if self.is_surprised(sensor, fit) and self._time >= self._alarm_ends:
+            self._alarm_ends, self._next_search = self._time + _ALARM, self._time
+            self._pause = _SHORTEST_PAUSE
+        usual = self._usual.get(sensor, fit)
+        self._usual[sensor] = usual + _USUAL_MEMORY * (fit - usual)
+        self._is_suspicious = fit < _GOOD_FIT
+        novelty = 1.0 if self._time < self._alarm_ends else novelty
+        self._doubt = max(self._doubt + novelty * (_CONTRADICTED - fit), 0.0)
+        if len(self.rows) > 1:
+            self.rows["lead"][1:] += novelty * self._excess(self.rows[1:])
+            self.rows = self.rows[self.rows["lead"] >= 0.0]
+        if len(self.rows) > 1 and self.rows["lead"].max() > _OVERTHROWN:
+            self._open_contest("the scans fit another place far better")
+        elif self._doubt > _DISPROVED:
+            self._open_contest("the scans pass through the map's walls")
+        elif self.status is Status.SEARCHING and len(self.rows) == 1:
+            enough = _CHANCE_HITS if self._has_searched else _PERFECT_FIT
+            if fit >= enough and self._spread() < _UNSURE:
+                self.status, self.reason = Status.TRACKING, ""
+
+    def _excess(self, challengers: Records) -> Floats:
+        return fits(challengers) - max(fits(self.rows[:1])[0] + _MARGIN, _LEAST_CHALLENGER)
+
+    def _open_contest(self, reason: str) -> None:
+        self.status = Status.LOST if self.status is Status.TRACKING else self.status
+        self.reason, self._has_incumbent, self._has_searched = reason, False, False
+        self._next_search, self._pause = self._time, _SHORTEST_PAUSE
+        self.rows["proof"] = 0.0
+
+    def _trust(self) -> None:
+        self.status, self.reason, self._has_incumbent = Status.TRACKING, "", True
+        self._usual, self._doubt, self._alarm_ends = {}, 0.0, self._time
+
+    def _rank(self) -> bool:
+        leads = self.rows["lead"] - self.rows["lead"].max()
+        order = np.argsort(-leads, kind="stable")[: 1 + _MOST_RIVALS]
+        self.rows["lead"] = leads
+        self.rows = distinct(self.rows[order[leads[order] > -_OUT]])
+        return bool(order[0])
+
+    def _spread(self) -> float:
+        covariance = self.rows[0]["covariance"]
+        return math.sqrt(covariance[0, 0] + covariance[1, 1])
+
+
+def _lags(own: Floats) -> Floats:
+    """Return how far each fit is behind the best, beyond chance."""
+    return np.maximum(own.max() - _TIE - own, 0.0)

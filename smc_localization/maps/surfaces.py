@@ -1,0 +1,78 @@
+"""The piece of surface nearest to a cell, as a line or a point.
+
+A line is fitted to the surface cells around, so a jagged or slanting wall says where it is to less
+than a cell, and says nothing of the position along it. Pieces are worked out when first asked for.
+"""
+
+import math
+
+import numpy as np
+
+from smc_localization.base.arrays import Record
+from smc_localization.base.kernels import apart, inner
+from smc_localization.maps.likelihood_field import SURFACE, Index, LikelihoodField
+
+_RADIUS = 3.5  # sigmas around the nearest surface cell over which a line is fitted
+_ROUND = 0.3  # least ratio of the variances across and along at which cells are no line
+_PAST_THE_END = 1.2  # cells
+
+
+@inner
+def patch_at(field: LikelihoodField, row: Index, col: Index) -> Record:
+    """Return the piece for a cell that is within reach of a surface.
+
+    x, y: a point on it, in cells from the cell's corner. xx, xy, yy: the quadratic form that
+    gives the squared distance from it.
+    """
+    cell = np.int64(row) * field.kinds.shape[1] + np.int64(col)
+    slot = (np.uint64(cell) * np.uint64(0x9E3779B1)) >> np.uint64(16)
+    patch = field.patches[slot & np.uint64(len(field.patches) - 1)]
+    if patch.cell != cell:
+        patch.cell = cell
+        _fit(field, np.int64(row), np.int64(col), patch)
+    return patch
+
+
+@inner
+def _nearest_surface(field: LikelihoodField, row: int, col: int) -> tuple[int, int]:
+    distances = field.distances
+    while distances[row, col]:
+        lowest, next_row, next_col = distances[row, col], row, col
+        for r in range(row - 1, row + 2):
+            for c in range(col - 1, col + 2):
+                if distances[r, c] < lowest:
+                    lowest, next_row, next_col = distances[r, c], r, c
+        if next_row == row and next_col == col:
+            break
+        row, col = next_row, next_col
+    return row, col
+
+
+@apart
+def _fit(field: LikelihoodField, row: Index, col: Index, patch: Record) -> None:
+    near_row, near_col = _nearest_surface(field, row, col)
+    radius = round(_RADIUS * field.sigma / field.cell)  # the field's margin is wider
+    count = sx = sy = sxx = sxy = syy = 0
+    for y in range(-radius, radius + 1):
+        for x in range(-radius, radius + 1):
+            on = int(field.kinds[np.uint64(near_row + y), np.uint64(near_col + x)] == SURFACE)
+            count, sx, sy = count + on, sx + on * x, sy + on * y
+            sxx, sxy, syy = sxx + on * x * x, sxy + on * x * y, syy + on * y * y
+    share = 1.0 / max(count, 1)
+    mx, my = sx * share, sy * share
+    xx, xy, yy = sxx * share - mx * mx, sxy * share - mx * my, syy * share - my * my
+    middle, half_gap = 0.5 * (xx + yy), math.sqrt(0.25 * (xx - yy) ** 2 + xy * xy)
+    dx, dy = near_col - col, near_row - row
+    patch.x, patch.y = dx + 0.5, dy + 0.5
+    patch.xx, patch.xy, patch.yy = 1.0, 0.0, 1.0
+    if count < 3 or middle - half_gap >= _ROUND * (middle + half_gap):
+        return
+    # The projection on the line's normal.
+    nxx, nxy = 0.5 - 0.25 * (xx - yy) / half_gap, -0.5 * xy / half_gap
+    nyy = 1.0 - nxx
+    patch.x += nxx * mx + nxy * my
+    patch.y += nxy * mx + nyy * my
+    if nyy * dx * dx - 2.0 * nxy * dx * dy + nxx * dy * dy < _PAST_THE_END**2 or (
+        mx * mx + my * my < 0.1 * radius * radius
+    ):
+        patch.xx, patch.xy, patch.yy = nxx, nxy, nyy

@@ -28,7 +28,7 @@ def _is_blocked(
         row, col = cell_at(field, x + along * dx, y + along * dy)
         if field.kinds[row, col] >= SOLID:
             return True
-        along += max(field.distances[row, col] * per_step - 1.0, _SHORTEST_STRIDE)
+        along += max(float(field.distances[row, col]) * per_step - 1.0, _SHORTEST_STRIDE)
     return False
 
 
@@ -51,7 +51,7 @@ def audit_scan(
         dx, dy, length = cos * u - sin * v, sin * u + cos * v, math.sqrt(u * u + v * v) + 1e-9
         row, col = cell_at(field, x + dx, y + dy)
         near = _NEAR * field.sigma + min(_NEAR_BY_RANGE * length * cell, _NEAR * field.sigma)
-        on_surface = field.distances[row, col] * field.step <= near
+        on_surface = float(field.distances[row, col]) * field.step <= near
         end = length - _DEPTH * field.sigma / cell
         blocked = _is_blocked(field, x, y, dx / length, dy / length, end)
         # Blocked and yet on a surface is neither: such a beam has mostly grazed a wall.

@@ -21,7 +21,7 @@ from smc_localization.offline.recording import open_recording
 from smc_localization.offline.replay import recorded_messages
 from smc_localization.offline.results import ONLINE, SMOOTHED
 from smc_localization.offline.topics import Topics, find_topics, topics_of
-from smc_localization.pipeline.fastslam import FastSlamSettings, warm_up
+from smc_localization.pipeline.fastslam import FastSlamSettings
 
 SEEDS = 5
 
@@ -81,7 +81,7 @@ def _replay(
 ) -> Score:
     values = read_parameters(case.preset, "fastslam") | topics.parameters() | changes
     job = FastSlamReplay("", FastSlamSettings.from_values(values), topics)
-    warm_up(job.settings.dimension)
+    job.warm_up()
     gc.freeze()  # as the command does, which has no converted messages to walk through either
     with tempfile.TemporaryDirectory() as out:
         results = job.run(messages, Path(out), Interruption())

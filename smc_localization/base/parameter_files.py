@@ -37,7 +37,7 @@ def read_parameters(source: str, node: str) -> dict[str, Any]:
         raise InputError(f"{path} has no section for {node} or /**, only {', '.join(sections)}")
     if not all(isinstance(values, dict) for values in own):
         raise InputError(f"{path}: ros__parameters must be followed by `name: value` lines")
-    merged = {str(name): value for values in own for name, value in values.items()}
+    merged = dict(pair for values in own for pair in _dotted(values, ""))
     merged.pop("use_sim_time", None)  # ROS's own; a replay always runs on the messages' time
     return merged
 
@@ -53,6 +53,15 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 def format_parameters(values: Mapping[str, Any]) -> str:
     """Return a file that both `read_parameters` and a launch file take."""
     return yaml.safe_dump({"/**": {"ros__parameters": dict(values)}}, allow_unicode=True)
+
+
+def _dotted(values: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    """Yield the names and values. As in ROS, a nested name follows its parent's and a dot."""
+    for name, value in values.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
 
 
 def _sections(tree: Mapping[Any, Any], node: str, path: Path) -> Iterator[tuple[str, Any]]:

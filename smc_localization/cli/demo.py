@@ -1,20 +1,22 @@
-"""Simulate a drive, run FastSLAM on it, and compare its error with odometry's.
+"""Simulate a drive, run an estimator on it, and compare its error with odometry's.
 
 examples:
   smc demo
   smc demo drone
+  smc demo warehouse --start 30 --kidnap 40:55
   smc demo --sensors radar,camera --silence camera:20:40
   smc demo hall --seed 3 -p particles:=50
 """
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from smc_localization.cli import drive, options
+from smc_localization.cli import drive, fastslam, localize, options
 
 if TYPE_CHECKING:
+    from smc_localization.offline.job import Job
     from smc_localization.offline.trajectory import Trajectory
+    from smc_localization.pipeline.parameters import InputParameters
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,36 +27,48 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    """Run the demonstration, with the scene's preset under any parameters that are given."""
+    """Localize in a scene that has an occupancy map, and map any other with FastSLAM."""
     from smc_localization.base.parameter_files import read_parameters
-    from smc_localization.cli.job import run_fastslam
+    from smc_localization.cli.job import run_job
     from smc_localization.offline import out_folder
+    from smc_localization.offline.fastslam import FastSlamReplay
+    from smc_localization.offline.localizer import LocalizerReplay
     from smc_localization.offline.simulated import SimulatedDrive
     from smc_localization.offline.tum import write_tum
     from smc_localization.pipeline.fastslam import FastSlamSettings
+    from smc_localization.pipeline.localizer import LocalizerSettings
 
     scene = drive.scene(arguments)
-    given = options.parameter_values(arguments, "fastslam")
-    preset = read_parameters(scene.preset, "fastslam")
-    seed = FastSlamSettings.from_values(preset | given).seed
-    simulated = SimulatedDrive(drive.simulation(arguments, scene, seed))
+    kind: type[Job[Any]]
+    group: type[InputParameters]
+    if scene.mapped:
+        kind, group, key = LocalizerReplay, LocalizerSettings, "map"
+        values = read_parameters(scene.preset, "amcl") | localize.parameter_values(arguments)
+        values |= {"base_frame": "", "odom_frame": ""}  # a Nav2 file's are another robot's
+    else:
+        kind, group, key = FastSlamReplay, FastSlamSettings, "landmarks"
+        given = options.parameter_values(arguments, "fastslam")
+        values = read_parameters(scene.preset, "fastslam") | given
+    checked = group.from_values(values)
+    simulated = SimulatedDrive(drive.simulation(arguments, scene, checked.values()["seed"]))
     topics = simulated.topics()
-    settings = FastSlamSettings.from_values(preset | given | topics.parameters())
-    if not settings.landmarks:
-        survey = drive.saved_survey(scene, arguments.out, options.parameter_files(arguments))
-        settings = replace(settings, landmarks=str(survey or ""))
+    values |= topics.parameters(checked.topic_parameters())
+    if not values.get(key):
+        file = drive.saved_map(scene, arguments.out, options.parameter_files(arguments))
+        values[key] = str(file or "")
 
     def saved_truth() -> "Trajectory":
         write_tum(arguments.out / out_folder.TRUTH, simulated.truth())
         return simulated.truth()
 
-    return run_fastslam(
+    return run_job(
         arguments,
-        f"FastSLAM in the simulated {arguments.scene.replace('_', ' ')}",
-        settings,
+        kind,
+        f"{kind.label} in the simulated {arguments.scene.replace('_', ' ')}",
+        group.from_values(values),
         topics,
         simulated.measurements(),
         count=simulated.measurement_count,
-        inputs={},
+        inputs=fastslam.map_file(values[key]),
         truth=saved_truth,
     )

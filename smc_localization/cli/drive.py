@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from smc_localization.sim.scene import Scene
     from smc_localization.sim.simulation import Simulation
 
-SURVEY = "survey.csv"
+SURVEY, GRID, GRID_IMAGE = "survey.csv", "warehouse.yaml", "warehouse.png"
 _LARGEST = 1e6
 
 
@@ -71,11 +71,16 @@ def simulation(arguments: Namespace, chosen: "Scene", seed: int) -> "Simulation"
     return drive
 
 
-def saved_survey(chosen: "Scene", folder: Path, inputs: Mapping[Path, str]) -> Path | None:
-    """Write the scene's survey into a folder, if it has one, and return the file."""
+def saved_map(chosen: "Scene", folder: Path, inputs: Mapping[Path, str]) -> Path | None:
+    """Write the scene's survey or occupancy map into a folder, if it has one; return the file."""
+    from smc_localization.maps.grid_file import write_grid
     from smc_localization.maps.survey_file import write_survey
     from smc_localization.offline import out_folder
 
+    if chosen.grid:
+        out_folder.claim(folder, [GRID, GRID_IMAGE], inputs)
+        write_grid(folder / GRID, chosen.grid)
+        return folder / GRID
     if chosen.survey is None:
         return None
     out_folder.claim(folder, [SURVEY], inputs)

@@ -1,4 +1,4 @@
-"""What `smc fastslam` and `smc demo` share: running a replay and telling of it."""
+"""What the commands that run an estimator share: running a replay and telling of it."""
 
 import gc
 import signal
@@ -13,43 +13,78 @@ from smc_localization.base.kernels import announcing_compilation
 from smc_localization.cli.console import print_table, progress_bar, tell
 from smc_localization.cli.options import parameter_files
 from smc_localization.offline import out_folder
-from smc_localization.offline.fastslam import FILES, FastSlamReplay
+from smc_localization.offline.carmen import CarmenLog
 from smc_localization.offline.interruption import noting_interruptions
+from smc_localization.offline.job import Job
+from smc_localization.offline.recording import open_recording
+from smc_localization.offline.replay import recorded_messages
 from smc_localization.offline.results import Results
-from smc_localization.offline.topics import Topics
+from smc_localization.offline.topics import Topics, find_topics
 from smc_localization.offline.trajectory import Trajectory
-from smc_localization.pipeline.fastslam import FastSlamSettings, warm_up
+from smc_localization.offline.tum import read_tum
+from smc_localization.pipeline.parameters import InputParameters
 
 
-def run_fastslam(
+def run_recording(
     arguments: Namespace,
+    kind: type[Job[Any]],
+    group: type[InputParameters],
+    values: Mapping[str, Any],
+    inputs: Mapping[Path, str],
+) -> int:
+    """Replay the recording that the arguments name, and return the exit status."""
+    if arguments.initial_pose is not None:
+        values = {**values, "initial_pose": arguments.initial_pose}
+    settings = group.from_values(values)
+    truth = read_tum(arguments.truth) if arguments.truth else None
+    with open_recording(arguments.recording) as recording:
+        topics = find_topics(recording, settings, given=values)
+        found = topics.parameters(settings.topic_parameters())
+        if isinstance(recording, CarmenLog):  # which names no frames
+            found |= {"base_frame": "", "odom_frame": ""}
+        inputs = {**inputs, recording.path: "the recording"}
+        return run_job(
+            arguments,
+            kind,
+            f"{kind.label} on {arguments.recording}",
+            group.from_values({**values, **found}),
+            topics,
+            recorded_messages(recording, topics),
+            count=recording.count(topics.names()),
+            inputs=inputs | ({arguments.truth: "the truth"} if arguments.truth else {}),
+            truth=lambda: truth,
+            logged_stamps=recording.logged_stamps,
+        )
+
+
+def run_job(
+    arguments: Namespace,
+    kind: type[Job[Any]],
     title: str,
-    settings: FastSlamSettings,
+    settings: InputParameters,
     topics: Topics,
     messages: Iterable[tuple[str, Any]],
     *,
     count: int | None,
     inputs: Mapping[Path, str],
     truth: Callable[[], Trajectory | None],
+    logged_stamps: Mapping[int, int] | None = None,
 ) -> int:
     """Replay `count` messages into --out and return the exit status.
 
     inputs: the files that must survive, besides those of the parameters.
     truth: asked only once the estimator has finished.
     """
-    protected = {**inputs, **parameter_files(arguments)}
-    if settings.landmarks:
-        protected[Path(settings.landmarks).expanduser()] = "the map to start from"
-    out_folder.claim(arguments.out, FILES, protected)
+    out_folder.claim(arguments.out, kind.files, {**inputs, **parameter_files(arguments)})
     with announcing_compilation(tell):
-        job = FastSlamReplay(title, settings, topics)
-        warm_up(settings.dimension)
+        job = kind(title, settings, topics)
+        job.warm_up()
         gc.freeze()  # or each collection, and the exit, walks through all of numba's objects
         with (
             noting_interruptions() as interruption,
-            progress_bar("FastSLAM", messages, count) as fed,
+            progress_bar(kind.label, messages, count) as fed,
         ):
-            results = job.run(fed, arguments.out, interruption)
+            results = job.run(fed, arguments.out, interruption, logged_stamps)
 
     kept = f"the files in {arguments.out} hold the first {results.seconds:,.1f} s"
     failure = f"{job.damage}; {kept}" if job.damage else ""
@@ -78,7 +113,7 @@ def run_fastslam(
 def _summarise(results: Results, arguments: Namespace) -> None:
     print(
         f"Replayed {results.seconds:,.0f} s and {results.distance:,.0f} m in "
-        f"{results.wall_seconds:.1f} s. The map has {len(results.landmarks.ids):,} landmarks."
+        f"{results.wall_seconds:.1f} s. {results.finding()}"
     )
     for name, text in results.sensors.items():
         print(f"  {name}: {text}")

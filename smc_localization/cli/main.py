@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from smc_localization.base.errors import InputError
-from smc_localization.cli import demo, evaluate, fastslam, node, parameters, simulate
+from smc_localization.cli import demo, evaluate, fastslam, localize, node, parameters, simulate
 
 _VERBS = {
     "demo": demo,
     "fastslam": fastslam,
+    "localize": localize,
     "simulate": simulate,
     "evaluate": evaluate,
     "parameters": parameters,
@@ -47,7 +48,7 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _with_poses_joined(words: list[str]) -> list[str]:
+def with_poses_joined(words: list[str]) -> list[str]:
     """Make one word of a pose's numbers. Told to take several, argparse takes the recording too."""
     joined: list[str] = []
     for word in words:
@@ -65,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if words[:1] == ["node"]:  # the rest is for ROS, untouched
             return node.run(words[1:])
-        arguments = build_parser().parse_args(_with_poses_joined(words))
+        arguments = build_parser().parse_args(with_poses_joined(words))
         status: int = arguments.run(arguments)
         sys.stdout.flush()
     except InputError as error:

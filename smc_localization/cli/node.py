@@ -4,13 +4,13 @@ from importlib import import_module
 
 from smc_localization.base.errors import InputError
 
-NODES = ("fastslam", "simulator")
+NODES = ("fastslam", "localizer", "simulator")
 
 
 def run(words: list[str]) -> int:
     """Run the node that the first word names, with the others as its arguments."""
     if not words or words[0] not in NODES:
-        raise InputError(f"name a node: {' or '.join(NODES)}")
+        raise InputError(f"name a node: {', '.join(NODES)}")
     try:
         module = import_module(f"smc_localization.ros.{words[0]}_node")
     except ModuleNotFoundError as error:

@@ -52,17 +52,35 @@ def add_replay(parser: ArgumentParser) -> None:
     parser.add_argument("--no-report", action="store_true", help="do not write report.html")
 
 
-def parameter_values(arguments: Namespace, node: str) -> dict[str, Any]:
-    """Return what --params, -p and --seed set, each over those before it."""
+def add_recording(parser: ArgumentParser, pose_help: str) -> None:
+    """Add the arguments of every command that replays a recording."""
+    parser.add_argument(
+        "recording",
+        type=path,
+        metavar="RECORDING",
+        help="a ROS 2 bag (folder, .mcap or .db3), a ROS 1 .bag, or a CARMEN log",
+    )
+    parser.add_argument("--initial-pose", metavar="X Y YAW", help=pose_help)
+    parser.add_argument(
+        "--truth", type=path, metavar="FILE.tum", help="true poses, to measure the error"
+    )
+    add_out(parser, "smc_out")
+    add_replay(parser)
+
+
+def parameter_sources(arguments: Namespace, node: str) -> list[dict[str, Any]]:
+    """Return what each --params, -p and --seed set. Each goes over those before it."""
     from smc_localization.base.parameter_files import parse_assignment, read_parameters
 
-    values = {}
-    for source in arguments.params:
-        values.update(read_parameters(source, node))
-    values.update(map(parse_assignment, arguments.assignments))
-    if arguments.seed is not None:
-        values["seed"] = arguments.seed
-    return values
+    sources = [read_parameters(source, node) for source in arguments.params]
+    sources.append(dict(map(parse_assignment, arguments.assignments)))
+    return sources + ([] if arguments.seed is None else [{"seed": arguments.seed}])
+
+
+def parameter_values(arguments: Namespace, node: str) -> dict[str, Any]:
+    """Return those as one."""
+    sources = parameter_sources(arguments, node)
+    return {name: value for source in sources for name, value in source.items()}
 
 
 def parameter_files(arguments: Namespace) -> dict[Path, str]:

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    """Write the bag, the truth, and the survey of a scene that has one."""
+    """Write the bag, the truth, and the map of a scene that has one."""
     from smc_localization.offline import out_folder
     from smc_localization.offline.bag_writer import write_bag
     from smc_localization.offline.simulated import SimulatedDrive
@@ -32,13 +32,14 @@ def run(arguments: Namespace) -> int:
     scene = drive.scene(arguments)
     simulated = SimulatedDrive(drive.simulation(arguments, scene, arguments.seed))
     out_folder.claim(arguments.out, [out_folder.TRUTH], {})
-    survey = drive.saved_survey(scene, arguments.out, {})
+    saved = drive.saved_map(scene, arguments.out, {})
     bag, truth = arguments.out / out_folder.BAG, arguments.out / out_folder.TRUTH
     with progress_bar("Simulating", simulated.messages(), simulated.message_count) as messages:
         write_bag(bag, messages)
     write_tum(truth, simulated.truth())
-    command = ["smc", "fastslam", str(bag), "--params", scene.preset, "--truth", str(truth)]
-    command += ["--landmarks", str(survey)] if survey else []
-    job = "localize it by the survey" if survey else "map it"
+    verb, option = ("localize", "--map") if scene.mapped else ("fastslam", "--landmarks")
+    command = ["smc", verb, str(bag), "--params", scene.preset, "--truth", str(truth)]
+    command += [option, str(saved)] if saved else []
+    job = "localize it" + (" by the survey" if scene.survey else "") if saved else "map it"
     print(f"Recorded {scene.duration:.0f} s. To {job}:\n  {shlex.join(command)}")
     return 0

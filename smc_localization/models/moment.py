@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple, Protocol
 
 from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.models.scan import Scan
 from smc_localization.models.sighting import Sighting
 
 
@@ -25,8 +26,8 @@ class Moment(NamedTuple):
 class FrontEnd(Protocol):
     """Turns the frames of one sensor into sightings."""
 
-    def sighting(self, data: Any, moment: Moment, /) -> Sighting:
-        """Return what one frame shows."""
+    def sighting(self, data: Any, moment: Moment, /) -> Sighting | Scan:
+        """Return what one frame shows: landmarks, or end points for a grid."""
 
     def notes(self) -> dict[str, str]:
         """Return what has been found out about the sensor, for diagnostics."""

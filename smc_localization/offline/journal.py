@@ -1,7 +1,7 @@
 """What a replay has computed so far, kept as plain numbers so that long ones stay small."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +37,8 @@ class Journal:
     def __init__(self) -> None:
         self.reinitialisations = 0
         self.faults: list[str] = []  # why sensors were not in use when the messages ended
+        # The recording's own stamps, by those that its messages were given. Poses go under these.
+        self.logged_stamps: Mapping[int, int] = {}
         self._stamps, self._updates_so_far, self._update_stamps = array("q"), array("q"), array("q")
         self._poses, self._odometry, self._figures = array("d"), array("d"), array("d")
 
@@ -63,11 +65,11 @@ class Journal:
 
     def trajectory(self) -> Trajectory:
         """Return the base in the map, as it was known at each moment."""
-        return Trajectory(np.array(self._stamps), np.array(self._poses).reshape(-1, 7))
+        return Trajectory(self._as_logged(self._stamps), np.array(self._poses).reshape(-1, 7))
 
     def odometry(self) -> Trajectory:
         """Return the base in the odom frame, at the same stamps."""
-        return Trajectory(np.array(self._stamps), np.array(self._odometry).reshape(-1, 7))
+        return Trajectory(self._as_logged(self._stamps), np.array(self._odometry).reshape(-1, 7))
 
     def duration(self) -> int:
         """Return the nanoseconds that the rows cover, without any jumps back."""
@@ -84,7 +86,7 @@ class Journal:
 
     def updates(self) -> tuple[Ints, Records]:
         """Return each update's stamp and figures. Its status is an index into STATUSES."""
-        return np.array(self._update_stamps), np.array(self._figures).view(_UPDATE)
+        return self._as_logged(self._update_stamps), np.array(self._figures).view(_UPDATE)
 
     def write_diagnostics(self, path: Path) -> None:
         """Write the updates as CSV, atomically."""
@@ -95,3 +97,7 @@ class Journal:
             for stamp, (status, _, *figures) in zip(stamps.tolist(), rows.tolist(), strict=True)
         ]
         write_atomically(path, "".join([f"stamp,status,{','.join(_FORMATS)}\n", *lines]))
+
+    def _as_logged(self, stamps: "array[int]") -> Ints:
+        logged = self.logged_stamps
+        return np.array([logged.get(stamp, stamp) for stamp in stamps] if logged else stamps)

@@ -2,11 +2,14 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.transforms import Affine2D
 
 from smc_localization.base.arrays import Floats, Ints
 from smc_localization.estimators.estimate import Status
 from smc_localization.geometry.buffer import SECOND
+from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.offline.journal import STATUSES
+from smc_localization.offline.overlay import Overlay
 from smc_localization.offline.results import ODOMETRY, ONLINE, SMOOTHED, Results
 
 STYLE = {
@@ -28,7 +31,7 @@ STYLE = {
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _BLUE, _ORANGE, _GREEN, _RED, _GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#9aa5b1"
 _PURPLE, _PALE = "#cc79a7", "#d5dbe1"
-_MOST_LABELS = 60
+_MOST_LABELS, _MOST_PIXELS = 60, 2000
 _PATH_COLOURS = {ONLINE: _ORANGE, SMOOTHED: _BLUE, ODOMETRY: _GREY}
 _STATUS_COLOURS = {
     Status.WAITING: _GREY,
@@ -39,15 +42,53 @@ _STATUS_COLOURS = {
 
 
 def draw_map(axes: Axes, results: Results) -> None:
-    """Draw the paths among the landmarks, from above."""
+    """Draw the paths on the map, from above."""
+    if results.overlay:
+        _draw_overlay(axes, results.overlay)
     _draw_view(axes, results, [0, 1])
-    landmarks = results.landmarks
-    tagged = landmarks.select(landmarks.tags != "")
+    if landmarks := results.landmarks:
+        _name_tags(axes, landmarks.select(landmarks.tags != ""))
+    _legend(axes)
+
+
+def _name_tags(axes: Axes, tagged: LandmarkMap) -> None:
     if len(tagged.tags) <= _MOST_LABELS:
         for tag, place in zip(tagged.tags, tagged.positions[:, :2], strict=True):
             name = tag.rpartition(":")[2][:16]
             axes.annotate(name, place, (4, 3), textcoords="offset points", size=8, parse_math=False)
-    _legend(axes)
+
+
+def _draw_overlay(axes: Axes, overlay: Overlay) -> None:
+    """Draw the scans, and under them the part of the map that they cover."""
+    grid = overlay.grid
+    # Of a block of cells the most occupied, so that thin walls outlast the shrinking.
+    block = -(-max(grid.cells.shape) // _MOST_PIXELS)
+    cells = grid.cells
+    for axis in (0, 1):
+        cells = np.maximum.reduceat(cells, np.arange(0, cells.shape[axis], block), axis)
+    height, width = np.multiply(cells.shape, block * grid.resolution)
+    bounds = axes.dataLim.frozen()
+    axes.imshow(
+        np.where(cells < 0, 0.1, cells.astype(np.float32) / 100),
+        cmap="gray_r",
+        vmin=0.0,
+        vmax=1.2,
+        origin="lower",
+        extent=(0, width, 0, height),
+        transform=Affine2D().rotate(grid.origin[2]).translate(*grid.origin[:2]) + axes.transData,
+    )
+    axes.dataLim.set(bounds)
+    for which, colour, label in (
+        (overlay.on_walls, _GREEN, "scan points on walls"),
+        (~overlay.on_walls, _RED, "off walls"),
+    ):
+        axes.plot(*overlay.points[which].T, ".", color=colour, ms=1.4, mew=0, alpha=0.6, zorder=1.3)
+        axes.plot([], [], ".", color=colour, label=label)
+    if overlay.on_walls.any():  # stray returns would make the map small
+        axes.dataLim.update_from_data_xy(overlay.points[overlay.on_walls], ignore=True)
+    axes.grid(False)
+    axes.use_sticky_edges = False
+    axes.autoscale()
 
 
 def draw_side(axes: Axes, results: Results) -> None:
@@ -56,22 +97,34 @@ def draw_side(axes: Axes, results: Results) -> None:
     _draw_view(axes, results, [along, 2])
 
 
-def _draw_view(axes: Axes, results: Results, shown: list[int]) -> None:
-    tagged = results.landmarks.tags != ""
+def _draw_landmarks(axes: Axes, landmarks: LandmarkMap, shown: list[int]) -> None:
+    tagged = landmarks.tags != ""
     for which, marker, colour, label in (
         (~tagged, "o", _GREEN, "landmarks"),
         (tagged, "s", _PURPLE, "landmarks with ids"),
     ):
         if which.any():
-            places = results.landmarks.positions[which][:, shown]
+            places = landmarks.positions[which][:, shown]
             axes.plot(*places.T, marker, color=colour, markersize=3, label=label)
+
+
+def _draw_view(axes: Axes, results: Results, shown: list[int]) -> None:
+    if results.landmarks:
+        _draw_landmarks(axes, results.landmarks, shown)
     if results.truth is not None:
         truth = results.truth[:, shown]
         axes.plot(*truth.T, color=_PALE, linewidth=5, label="truth", zorder=1.5)
-    for name, width in ((ONLINE, 2.0), (SMOOTHED, 1.0)):
-        path = results.paths[name].positions[:, shown]
-        axes.plot(*path.T, color=_PATH_COLOURS[name], linewidth=width, label=name)
-    start = results.paths[SMOOTHED].positions[0, shown]
+    if SMOOTHED in results.paths:
+        for name, width in ((ONLINE, 2.0), (SMOOTHED, 1.0)):
+            path = results.paths[name].positions[:, shown]
+            axes.plot(*path.T, color=_PATH_COLOURS[name], linewidth=width, label=name)
+    else:
+        path, tracking = results.paths[ONLINE].positions[:, shown], results.journal.tracking()
+        axes.plot(*np.where(tracking, path.T, np.nan), color=_BLUE, label="tracking")
+        if not tracking.all():
+            axes.plot(*path[~tracking].T, ".", color=_ORANGE, ms=3, label="searching or lost")
+    first = 0 if SMOOTHED in results.paths else results.journal.tracking().argmax()
+    start = results.paths[results.best].positions[first, shown]
     axes.plot(*start, "o", color="#1f2933", markerfacecolor="white", label="start")
     # Odometry may stray far, and the map is what is to be seen.
     bounds, odometry = axes.dataLim.frozen(), results.odometry_in_map[:, shown]

@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from smc_localization.maps.walls import REACH
 from smc_localization.offline import plots
 from smc_localization.offline.evaluation import Statistics
 from smc_localization.offline.results import ODOMETRY, ONLINE, Results
@@ -39,6 +40,8 @@ th { color: #52606d; font-weight: 500; }
 tr > :first-child { padding-left: 0; text-align: left; }
 """
 _WIDTH, _DPI = 10.0, 160
+_PATHS_NOTE = "Online is the pose as it was known at each moment."
+_SCANS_NOTE = f"A sample of the scans, each at its pose. On a wall means within {REACH:g} m of one."
 
 
 def report_page(results: Results) -> str:
@@ -49,7 +52,7 @@ def report_page(results: Results) -> str:
         f"<h1>{escape(results.title)}</h1>",
         *(f'<p class="warning">{escape(warning)}</p>' for warning in results.warnings),
         _headline(results),
-        _section("Path and map", "Online is the pose as it was known at each moment.", path),
+        _section("Path and map", _SCANS_NOTE if results.overlay else _PATHS_NOTE, path),
     ]
     if results.errors:
         note = "Distance from the truth, after each path has been rigidly aligned with it."
@@ -81,10 +84,15 @@ def _headline(results: Results) -> str:
     speed = results.seconds / results.wall_seconds
     figures = [
         ("Path", f"{results.distance:,.0f} m", f"in {results.seconds:,.0f} s"),
-        ("Landmarks", f"{len(results.landmarks.ids):,}", f"after {len(updates):,} updates"),
         ("Median update", f"{median:.2f} ms", f"99 % &lt; {slow:.2f} ms"),
         ("Replay", f"{speed:,.0f} ×", "real time"),
     ]
+    if results.landmarks:
+        count = len(results.landmarks.ids)
+        figures.insert(1, ("Landmarks", f"{count:,}", f"after {len(updates):,} updates"))
+    if results.overlay:
+        tracking = f"tracking {100 * results.journal.tracking().mean():.1f} %"
+        figures.insert(0, ("Scans on walls", f"{100 * results.overlay.share:.1f} %", tracking))
     if results.errors:
         ours, odometry = (
             Statistics.of(results.errors[n].distances).rms for n in (ONLINE, ODOMETRY)
@@ -102,12 +110,15 @@ def _headline(results: Results) -> str:
 
 def _map_image(results: Results) -> str:
     heights = (7.0, 3.5) if results.spatial else (7.0,)
+    if results.overlay and results.overlay.on_walls.any():
+        wide, high = np.ptp(results.overlay.points[results.overlay.on_walls], axis=0) + 1.0
+        heights = (float(np.clip(_WIDTH * high / wide + 1.0, 4.0, 10.0)),)
     figure = Figure((_WIDTH, sum(heights)), layout="constrained")
     grid = figure.add_gridspec(len(heights), height_ratios=heights)
     plots.draw_map(figure.add_subplot(grid[0]), results)
     if results.spatial:
         plots.draw_side(figure.add_subplot(grid[1]), results)
-    return _image(figure, "The paths and the landmarks")
+    return _image(figure, "The paths on the map")
 
 
 def _timeline_image(results: Results) -> str:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from smc_localization.geometry.transform import Transform
 from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.offline.evaluation import Alignment, Statistics, align, pair_up
 from smc_localization.offline.journal import Journal
+from smc_localization.offline.overlay import Overlay
 from smc_localization.offline.trajectory import Trajectory
 
 ONLINE, SMOOTHED, ODOMETRY = "online", "smoothed", "odometry"
@@ -38,23 +40,32 @@ class Results:
     title: str
     parameters: dict[str, Any]
     journal: Journal
-    paths: dict[str, Trajectory]  # ONLINE, SMOOTHED and ODOMETRY, at the same stamps
-    landmarks: LandmarkMap
+    paths: dict[str, Trajectory]  # ONLINE, perhaps SMOOTHED, and ODOMETRY, at the same stamps
     spatial: bool  # whether the poses have six degrees of freedom
-    wall_seconds: float
     warnings: list[str]
     counters: dict[str, int]
     sensors: dict[str, str]  # how each was used, and what was learnt of it
+    wall_seconds: float = 0.0
+    landmarks: LandmarkMap | None = None
+    overlay: Overlay | None = None
+    placed: bool = False  # the map's frame was given, so errors count without alignment too
     errors: dict[str, Errors] = field(default_factory=dict)  # of each path, aligned
     unaligned: dict[str, Errors] = field(default_factory=dict)  # if the map's frame was given
     truth: Floats | None = None  # (N, 3) positions, moved into the map's frame
     left_out: float = 0.0  # seconds of search at the start, which the errors do not cover
 
-    def __post_init__(self) -> None:
-        start, odometry = Transform(*self.paths[SMOOTHED].poses[0]), self.paths[ODOMETRY]
-        carry = (start @ Transform(*odometry.poses[0]).inverse()).matrix(3)
-        # To draw: from the path's start, or aligned as its errors are once there is truth.
-        self.odometry_in_map = Alignment(carry[:, :3], carry[:, 3])(odometry.positions)
+    @property
+    def best(self) -> str:
+        """The name of the best path."""
+        return SMOOTHED if SMOOTHED in self.paths else ONLINE
+
+    @cached_property
+    def odometry_in_map(self) -> Floats:
+        """Odometry to draw: from the path's start, or aligned as its errors are, given truth."""
+        first, odometry = int(self.journal.tracking().argmax()), self.paths[ODOMETRY]
+        start = Transform(*self.paths[self.best].poses[first])
+        carry = (start @ Transform(*odometry.poses[first]).inverse()).matrix(3)
+        return Alignment(carry[:, :3], carry[:, 3])(odometry.positions)
 
     def compare_with(self, truth: Trajectory) -> None:
         """Fill in the errors from the first `tracking` on. Only such poses make the alignment."""
@@ -67,16 +78,15 @@ class Results:
             fits = self._fits(tracking, truth)
         first, stamps = int(tracking.argmax()), self.paths[ONLINE].stamps
         self.left_out = float(stamps[first] - stamps[0]) / SECOND
-        back = fits[SMOOTHED].inverse()
+        back = fits[self.best].inverse()
         self.odometry_in_map = back(fits[ODOMETRY](self.paths[ODOMETRY].positions))
-        placed = self.parameters["landmarks"] or self.parameters["initial_pose"]
         for name, path in self.paths.items():
             ours, true = pair_up(path.rows(np.arange(first, len(stamps))), truth, interpolate=True)
             self.errors[name] = Errors.of(fits[name](ours.positions), true)
-            if placed and name != ODOMETRY:
+            if self.placed and name != ODOMETRY:
                 self.unaligned[name] = Errors.of(ours.positions, true)
-            if name == SMOOTHED:
-                self.truth = back(true.positions)
+            if name == self.best:
+                self.truth = true.positions if self.overlay else back(true.positions)
 
     def _fits(self, rows: ArrayLike, truth: Trajectory) -> dict[str, Alignment]:
         fits = {}
@@ -93,7 +103,16 @@ class Results:
     @property
     def distance(self) -> float:
         """The length of the drive [m]."""
-        return float(np.linalg.norm(np.diff(self.paths[SMOOTHED].positions, axis=0), axis=1).sum())
+        # Not by an online path, whose corrections and searches are no travel.
+        path = self.paths.get(SMOOTHED, self.paths[ODOMETRY])
+        return float(np.linalg.norm(np.diff(path.positions, axis=0), axis=1).sum())
+
+    def finding(self) -> str:
+        """Return one sentence on the map."""
+        if self.overlay:
+            return f"{100 * self.overlay.share:.1f} % of the scan points lie on walls."
+        assert self.landmarks
+        return f"The map has {len(self.landmarks.ids):,} landmarks."
 
     def error_table(self) -> list[list[str]]:
         """Return a heading, and a row for each path."""

@@ -10,7 +10,7 @@ from smc_localization.offline.namespaces import ending_in, nearest, one
 from smc_localization.pipeline.clouds import is_radar
 from smc_localization.pipeline.kinds import BOXES, CLOUDS, KINDS, RADARS, SCANS
 from smc_localization.pipeline.messages import bare
-from smc_localization.pipeline.parameters import CAMERA_INFO, PipelineParameters
+from smc_localization.pipeline.parameters import CAMERA_INFO, InputParameters, PipelineParameters
 
 # The message types that each parameter's topics may have.
 TYPES = {kind.topics: kind.types for kind in KINDS} | {CAMERA_INFO: (types.CAMERA_INFO,)}
@@ -32,6 +32,17 @@ class SensorSorter:
             radar = is_radar(self._first[topic]) or _RADAR_NAME.search(topic)
             return RADARS.topics if radar else CLOUDS.topics
         return next(name for name, kinds in TYPES.items() if self._kinds[topic] in kinds)
+
+    def readable(self, topics: list[str], settings: InputParameters, named: list[str]) -> list[str]:
+        """Return the topics that an estimator reads; those that are off by default, if need be."""
+        defaults = {name: getattr(type(settings), name) for name in settings.topic_parameters()}
+        topics = [topic for topic in topics if self.parameter(topic) in defaults]
+        usual = [topic for topic in topics if defaults[self.parameter(topic)]]
+        if not usual and not named:
+            return topics
+        for topic in (topic for topic in topics if topic not in usual):
+            self.unused[topic] = f"there is another sensor, and {self.parameter(topic)} is empty"
+        return usual
 
     def on_board(self, topics: list[str], fixed_frames: Collection[str]) -> list[str]:
         """Return the topics but for maps, other programs' results and depth cameras."""

@@ -12,7 +12,12 @@ from smc_localization.offline.message_types import INITIAL_POSE, ODOMETRY, TRANS
 from smc_localization.offline.namespaces import above, ending_in, nearest, of_other_robots, one
 from smc_localization.offline.sensor_topics import TYPES, SensorSorter
 from smc_localization.pipeline.messages import bare, stamp_of
-from smc_localization.pipeline.parameters import CAMERA_INFO, SENSOR_TOPICS, PipelineParameters
+from smc_localization.pipeline.parameters import (
+    CAMERA_INFO,
+    SENSOR_TOPICS,
+    InputParameters,
+    PipelineParameters,
+)
 from smc_localization.sim.messages import Message
 
 _DEFAULTS = PipelineParameters()
@@ -55,19 +60,19 @@ class Topics(NamedTuple):
         transforms = *self.transforms, *self.static_transforms
         return [*self.sensor_names(), *self.odometry, *transforms, *self.initial_poses]
 
-    def parameters(self) -> dict[str, str]:
-        """Return the parameters that name them."""
-        sensors = {name: ",".join(self.sensors.get(name, ())) for name in TYPES}
+    def parameters(self, names: Iterable[str] = TYPES) -> dict[str, str]:
+        """Return `odom_topic`, and the parameters of these names, as they name the topics."""
+        sensors = {name: ",".join(self.sensors.get(name, ())) for name in names}
         return sensors | ({"odom_topic": self.odometry[0]} if self.odometry else {})
 
 
-def find_topics(source: Source, settings: PipelineParameters, given: Mapping[str, Any]) -> Topics:
+def find_topics(source: Source, settings: InputParameters, given: Mapping[str, Any]) -> Topics:
     """Take the topics that the parameters in `given` name, and find the rest in the recording."""
     named = _named_sensors(source, settings, given)
     chosen = [topic for name in SENSOR_TOPICS for topic in named.get(name, ())]
     odometry = []
     if "odom_topic" in given and settings.odom_source != "tf":
-        odometry = _named(source, [ODOMETRY], settings.odom_topic, "odom_topic")
+        odometry = _named(source, [ODOMETRY], settings.odom_topic, "odom_topic", settings)
     first = dict(_first_messages(source, [*_SENSOR_TYPES, *TYPES[CAMERA_INFO], ODOMETRY]))
     sorter = SensorSorter(source.topics, first)
     frames = {first[topic].header.frame_id for topic in _of_type(source, ODOMETRY)}
@@ -77,7 +82,7 @@ def find_topics(source: Source, settings: PipelineParameters, given: Mapping[str
         for topic in _of_type(source, *_SENSOR_TYPES)
         if topic not in chosen and sorter.parameter(topic) not in named and not _TRUTH.search(topic)
     ]
-    others = sorter.on_board(others, fixed - {""})
+    others = sorter.on_board(sorter.readable(others, settings, chosen), fixed - {""})
     if not odometry and settings.odom_source != "tf":
         odometry = _find_odometry(source, chosen or others)
     rivals = _of_type(source, ODOMETRY, TRANSFORMS)
@@ -100,7 +105,7 @@ def find_topics(source: Source, settings: PipelineParameters, given: Mapping[str
     )
     # The names of a map's landmarks count as tags, and only the pipeline knows those.
     if not used and not given.get("landmarks") and not _has_tags(source, topics, settings):
-        raise InputError(_no_sensor(source, topics))
+        raise InputError(_no_sensor(source, topics, settings))
     if not odometry and not topics.transforms:
         raise InputError("; ".join([_no_odometry(source), *_bad_headers(source, used)]))
     return topics
@@ -123,23 +128,27 @@ class _Messages:
 
 
 def _named_sensors(
-    source: Source, settings: PipelineParameters, given: Collection[str]
+    source: Source, settings: InputParameters, given: Collection[str]
 ) -> dict[str, list[str]]:
     """Return the topics of each parameter that names some, or is emptied to mean none."""
     named: dict[str, list[str]] = {n: [] for n in TYPES if n in given and not getattr(settings, n)}
     for name, parameter in settings.topics().items():
-        if parameter in given and (found := _named(source, TYPES[parameter], name, parameter)):
+        if parameter in given and (
+            found := _named(source, TYPES[parameter], name, parameter, settings)
+        ):
             named[parameter] = list(dict.fromkeys(named.get(parameter, []) + found))
     return named
 
 
-def _named(source: Source, kinds: Sequence[str], name: str, parameter: str) -> list[str]:
+def _named(
+    source: Source, kinds: Sequence[str], name: str, parameter: str, settings: InputParameters
+) -> list[str]:
     """Return the topic of this name; none if the name is only the default."""
     choices = _of_type(source, *kinds)
     found = [topic for topic in choices if bare(topic) == bare(name)]
     if not found and not name.startswith("/"):
         found = ending_in(choices, name)
-    if not found and name != getattr(_DEFAULTS, parameter):
+    if not found and name != getattr(type(settings), parameter):
         raise InputError(
             f"{source.path} has no {' or '.join(kinds)} messages on {name} (parameter {parameter})"
             + (f"; it has them on {', '.join(choices)}" if choices else ", or on any other topic")
@@ -177,21 +186,20 @@ def _find_transforms(source: Source, name: str, anchors: list[list[str]]) -> lis
     return own or choices
 
 
-def _has_tags(source: Source, topics: Topics, settings: PipelineParameters) -> bool:
+def _has_tags(source: Source, topics: Topics, settings: InputParameters) -> bool:
     transforms = (t for _, body in source.messages(topics.transforms) for t in body.transforms)
     return any(settings.is_tag(bare(item.child_frame_id)) for item in transforms)
 
 
-def _no_sensor(source: Source, topics: Topics) -> str:
-    kinds = ", ".join(kind.rpartition("/")[2] for kind in _SENSOR_TYPES)
+def _no_sensor(source: Source, topics: Topics, settings: InputParameters) -> str:
+    readable = {kind for name in settings.topic_parameters() for kind in TYPES[name]}
+    kinds = ", ".join(kind.rpartition("/")[2] for kind in _SENSOR_TYPES if kind in readable)
+    tags = " or TF frame that matches tag_frames" if settings.tag_pattern else ""
     listing = (
         f"{topic} ({topics.unused.get(topic, kind)})"
         for topic, kind in sorted(source.topics.items())
     )
-    return (
-        f"{source.path} has no sensor to use: no {kinds} or TF frame that matches tag_frames, "
-        f"only {', '.join(listing)}"
-    )
+    return f"{source.path} has no sensor to use: no {kinds}{tags}, only {', '.join(listing)}"
 
 
 def _no_odometry(source: Source) -> str:

@@ -117,6 +117,13 @@ class Odometry:
             self._follow(frames, "topic", self._topic)
         return bool(self.source)
 
+    def finish(self) -> None:
+        """Believe a last sample that came after a short pause: no other will confirm it."""
+        gate = self._gates[self._track]
+        if gate.held and self.newest < gate.held[0] <= self.newest + JUMP:
+            (stamp, sample), gate.held = gate.held, None
+            self._extend(self._track, stamp, *sample)
+
     def absence(self, sensor_frame: str) -> str:
         """Return why there is no source; nothing if the data has one."""
         return "" if self._find_frames(sensor_frame, final=True) else self.obstacle

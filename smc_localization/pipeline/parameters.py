@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from smc_localization.base.errors import InputError
-from smc_localization.base.parameters import Parameters, parameter
+from smc_localization.base.parameters import Parameters, Value, parameter
 from smc_localization.geometry.transform import Transform
 from smc_localization.pipeline.messages import bare
 
@@ -149,6 +149,12 @@ class NodeParameters(InputParameters):
     bond_heartbeat_period: float = parameter(
         0.1, "Period of the bond with Nav2's lifecycle manager; 0 or less: none.", "s", (-1e3, 1e3)
     )
+
+
+def redefaulted(name: str, default: Value) -> Value:
+    """Declare one of a node's parameters again, with another default."""
+    old = NodeParameters.declarations()[name]
+    return parameter(default, old.description, old.unit, old.limits, old.choices)
 
 
 def _words(text: str) -> list[str]:

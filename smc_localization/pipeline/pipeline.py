@@ -70,6 +70,9 @@ class Output(NamedTuple):
 class Pipeline(Generic[AnyEstimator]):
     """Feeds one estimator. Queues are bounded, so call `release` after every message."""
 
+    # The end of a sweep, in nanoseconds, for which odometry is extrapolated and not waited for.
+    _foresight = 0
+
     def __init__(
         self,
         parameters: InputParameters,
@@ -82,7 +85,7 @@ class Pipeline(Generic[AnyEstimator]):
         self.counters: Counter[str] = Counter()
         self.dimension = dimension
         self.odometry = Odometry(parameters, dimension, self.counters, self._time_jumped_back)
-        self._parameters = parameters
+        self.parameters = parameters
         self._new_estimator, self._new_front_end = new_estimator, new_front_end
         self._max_wait = round(parameters.max_wait * SECOND)
         self._topics: dict[str, Sensor] = {}
@@ -105,12 +108,20 @@ class Pipeline(Generic[AnyEstimator]):
 
     def reset(self) -> None:
         """Start again with a new estimator. Transforms and odometry are kept."""
-        self.estimator = self._new_estimator()
         self._front_ends: dict[str, FrontEnd] = {}
         self._forget_run()
-        if pose := self._parameters.first_pose():
+        self._start(self._new_estimator())
+
+    def _start(self, estimator: AnyEstimator) -> None:
+        self.estimator = estimator
+        if pose := self.parameters.first_pose():
             unknown = np.zeros((6, 6))[POSE_BLOCK[self.dimension]]
             self.estimator.set_pose(self.odometry.flat(pose), unknown)
+
+    def forget_pose(self) -> None:
+        """Search the whole map, whatever poses have been given so far."""
+        self._initial_poses.clear()
+        self.estimator.forget_pose()
 
     def expect(self, topic: str) -> None:
         """Let the start wait for a topic that is known to be there, even a default one."""
@@ -146,12 +157,12 @@ class Pipeline(Generic[AnyEstimator]):
             parent, child = bare(item.header.frame_id), bare(item.child_frame_id)
             if static or not self._is_tag(child):
                 self.odometry.add_transform(parent, child, item, static)
-            elif sensing and parent != self._parameters.map_frame:
+            elif sensing and parent != self.parameters.map_frame:
                 self._add_tag(parent, child, item)
 
     def add_initial_pose(self, message: Message) -> str:
         """Take a geometry_msgs/PoseWithCovarianceStamped; return why it is refused, if it is."""
-        frame, map_frame = bare(message.header.frame_id), self._parameters.map_frame
+        frame, map_frame = bare(message.header.frame_id), self.parameters.map_frame
         body = message.pose.pose
         pose = transform_of(body.position, body.orientation, self.counters)
         if pose is None or frame not in ("", map_frame):
@@ -167,6 +178,7 @@ class Pipeline(Generic[AnyEstimator]):
 
     def finish(self) -> list[Output]:
         """Run what is left at the end of a recording, and fill in rows to odometry's end."""
+        self.odometry.finish()
         return self._run(final=True)
 
     @property
@@ -196,7 +208,7 @@ class Pipeline(Generic[AnyEstimator]):
         now, newest = self.odometry.newest, None
         for sensor in self._sensors:
             for stamp, duration, *_ in reversed(sensor.queue):
-                if stamp + max(duration, 0) <= now:
+                if stamp + max(self._awaited(duration), 0) <= now:
                     newest = stamp if newest is None else max(newest, stamp)
                     break
         return newest
@@ -250,7 +262,7 @@ class Pipeline(Generic[AnyEstimator]):
         absent = [f"no {s.kind.noun} has arrived on {s.topic}" for s in sensors[:1]]
         if sensors[1:]:
             absent.append(f"nothing on {', '.join(sensor.topic for sensor in sensors[1:])}")
-        if self._parameters.tag_pattern:
+        if self.parameters.tag_pattern:
             absent.append("no tag is in TF")
         return ", and ".join(absent)
 
@@ -329,7 +341,7 @@ class Pipeline(Generic[AnyEstimator]):
             sensor.fault = self._offset(sensor, min(heard - now, stamp - now, 0))
             sensor.drop("late_scans")
             return True
-        if now < stamp or (now < stamp + reading.duration and not final):
+        if now < stamp or (now < stamp + self._awaited(reading.duration) and not final):
             if final or heard - now > self._max_wait + abs(reading.duration):
                 sensor.fault = self._offset(sensor, heard - now)
             return False
@@ -360,7 +372,7 @@ class Pipeline(Generic[AnyEstimator]):
         return self._last is not None and (stamp, sensor.name) <= passed
 
     def _offset(self, sensor: Sensor, lead: int) -> str:
-        source = "TF" if self.odometry.source == "tf" else self._parameters.odom_topic
+        source = "TF" if self.odometry.source == "tf" else self.parameters.odom_topic
         side = "ahead of" if lead > 0 else "behind"
         cause = "odometry lags or has stopped" if lead > 0 else f"the {sensor.kind.noun}s come late"
         return (
@@ -439,11 +451,14 @@ class Pipeline(Generic[AnyEstimator]):
         moment = Moment(mount, spatial, *self._step(sensor, reading, spatial))
         sighting = self._front_ends[sensor.name].sighting(reading.data, moment)
         observed = sighting._replace(sensor=sensor.name)
-        estimate = self.estimator.update(stamp, [*self._path, odometry], observed)
+        estimate = self._estimate(stamp, [*self._path, odometry], observed)
         self._last = Output(stamp, estimate.pose, odometry, estimate)
         self._last_topic, self._row_stamp, self._path = sensor.name, stamp, [odometry]
         self._carry = estimate.pose @ odometry.inverse()
         rows.append(self._last)
+
+    def _estimate(self, stamp: int, path: Sequence[Transform], observed: Any) -> Estimate:
+        return self.estimator.update(stamp, path, observed)
 
     def _step(self, sensor: Sensor, reading: Reading, pose: Transform) -> tuple[Transform, float]:
         """Return the base's motion over a sweep or a look back, and the seconds that it took."""
@@ -452,9 +467,15 @@ class Pipeline(Generic[AnyEstimator]):
             if lookback:
                 return self.odometry.spatial(stamp - lookback).inverse() @ pose, lookback / SECOND
             if reading.duration:
-                end = self.odometry.spatial(stamp + reading.duration)
-                return pose.inverse() @ end, reading.duration / SECOND
+                awaited = self._awaited(reading.duration)
+                step = pose.inverse() @ self.odometry.spatial(stamp + awaited)
+                if awaited != reading.duration:
+                    step = IDENTITY.towards(step, reading.duration / awaited)
+                return step, reading.duration / SECOND
         return IDENTITY, 0.0
+
+    def _awaited(self, sweep: int) -> int:
+        return sweep - min(self._foresight, max(sweep, 0) * 2 // 3)
 
     def _fill_in(self, end: int, rows: list[Output]) -> None:
         """Add the rows before `end`. They are also the path that the next update gets."""

@@ -8,7 +8,7 @@ import pytest
 from drives import ROOT, smc_process
 
 from smc_localization.base.parameter_files import preset_names
-from smc_localization.cli.main import build_parser
+from smc_localization.cli.main import build_parser, with_poses_joined
 from smc_localization.pipeline.fastslam import FastSlamSettings
 from smc_localization.sim.scenes import SCENES
 
@@ -34,11 +34,14 @@ def test_a_replay_without_a_report_loads_neither_ros_nor_matplotlib():
         ("", "COMMAND"),
         ("fly", "invalid choice"),
         ("fastslam", "RECORDING"),
-        ("fastslam bag --initial-pose 1 2", "3 arguments"),
+        ("fastslam bag --initial-pose", "expected one argument"),
         ("fastslam bag --out ''", "path is empty"),
         ("simulate --seed -1", "whole number"),
         ("simulate forest", "park, car_park, hall"),
-        ("node amcl", "fastslam or simulator"),
+        ("node amcl", "fastslam, localizer, simulator"),
+        ("localize bag", "--map MAP.yaml"),
+        ("localize bag --map m.yaml --initial-pose 1 2", "three numbers"),
+        ("localize bag --map m.yaml -p beems:=60", "did you mean beams"),
     ],
 )
 def test_a_wrong_command_line_gets_one_message(smc, tmp_path, command, message):
@@ -51,7 +54,7 @@ def test_the_manuals_examples_parse():
     examples = re.findall(r"^smc ([^#\n]*)", manual, re.MULTILINE)
     assert len(examples) > 5
     for example in examples:
-        assert callable(build_parser().parse_args(shlex.split(example)).run)
+        assert callable(build_parser().parse_args(with_poses_joined(shlex.split(example))).run)
 
 
 def test_the_reference_table_has_every_parameter(smc):

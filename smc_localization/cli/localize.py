@@ -1,0 +1,53 @@
+"""Localize a recording's lidar in an occupancy map.
+
+examples:
+  smc localize drive/ --map office.yaml
+  smc localize drive/ --map office.yaml --params nav2_params.yaml --initial-pose 1.5 0 3.14
+  smc localize intel.clf.bz2 --map map.yaml --truth reference.tum
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from smc_localization.base.errors import InputError
+from smc_localization.cli import options
+from smc_localization.cli.console import tell
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the arguments."""
+    parser.add_argument(
+        "--map", type=options.path, metavar="MAP.yaml", help="the map, as Nav2 stores it"
+    )
+    options.add_recording(parser, "the start in the map, in metres and radians; not needed")
+
+
+def parameter_values(arguments: Namespace) -> dict[str, Any]:
+    """Return the values that are given, AMCL's among them, and tell which are not needed."""
+    from smc_localization.pipeline.amcl import not_needed, translate
+
+    values: dict[str, Any] = {}
+    unneeded = []
+    for source in options.parameter_sources(arguments, "amcl"):
+        own, left = translate(source)
+        values |= own
+        unneeded += left
+    if unneeded:
+        tell(f"smc: {not_needed(unneeded)}")
+    return values
+
+
+def run(arguments: Namespace) -> int:
+    """Replay the recording."""
+    from smc_localization.cli.job import run_recording
+    from smc_localization.offline.localizer import LocalizerReplay
+    from smc_localization.pipeline.localizer import LocalizerSettings
+
+    values = parameter_values(arguments)
+    if arguments.map is not None:
+        values["map"] = str(arguments.map.absolute())  # so that params.yaml works from any folder
+    if not (file := LocalizerSettings.from_values(values).map):
+        raise InputError("name the map with --map MAP.yaml (see smc localize --help)")
+    inputs = {Path(file).expanduser(): "the map"}
+    return run_recording(arguments, LocalizerReplay, LocalizerSettings, values, inputs)

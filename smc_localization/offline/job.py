@@ -1,0 +1,107 @@
+"""What every estimator's run without ROS has in common: messages in, files out."""
+
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+from smc_localization.base.errors import InputError
+from smc_localization.base.files import write_atomically
+from smc_localization.base.parameter_files import format_parameters
+from smc_localization.estimators.estimate import Status
+from smc_localization.offline import out_folder
+from smc_localization.offline.damage import DamageError
+from smc_localization.offline.interruption import Interruption
+from smc_localization.offline.journal import STATUSES, Journal
+from smc_localization.offline.replay import replay
+from smc_localization.offline.results import ODOMETRY, ONLINE, Results
+from smc_localization.offline.topics import Topics
+from smc_localization.offline.trajectory import Trajectory
+from smc_localization.offline.tum import write_tum
+from smc_localization.pipeline.pipeline import Pipeline
+
+AnyPipeline = TypeVar("AnyPipeline", bound=Pipeline[Any])
+
+
+class Job(Generic[AnyPipeline]):
+    """One run. Making it checks the settings and loads the map."""
+
+    label: ClassVar[str]
+    files: ClassVar[tuple[str, ...]] = (
+        out_folder.TRAJECTORY,
+        out_folder.DIAGNOSTICS,
+        out_folder.PARAMETERS,
+        out_folder.REPORT,
+    )
+
+    def __init__(self, title: str, settings: Any, topics: Topics) -> None:
+        self.damage: DamageError | None = None  # what ended the recording early
+        self._title, self._topics, self._journal = title, topics, Journal()
+        self._pipeline = self._new_pipeline(settings)
+        self._values = self._pipeline.parameters.values()
+
+    def warm_up(self) -> None:
+        """Load or compile the kernels."""
+        raise NotImplementedError
+
+    def run(
+        self,
+        messages: Iterable[tuple[str, Any]],
+        out: Path,
+        interruption: Interruption,
+        logged_stamps: Mapping[int, int] | None = None,
+    ) -> Results:
+        """Replay, and write all files but the report. Without a single pose, touch none.
+
+        logged_stamps: the recording's own stamps, by those that its messages were given.
+        """
+        journal, pipeline, started = self._journal, self._pipeline, time.perf_counter()
+        try:
+            replay(messages, self._topics, pipeline, journal, interruption)
+        except DamageError as error:
+            self.damage = error
+        finally:
+            if journal:
+                journal.logged_stamps = logged_stamps or {}
+                self._write_online_files(out)
+        if not journal:
+            if interruption.signal:
+                raise KeyboardInterrupt
+            raise self.damage or InputError(pipeline.waiting_for() or "nothing was usable")
+        unused = {f"not used: {topic}": why for topic, why in self._topics.unused.items()}
+        results = Results(
+            self._title,
+            self._values,
+            journal,
+            {ONLINE: journal.trajectory(), ODOMETRY: journal.odometry()},
+            pipeline.dimension == 3,
+            [f"at the end, {fault}" for fault in journal.faults],
+            dict(sorted((+pipeline.counters).items())),
+            pipeline.details() | unused,
+        )
+        self._conclude(results, out)
+        if count := journal.reinitialisations:
+            results.warnings.append(f"the particles' weights were unusable {count:,} times")
+        results.wall_seconds = time.perf_counter() - started
+        return results
+
+    def _new_pipeline(self, settings: Any) -> AnyPipeline:
+        raise NotImplementedError
+
+    def _conclude(self, results: Results, out: Path) -> None:
+        """Add what only this estimator knows to the results, and write its own files."""
+        raise NotImplementedError
+
+    def _doubts(self) -> list[str]:
+        last = STATUSES[int(self._journal.updates()[1]["status"][-1])]
+        warning = f"the status at the end is {last.value}: the last pose is not reliable"
+        return [] if last is Status.TRACKING else [warning]
+
+    def _write_path(self, file: Path, path: Trajectory) -> None:
+        write_tum(file, path.in_order() if self._journal.logged_stamps else path)
+
+    def _write_online_files(self, out: Path) -> None:
+        self._write_path(out / out_folder.TRAJECTORY, self._journal.trajectory())
+        self._journal.write_diagnostics(out / out_folder.DIAGNOSTICS)
+        write_atomically(out / out_folder.PARAMETERS, format_parameters(self._values))
+        (out / out_folder.REPORT).unlink(missing_ok=True)  # it tells of an earlier run

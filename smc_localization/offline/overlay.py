@@ -1,0 +1,56 @@
+"""Some of a replay's scans, laid on the map at the poses that they were given."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smc_localization.base.arrays import Floats
+from smc_localization.estimators.estimate import Estimate, Status
+from smc_localization.maps.grid import OccupancyGrid
+from smc_localization.maps.walls import on_walls
+from smc_localization.models.scan import Scan
+
+_MOST_SCANS, _MOST_HITS = 600, 360
+
+
+class Overlay(NamedTuple):
+    """End points on a map."""
+
+    grid: OccupancyGrid
+    points: Floats  # (N, 2)
+    on_walls: NDArray[np.bool_]
+
+    @property
+    def share(self) -> float:
+        """The share of the points that lie on walls."""
+        return float(self.on_walls.mean()) if len(self.points) else 0.0
+
+
+class ScanSample:
+    """Keeps a bounded number of the weighed scans, spread over the whole run."""
+
+    def __init__(self) -> None:
+        self._kept: list[tuple[Estimate, Floats]] = []
+        self._chance, self._random = 1.0, np.random.default_rng(0)
+
+    def add(self, estimate: Estimate, scan: Scan) -> None:
+        """Take the scan of an update."""
+        # At random, since a stride could fall in step with the turns of several lidars.
+        if estimate.observations and self._random.random() < self._chance:
+            stride = max(math.ceil(len(scan.hits) / _MOST_HITS), 1)
+            self._kept.append((estimate, scan.hits[::stride].copy()))
+            if len(self._kept) > _MOST_SCANS:
+                self._kept = [each for each in self._kept if self._random.random() < 0.5]
+                self._chance /= 2
+
+    def on(self, grid: OccupancyGrid) -> Overlay:
+        """Return the scans that were taken while `tracking`, or all if there are none."""
+        tracked = [each for each in self._kept if each[0].status is Status.TRACKING]
+        placed = [np.zeros((0, 2))]
+        for estimate, hits in tracked or self._kept:
+            pose = estimate.pose.matrix()
+            placed.append(hits @ pose[:, :2].T + pose[:, 2])
+        points = np.concatenate(placed)
+        return Overlay(grid, points, on_walls(grid, points))

@@ -6,6 +6,7 @@
   <maintainer email="maintainers@users.noreply.smclocalization.example">Smclocalization maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>bond</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>

@@ -58,7 +58,8 @@ class Process:
         self.child = subprocess.Popen(
             words,
             cwd=folder,
-            env={**os.environ, "ROS_DOMAIN_ID": str(_DOMAIN), "ROS_LOG_DIR": str(folder)}
+            env={**os.environ, "ROS_DOMAIN_ID": str(_DOMAIN), "ROS_HOME": str(folder)}
+            | {"ROS_LOG_DIR": str(folder)}
             | dict(environment),
             stdout=handle,
             stderr=handle,
@@ -71,6 +72,12 @@ class Process:
     def output(self) -> str:
         """All that it has printed."""
         return Path(self._log).read_text()
+
+    @property
+    def cpu_seconds(self) -> float:
+        """The processor time of all its threads so far."""
+        fields = Path(f"/proc/{self.child.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def wait(self) -> int:
         """Return its exit status."""
@@ -94,7 +101,7 @@ class Process:
 class Probe(ExitStack):
     """Starts processes, publishes to them and keeps what they publish. Use it in `with`."""
 
-    def __init__(self, namespace: str = "") -> None:
+    def __init__(self, namespace: str = "", pose_topic: str = "pose") -> None:
         super().__init__()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         context = rclpy.Context()
@@ -117,7 +124,8 @@ class Probe(ExitStack):
         self.publisher("/tf_static", "tf2_msgs/msg/TFMessage")
         self._waiting_scans: deque[tuple[Message, int]] = deque()
         self._odometry: list[int] = []  # the first and the last stamp that was delivered
-        self.poses = self.listen("pose", PoseWithCovarianceStamped)
+        self._pose_topic = pose_topic
+        self.poses = self.listen(pose_topic, PoseWithCovarianceStamped)
         self.listen("status", String, qos.ALL_LATCHED)
         self.listen("/diagnostics", DiagnosticArray)
 
@@ -186,7 +194,7 @@ class Probe(ExitStack):
 
     def publish(self, message: Message) -> None:
         """Send a message of the simulator or of a recording."""
-        self.publisher(message.topic, message.type).publish(self._serialised(message))
+        self.publisher(message.topic, message.type).publish(self.serialised(message))
 
     def connect(self, sensors: Mapping[str, str] = _LIDAR, odom_frame: str = "odom") -> None:
         """Wait until an active estimator hears odometry, TF, and topics of the given types.
@@ -242,14 +250,15 @@ class Probe(ExitStack):
         return delays
 
     def _time_scan(self, scan: Message, settle: float) -> float:
-        data, before = self._serialised(scan), len(self.poses)
+        data, before = self.serialised(scan), len(self.poses)
         self.spin(settle)
         sent_at = time.perf_counter()
         self._publishers["scan"].publish(data)
         self.until(lambda: len(self.poses) > before and stamp_of(self.poses[-1]) == scan.stamp)
-        return self._heard_at["pose"] - sent_at
+        return self._heard_at[self._pose_topic] - sent_at
 
-    def _serialised(self, message: Message) -> bytes:
+    def serialised(self, message: Message) -> bytes:
+        """Return a message as it goes on the wire."""
         return serialize_message(filled(message_class(message.type)(), message.body))
 
     def publisher(self, topic: str, kind: str) -> Any:

@@ -24,4 +24,5 @@ GROUPS = (
     "memory",
     "latency",
     "start",
+    "localizer_live",
 )

@@ -9,6 +9,8 @@ import numpy as np
 
 from smc_localization.base.arrays import Floats, Ints
 from smc_localization.geometry.buffer import SECOND
+from smc_localization.geometry.transform import Transform
+from smc_localization.maps.grid import OccupancyGrid
 
 _ENCAPSULATION = b"\x00\x01\x00\x00"  # alignment is counted from its end
 
@@ -35,6 +37,14 @@ def path(frame: str, stamps: Ints, poses: Floats) -> bytes:
     rows["pose"], rows["name"] = poses, name
     rows["stamp"][:-1] = np.column_stack(np.divmod(stamps[1:], SECOND))
     return _ENCAPSULATION + start + rows.tobytes()[: -8 - len(name)]
+
+
+def occupancy_grid(stamp: int, frame: str, grid: OccupancyGrid) -> bytes:
+    """Return a nav_msgs/OccupancyGrid that was loaded at its stamp."""
+    rows, cols = grid.cells.shape
+    info = struct.pack("<iIfII", *divmod(stamp, SECOND), grid.resolution, cols, rows)
+    origin = struct.pack("<7dI", *Transform.planar(*grid.origin), rows * cols)
+    return _ENCAPSULATION + _padded(_header(stamp, frame) + info, 8) + origin + grid.cells.tobytes()
 
 
 def with_points(message: bytes, placeholder: tuple[float, float, float], points: Floats) -> bytes:

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from rclpy.node import Node
 
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.transform import Transform
@@ -17,6 +18,16 @@ def message_class(name: str) -> Any:
     """Return the class of `package/msg/Type` or `package/Type`; ImportError if it is not there."""
     package, *_, kind = name.split("/")
     return getattr(import_module(f"{package}.msg"), kind)
+
+
+def service_class(node: Node, name: str) -> Any:
+    """Return the class of `package/Type`; if it is not there, log that and return None."""
+    package, kind = name.split("/")
+    try:
+        return getattr(import_module(f"{package}.srv"), kind)
+    except ImportError:
+        node.get_logger().info(f"{package} is not installed, so its service {kind} is off.")
+        return None
 
 
 def set_time(time: Message, stamp: int) -> None:

@@ -4,9 +4,10 @@ import gc
 import time
 import traceback
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from lifecycle_msgs.srv import ChangeState
@@ -29,9 +30,12 @@ from smc_localization.ros import qos
 from smc_localization.ros.broadcaster import Broadcaster
 from smc_localization.ros.health import Health
 from smc_localization.ros.inputs import Inputs
-from smc_localization.ros.outputs import ODOMETRY_TOPIC, Outputs
+from smc_localization.ros.outputs import ODOMETRY_TOPIC, Contract, Outputs
 from smc_localization.ros.parameters import DeclaredParameters
 from smc_localization.ros.process import wall_timer
+
+if TYPE_CHECKING:
+    from smc_localization.ros.bond import Bond
 
 Settings = TypeVar("Settings", bound=NodeParameters)
 AnyPipeline = TypeVar("AnyPipeline", bound=Pipeline[Any])
@@ -39,21 +43,23 @@ AnyPipeline = TypeVar("AnyPipeline", bound=Pipeline[Any])
 _WATCH_PERIOD = 0.25  # seconds
 _HICCUP = SECOND // 2  # on top of a few periods, before a silence counts
 _OVERVIEW_PERIOD = SECOND
-_INACTIVE = "the node has not been activated"
+_INACTIVE = "the node has not been activated, by a lifecycle manager or by autostart"
 
 
 class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
     """Topics exist from configure to cleanup; sensors are used only while it is active."""
 
     changeable: tuple[str, ...] = ()  # the parameters that may change once it is configured
+    contract = Contract()
 
     def __init__(self, name: str, settings: type[Settings]) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
-        self.parameters = DeclaredParameters(self, settings, self._objection)
+        self.parameters = DeclaredParameters(self, settings, self._objection, self.own_parameters)
         self.settings = self.parameters.current()
         self._pipeline: AnyPipeline | None = None
         self._entities: list[Any] = []
         self._resources = ExitStack()
+        self._bond: Bond | None = None
         self._active = self._updated = False
         self._updates = Pulse()
         self._overview_at = 0
@@ -73,12 +79,19 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
             self.trigger_activate()
             self._starting = False
 
+    def own_parameters(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the values of `settings` that the node's parameters stand for."""
+        return dict(given)
+
     def new_pipeline(self) -> AnyPipeline:
         """Return the pipeline for `settings`, with its kernels compiled."""
         raise NotImplementedError
 
     def add_interfaces(self) -> None:
         """Create the estimator's own topics and services. They are destroyed at cleanup."""
+
+    def note(self, estimate: Estimate) -> None:
+        """Take the newest update, once its pose has been published."""
 
     def publish_overview(self, estimate: Estimate) -> None:
         """Publish what is large and changes slowly. Called once a second, after an update."""
@@ -107,8 +120,7 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         try:
             self.settings = self.parameters.current()
             # First, so that discovery goes on while the kernels load.
-            self._add_common_interfaces()
-            self.add_interfaces()
+            self._add_interfaces()
             with announcing_compilation(self.get_logger().info):
                 self._pipeline = self.new_pipeline()
         except Exception as error:  # rclpy would swallow it without a word
@@ -129,12 +141,16 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         """Start using the sensors."""
         self._active = True
         self._restart("no sensor has been used yet")
+        if self._bond:
+            self._bond.form()
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
         """Stop using them. Odometry is still followed, so the pose survives the pause."""
         self._active = False
         self._restart(_INACTIVE)
+        if self._bond:
+            self._bond.part()
         return TransitionCallbackReturn.SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -142,7 +158,7 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         self._resources.close()
         for destroy, entity in self._entities:
             destroy(entity)
-        self._entities, self._pipeline = [], None
+        self._entities, self._pipeline, self._bond = [], None, None
         gc.unfreeze()
         return TransitionCallbackReturn.SUCCESS
 
@@ -150,6 +166,11 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         """Deactivate and clean up."""
         self.on_deactivate(state)
         return self.on_cleanup(state)
+
+    def destroy_node(self) -> None:
+        """End the threads, and save what is due, before the topics go."""
+        self._resources.close()
+        super().destroy_node()
 
     def _all_entities(self) -> list[Any]:
         return [
@@ -177,7 +198,7 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
 
         service.callback = change_or_refuse
 
-    def _add_common_interfaces(self) -> None:
+    def _add_interfaces(self) -> None:
         settings, subscribe = self.settings, self.create_subscription
         subscribe(TFMessage, "/tf_static", partial(self._on_tf, True), qos.ALL_LATCHED)
         subscribe(TFMessage, "/tf", partial(self._on_tf, False), qos.STREAM)
@@ -186,10 +207,12 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
             for topic in settings.odom_topic, *settings.topics():
                 validate_topic_name(topic)
             if settings.odom_source != "tf":
-                subscribe(Odometry, settings.odom_topic, self._on_odometry, qos.ODOMETRY)
+                topic = settings.odom_topic
+                self._odometry = subscribe(Odometry, topic, self._on_odometry, qos.ODOMETRY)
             self._inputs = self._resources.enter_context(
                 closing(Inputs(self, settings, self._on_message))
             )
+            self.add_interfaces()
         except NameValidationException as error:
             cause = " ".join(str(error).replace("^", "").split())
             raise InputError(f"a parameter names an impossible topic: {cause}") from error
@@ -197,12 +220,24 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
             raise InputError(
                 f"parameter odom_topic must not be {ODOMETRY_TOPIC}, the node's output"
             )
-        self._outputs = Outputs(self, settings.map_frame)
+        self._outputs = Outputs(self, settings.map_frame, self.contract)
         self._broadcaster = self._resources.enter_context(closing(Broadcaster(self, settings)))
+        if settings.bond_heartbeat_period > 0:
+            self._add_bond(settings.bond_heartbeat_period)
+
+    def _add_bond(self, period: float) -> None:
+        try:
+            from smc_localization.ros.bond import Bond
+        except ImportError:
+            self.get_logger().info("bond is not installed, so Nav2's manager needs bond_timeout 0.")
+        else:
+            self._bond = self._resources.enter_context(closing(Bond(self, period)))
 
     def _survey(self) -> None:
         for topic in self._inputs.survey():
             self.pipeline.expect(topic)
+        if self.pipeline.odometry.source == "tf" != self.settings.odom_source:
+            self.destroy_subscription(self._odometry)  # TF is for good, and each message costs
 
     def _on_message(self, topic: str, message: Message) -> None:
         if self._active:
@@ -251,6 +286,7 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         for estimate in estimates:
             outputs.publish_ess(estimate)
         outputs.publish_particles(estimate.stamp, pipeline.estimator.particles)
+        self.note(estimate)
         # Here and not on a timer: right after one scan is when the next is furthest away.
         if now - self._overview_at >= _OVERVIEW_PERIOD:
             self._overview_at = now

@@ -3,11 +3,13 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry, Path
 from rclpy.node import Node
+from rclpy.qos import QoSProfile
 from std_msgs.msg import Float32
 
 from smc_localization.base.arrays import Floats
@@ -23,13 +25,23 @@ LONGEST_PATH = 5000
 _PATH_STEP = 0.25  # metres
 
 
-class Outputs:
-    """Each message is built only if its topic has a subscriber."""
+class Contract(NamedTuple):
+    """What differs in a node that stands in for another."""
 
-    def __init__(self, node: Node, frame: str) -> None:
-        self._frame = frame
+    pose_topic: str = "pose"
+    pose_qos: QoSProfile = qos.STREAM
+    cloud_qos: QoSProfile = qos.NEWEST
+
+
+class Outputs:
+    """Each message is built only if its topic has a subscriber, or is latched."""
+
+    def __init__(self, node: Node, frame: str, contract: Contract) -> None:
+        self._frame, self._pose_is_latched = frame, contract.pose_qos is qos.LATCHED
         self._odometry = node.create_publisher(Odometry, ODOMETRY_TOPIC, qos.STREAM)
-        self._pose = node.create_publisher(PoseWithCovarianceStamped, "pose", qos.STREAM)
+        self._pose = node.create_publisher(
+            PoseWithCovarianceStamped, contract.pose_topic, contract.pose_qos
+        )
         self._ess = node.create_publisher(Float32, "ess", qos.STREAM)
         self._particles = node.create_publisher(PoseArray, "particles", qos.NEWEST)
         self._path = node.create_publisher(Path, "path", qos.NEWEST)
@@ -39,7 +51,7 @@ class Outputs:
             self._cloud = None
             node.get_logger().info("nav2_msgs is not installed, so particle_cloud is off.")
         else:
-            self._cloud = node.create_publisher(ParticleCloud, "particle_cloud", qos.NEWEST)
+            self._cloud = node.create_publisher(ParticleCloud, "particle_cloud", contract.cloud_qos)
         # Reused, because making a message takes longer than filling it.
         self._pose_message, self._odometry_message = PoseWithCovarianceStamped(), Odometry()
         self._trail: deque[tuple[int, Transform]] = deque(maxlen=LONGEST_PATH)
@@ -47,7 +59,7 @@ class Outputs:
     def publish_pose(self, estimate: Estimate) -> None:
         """Publish an estimate, and add it to the path."""
         pose = estimate.pose
-        if self._pose.get_subscription_count():
+        if self._pose_is_latched or self._pose.get_subscription_count():
             self._pose.publish(self._posed(self._pose_message, estimate))
         if self._trail and estimate.stamp < self._trail[-1][0]:
             self.clear_path()

@@ -1,6 +1,6 @@
 """A group of parameters as the ROS parameters of a node."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
@@ -20,18 +20,25 @@ class DeclaredParameters(Generic[Group]):
 
     The node must declare its overrides automatically, which is how misspelt names come to light.
     `objection` says why a parameter cannot change now, or nothing if it can.
+    `translate` gives the group's values for the node's; names that it takes stay as they are.
     """
 
-    def __init__(self, node: Node, group: type[Group], objection: Callable[[str], str]) -> None:
-        self._node, self._group, self._objection = node, group, objection
-        given = self._values()
-        values = group.from_values(given).values()
-        for name in given:
+    def __init__(
+        self,
+        node: Node,
+        group: type[Group],
+        objection: Callable[[str], str],
+        translate: Callable[[Mapping[str, Any]], dict[str, Any]] = dict,
+    ) -> None:
+        self._node, self._group = node, group
+        self._objection, self._translate = objection, translate
+        given, values = self._values(), self.current().values()
+        for name in given.keys() & values.keys():
             node.undeclare_parameter(name)
         declarations = [
             (
                 name,
-                values[name],
+                values[name] if name in given else item.default,
                 # Dynamic, or ROS would refuse 1 where 1.0 is meant.
                 ParameterDescriptor(
                     description=item.description + (f" [{item.unit}]" if item.unit else ""),
@@ -46,7 +53,7 @@ class DeclaredParameters(Generic[Group]):
 
     def current(self) -> Group:
         """Return the group with the values that the node has now."""
-        return self._group.from_values(self._values())
+        return self._group.from_values(self._translate(self._values()))
 
     def _values(self) -> dict[str, Any]:
         return _ours(list(self._node.get_parameters_by_prefix("").values()))
@@ -54,7 +61,7 @@ class DeclaredParameters(Generic[Group]):
     def _vet(self, changes: list[Parameter]) -> SetParametersResult:
         now, wanted = self._values(), _ours(changes)
         try:
-            self._group.from_values(now | wanted)
+            self._group.from_values(self._translate(now | wanted))
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         for name, value in wanted.items():

@@ -11,7 +11,7 @@ from rclpy.executors import Executor
 from rclpy.task import Future
 
 # One thread, so that saves happen in order. Python waits for it at exit.
-_WORKER = ThreadPoolExecutor(1, thread_name_prefix="save")
+WORKER = ThreadPoolExecutor(1, thread_name_prefix="save")
 
 
 class MapFiles:
@@ -33,7 +33,7 @@ class MapFiles:
 async def in_background(executor: Executor, work: Callable[[], Any]) -> Any:
     """Return what `work` returns, or raise what it raises, while other callbacks run."""
     done = Future(executor=executor)
-    job = _WORKER.submit(work)
+    job = WORKER.submit(work)
     job.add_done_callback(lambda _: executor.create_task(done.set_result, True))
     await done
     return job.result()

@@ -13,7 +13,7 @@ from rclpy.parameter import parameter_value_to_python
 from support import unavailable
 from tf2_msgs.msg import TFMessage
 
-from benchmarks.probe import PREFIX, Probe
+from benchmarks.probe import PREFIX, Probe, node_command
 from smc_localization.base.parameter_files import read_parameters
 from smc_localization.pipeline.messages import stamp_of
 from smc_localization.sim.scenes import scene_named
@@ -68,4 +68,31 @@ def test_arguments_go_on_top_of_the_file_and_the_file_on_top_of_the_preset(probe
     values = parameters(probe, "motion_model", "pole_diameter", "landmarks", "use_sim_time")
     assert values == ["car", 3.0, str(probe.folder.resolve() / "old.json"), False]
     state = probe.call("fastslam/get_state", GetState).current_state
+    assert state.id == State.PRIMARY_STATE_UNCONFIGURED
+
+
+def test_localization_takes_a_nav2_file_in_a_namespace_and_starts_by_itself():
+    with Probe("robot", "amcl_pose") as probe:
+        (probe.folder / "nav2.yaml").write_text(
+            "amcl:\n  ros__parameters:\n    alpha1: 0.1\n    set_initial_pose: true\n"
+            "    initial_pose: {x: 0.1, y: 0.0, yaw: 0.0}\n    max_particles: 1234\n"
+            "map_server:\n  ros__parameters:\n"
+            f"    yaml_filename: {PREFIX}/share/smc_localization/maps/warehouse.yaml\n"
+            "planner_server:\n  ros__parameters:\n    max_particles: 7\n"
+        )
+        launch(probe, "localization.launch.py", namespace="robot", params_file="nav2.yaml")
+        moves = ["-r", "__ns:=/robot", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static"]
+        probe.start(node_command("simulator", scene="warehouse", driver="cmd_vel") + moves)
+        probe.until(lambda: probe.status == "tracking" and probe.poses)
+        found = probe.poses[-1].pose.pose.position
+        assert math.hypot(found.x, found.y) < 0.05
+        names = ["max_particles", "initial_pose.x"]
+        values = probe.call("amcl/get_parameters", GetParameters, names=names).values
+        assert [parameter_value_to_python(value) for value in values] == [1234, 0.1]
+
+
+def test_localization_leaves_the_start_to_a_manager_if_asked(probe):
+    (probe.folder / "nav2.yaml").write_text("amcl:\n  ros__parameters:\n    autostart_node: true\n")
+    launch(probe, "localization.launch.py", params_file="nav2.yaml", autostart="false")
+    state = probe.call("amcl/get_state", GetState).current_state
     assert state.id == State.PRIMARY_STATE_UNCONFIGURED

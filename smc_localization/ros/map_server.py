@@ -1,0 +1,85 @@
+"""Occupancy grids on the wire, and what Nav2 needs of a map server."""
+
+import array
+import os
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from nav_msgs import msg
+from nav_msgs.srv import GetMap
+from rclpy.node import Node
+
+from smc_localization.base.errors import InputError
+from smc_localization.geometry.transform import Transform
+from smc_localization.maps.grid import OccupancyGrid
+from smc_localization.maps.grid_file import ImageError, read_grid
+from smc_localization.pipeline.messages import Message, transform_of
+from smc_localization.ros import cdr, qos
+from smc_localization.ros.conversion import service_class, set_pose
+
+
+def grid_of(message: Message) -> OccupancyGrid:
+    """Return a nav_msgs/OccupancyGrid, or say what is wrong with it."""
+    info, cells = message.info, np.asarray(message.data, np.int8)
+    if len(cells) != info.width * info.height:
+        raise InputError(f"it has {len(cells):,} cells, not {info.width} × {info.height}")
+    origin = transform_of(info.origin.position, info.origin.orientation, Counter())
+    if origin is None:
+        raise InputError("its origin is not a valid pose")
+    # The shortest decimal of that single-precision number, as the map's file has it.
+    resolution = float(str(np.float32(info.resolution)))
+    place = origin.x, origin.y, origin.yaw
+    return OccupancyGrid(cells.reshape(info.height, info.width), resolution, place)
+
+
+class MapServer:
+    """Publishes a map from a file, and loads another on request."""
+
+    def __init__(
+        self, node: Node, topic: str, frame: str, adopt: Callable[[OccupancyGrid], None]
+    ) -> None:
+        """`adopt` takes each map that is loaded on request, or raises InputError."""
+        self._node, self._frame, self._adopt = node, frame, adopt
+        self._publisher = node.create_publisher(msg.OccupancyGrid, topic, qos.LATCHED)
+        node.create_service(GetMap, "map_server/map", self._on_get_map)
+        if kind := service_class(node, "nav2_msgs/LoadMap"):
+            for name in "load_map", "map_server/load_map":  # Nav2's clients call the second
+                node.create_service(kind, name, self._on_load_map)
+
+    def publish(self, grid: OccupancyGrid) -> None:
+        """Make this the latched map."""
+        self._grid, self._stamp = grid, self._node.get_clock().now()
+        self._publisher.publish(cdr.occupancy_grid(self._stamp.nanoseconds, self._frame, grid))
+
+    def _on_get_map(self, request: Message, response: Message) -> Message:
+        self._fill(response.map)
+        return response
+
+    def _on_load_map(self, request: Message, response: Message) -> Message:
+        path = Path(os.path.expanduser(request.map_url.removeprefix("file://")))  # noqa: PTH111
+        response.result = response.RESULT_INVALID_MAP_METADATA
+        try:
+            grid = read_grid(path)
+            response.result = response.RESULT_INVALID_MAP_DATA
+            self._adopt(grid)
+        except InputError as error:
+            self._node.get_logger().error(f"the map stays as it is: {error}")
+            if isinstance(error, ImageError):
+                response.result = response.RESULT_INVALID_MAP_DATA
+            elif not os.path.isfile(path):  # noqa: PTH113  Path's own may raise
+                response.result = response.RESULT_MAP_DOES_NOT_EXIST
+            return response
+        self.publish(grid)
+        self._fill(response.map)
+        response.result = response.RESULT_SUCCESS
+        return response
+
+    def _fill(self, message: Message) -> None:
+        grid, info = self._grid, message.info
+        message.header.frame_id = self._frame
+        message.header.stamp = info.map_load_time = self._stamp.to_msg()
+        info.resolution, (info.height, info.width) = float(grid.resolution), grid.cells.shape
+        set_pose(info.origin.position, info.origin.orientation, Transform.planar(*grid.origin))
+        message.data = array.array("b", grid.cells.tobytes())

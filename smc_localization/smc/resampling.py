@@ -28,6 +28,23 @@ def _sure_copies(weight: float, draws: int) -> int:
     return int(weight * draws * (1.0 + 1e-14))  # 49 * (1 / 49) rounds to just under 1
 
 
+@inner
+def _systematic(weights: Floats, total: float, last: int, offset: float, ancestors: Ints) -> None:
+    """Mark where each particle's copies begin, then fill in: no branch depends on a weight."""
+    draws, reached = len(ancestors), 0.0
+    for k in range(draws):
+        ancestors[k] = 0
+    scale = draws / total * draws
+    for i in range(last):
+        reached += weights[i]
+        first = int(reached * scale + (1.0 - offset))
+        if first < draws:
+            ancestors[first] = i + 1
+    source = 0
+    for k in range(draws):
+        source = ancestors[k] = max(source, ancestors[k])
+
+
 @kernel
 def resample(weights: Floats, scheme: int, key: int, ancestors: Ints) -> None:
     """Fill `ancestors`, of any length, with indices drawn in proportion to normalised `weights`.
@@ -44,14 +61,15 @@ def resample(weights: Floats, scheme: int, key: int, ancestors: Ints) -> None:
         total += mass
         if mass > 0.0:
             last = i
+    if scheme == SYSTEMATIC:
+        _systematic(weights, total, last, uniform(key, 0), ancestors)
+        return
 
-    # Each scheme is a rising sequence of points in (0, 1), merged with the cumulative weights.
+    # The others are rising sequences of points in (0, 1), merged with the cumulative weights.
     left, source, point = draws - filled, 0, 0.0
     reached = _mass(weights[0], scheme, draws)
     for k in range(left):
-        if scheme == SYSTEMATIC:
-            point = (k + uniform(key, 0)) / left
-        elif scheme == STRATIFIED:
+        if scheme == STRATIFIED:
             point = (k + uniform(key, k)) / left
         else:
             # The least of the uniforms still to come, which sorts them without a sort.

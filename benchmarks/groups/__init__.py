@@ -25,4 +25,7 @@ GROUPS = (
     "latency",
     "start",
     "localizer_live",
+    "smc_accuracy",
+    "smc_variance",
+    "smc_speed",
 )

@@ -3,10 +3,12 @@
 import math
 from typing import NamedTuple
 
-from smc_localization.base.arrays import Floats, Ints
+from smc_localization.base.arrays import Floats
 from smc_localization.base.kernels import inner, kernel
 
 _SPACING = 0.1  # metres
+_SPECK, _BEHIND = 4, 1.1  # beams to each side, and the ratio of their range to a speck's
+_MOST_SPECKS = 0.15  # of the hits
 _FARTHEST = 1e4  # metres
 _INDEPENDENT_BEAMS = 30  # that a whole scan is worth
 
@@ -19,33 +21,52 @@ class Scan(NamedTuple):
     sensor: str = ""
 
 
+@inner
+def _mark_specks(hits: Floats, origin: tuple[float, float], squares: Floats) -> int:
+    """Make `squares` negative for hits with farther ones close by on both sides; count them."""
+    for beam in range(len(hits)):
+        squares[beam] = (hits[beam, 0] - origin[0]) ** 2 + (hits[beam, 1] - origin[1]) ** 2
+    specks = 0
+    for beam in range(_SPECK, len(hits) - _SPECK):
+        before = after = 0.0
+        for aside in range(1, _SPECK + 1):
+            before, after = max(before, squares[beam - aside]), max(after, squares[beam + aside])
+        if min(before, after) > squares[beam] * _BEHIND**2:
+            squares[beam] *= -1.0
+            specks += 1
+    return specks
+
+
 @kernel
-def choose_beams(hits: Floats, phase: float, points: Floats, scratch: Ints) -> tuple[int, int]:
+def choose_beams(hits: Floats, origin: tuple[float, float], phase: float, points: Floats, scratch: Floats) -> tuple[int, int]:
     """Fill `points` with as many hits as it holds, spread along the outline that they draw.
 
     Beams crowd on whatever is near, and say the same there, so those that stand apart come first.
-    Return how many were chosen, and how many of them stand apart.
+    Narrow things in the foreground are posts if they are few. If they are many they are legs, dust
+    or rain, and are left out. Return how many were chosen, and how many of them stand apart.
 
-    phase: from 0 to 1; another gives other beams. scratch: as long as `hits`.
+    phase: from 0 to 1; another gives other beams. scratch: two rows, as long as `hits`.
     """
+    squares, order = scratch[0], scratch[1]
+    is_speckled = _mark_specks(hits, origin, squares) > _MOST_SPECKS * len(hits)
     apart, crowded, last_x, last_y = 0, 0, math.inf, math.inf
     for beam in range(len(hits)):
         x, y = hits[beam, 0], hits[beam, 1]
-        if not abs(x) + abs(y) < _FARTHEST:
+        if not abs(x) + abs(y) < _FARTHEST or (is_speckled and squares[beam] < 0.0):
             continue
         if (x - last_x) ** 2 + (y - last_y) ** 2 >= _SPACING**2:
-            scratch[apart], last_x, last_y = beam, x, y
+            order[apart], last_x, last_y = beam, x, y
             apart += 1
         else:
             crowded += 1
-            scratch[len(hits) - crowded] = beam
+            order[len(hits) - crowded] = beam
     first, count = min(apart, len(points)), min(apart + crowded, len(points))
     for k in range(count):
         if k < first:
-            beam = scratch[min(int((k + phase) * apart / first), apart - 1)]
+            beam = int(order[min(int((k + phase) * apart / first), apart - 1)])
         else:
             place = min(int((k - first + phase) * crowded / (count - first)), crowded - 1)
-            beam = scratch[len(hits) - 1 - place]
+            beam = int(order[len(hits) - 1 - place])
         points[k, 0], points[k, 1] = hits[beam, 0], hits[beam, 1]
     return count, first
 

@@ -34,12 +34,13 @@ def _is_blocked(
 
 @apart
 def audit_scan(
-    field: LikelihoodField, points: Floats, origin_x: float, origin_y: float, pose: Mat
+    field: LikelihoodField, points: Floats, origin: tuple[float, float], pose: Mat
 ) -> tuple[float, float]:
     """Return the shares of beams that end on the first surface, and that end nowhere behind it.
 
     points, origin: the beams' ends and the lidar, in the base frame.
     """
+    origin_x, origin_y = origin
     cell, cos, sin = field.cell, pose[0, 0], pose[1, 0]
     x = (pose[0, 2] + cos * origin_x - sin * origin_y) / cell
     y = (pose[1, 2] + sin * origin_x + cos * origin_y) / cell

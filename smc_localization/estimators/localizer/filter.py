@@ -13,6 +13,7 @@ from smc_localization.estimators.fastslam.senses import describe_scales
 from smc_localization.estimators.given import odometry_matrices
 from smc_localization.estimators.localizer.hypothesis import (
     audit,
+    changes_from,
     correct,
     hypotheses_at,
     predict,
@@ -37,7 +38,7 @@ _LEAST_SHIFT, _LEAST_TURN = 0.02, 0.01  # metres and radians below which the rob
 _NEW_VIEW_SHIFT, _NEW_VIEW_TURN = 0.3, 0.4
 _VIEWS_AT_REST, _VIEW_AT_REST = 3.0, 0.5  # what standing and looking is worth: in all, and a scan
 _FEWEST_POINTS = 12  # that stand apart; a covered lidar has fewer
-_URGENT_SLICES = 24  # of a search in one update
+_URGENT_SLICES = 40  # of a search in one update
 # No number of scans reveals where in its cell a wall is. In cells, and in cells for each metre:
 _MAP_SHIFT, _MAP_TURN = 0.2, 0.05
 _LEAD_NATS = 5.0  # turns a rival's lag into its weight
@@ -51,7 +52,7 @@ class Localizer:
         self._least_shift = min(_LEAST_SHIFT, parameters.update_min_d)
         self._least_turn = min(_LEAST_TURN, parameters.update_min_a)
         self._particles = Particles(parameters)
-        self._points, self._scratch = np.zeros((parameters.beams, 2)), np.zeros(0, np.int64)
+        self._points, self._scratch = np.zeros((parameters.beams, 2)), np.zeros((2, 0))
         self._updates = self._reinitialisations = self._key = 0
         self._stamp: int | None = None
         self._anchor: Transform | None = None  # odometry's pose that the hypotheses are for
@@ -92,11 +93,12 @@ class Localizer:
         jury.pass_time(seconds)
 
         hits = np.ascontiguousarray(scan.hits, float)
-        if len(self._scratch) < len(hits):
-            self._scratch = np.zeros(len(hits), np.int64)
-        count, apart = choose_beams(hits, uniform(self._key, 0), self._points, self._scratch)
+        if self._scratch.shape[1] < len(hits):
+            self._scratch = np.zeros((2, len(hits)))
+        origin = float(scan.origin[0]), float(scan.origin[1])
+        count, apart = choose_beams(hits, origin, uniform(self._key, 0), self._points, self._scratch)
         view = Scan(
-            self._points[:apart], (float(scan.origin[0]), float(scan.origin[1])), scan.sensor
+            self._points[:apart], origin, scan.sensor
         )
         shift, turn = _travel(self._weighed_at.get(scan.sensor), odometry)
         has_moved = shift >= self._least_shift or turn >= self._least_turn
@@ -105,7 +107,7 @@ class Localizer:
             predict(jury.rows, self._model, matrices, seconds if has_moved else 0.0)
             self._anchor = self._weighed_at[scan.sensor] = odometry
             usable = count if apart >= _FEWEST_POINTS else 0
-            weighed, resampled = self._weigh(self._points[:usable], beam_weight(count, apart))
+            weighed, resampled = self._weigh(self._points[:usable], view)
             if usable:
                 self._judge(view, self._novelty(shift, turn))
         size = len(self._particles.weights)
@@ -165,20 +167,21 @@ class Localizer:
         if len(view.hits) < _FEWEST_POINTS:
             return False
         leader = self._jury.rows[:1]
-        audit(leader, self._field, view.hits, *view.origin)
+        audit(leader, self._field, view.hits, view.origin)
         return self._jury.is_surprised(view.sensor, fits(leader)[0])
 
-    def _weigh(self, points: Floats, weight: float) -> tuple[Reweighting, bool]:
+    def _weigh(self, points: Floats, view: Scan) -> tuple[Reweighting, bool]:
         rows, field, particles = self._jury.rows, self._field, self._particles
         if not self._jury.is_placed:
             points = points[:0]
-        weighed = particles.follow(rows, field, points, weight, self._key)
+        apart = len(view.hits)
+        weighed = particles.follow(rows, field, points, beam_weight(len(points), apart), self._key)
         if not len(points):
             return weighed, False
         if self._is_rough:
             self._is_rough = False
-            rows[0]["guess"] = search_near(field, rows[:1], Scan(points), self._model)
-        correct(rows, field, points, weight, self._parameters.learn_odometry)
+            rows[0]["guess"] = search_near(field, rows[:1], view, self._model)
+        correct(rows, field, points, apart, view.origin, self._parameters.learn_odometry)
         self._reinitialisations += weighed.degenerate
         resampled = needs_resampling(weighed.ess, len(particles.weights), len(points))
         if weighed.degenerate or rows[0]["misguided"]:
@@ -200,7 +203,6 @@ class Localizer:
     def _judge(self, view: Scan, novelty: float) -> None:
         jury, field, changed = self._jury, self._field, False
         if jury.is_placed:
-            audit(jury.rows, field, view.hits, *view.origin)
             changed = jury.hear(view.sensor, novelty)
         if self._search is None and jury.wants_search:
             scan, self._searched_at = view._replace(hits=view.hits.copy()), self._odometry
@@ -217,10 +219,9 @@ class Localizer:
 
     def _caught_up(self, found: Records, view: Scan) -> Records:
         """Return what a search has found for an earlier scan, brought up to this one."""
-        found, count = found[:96], len(view.hits)
+        found, count = found[: self._jury.room], len(view.hits)
         predict(found, self._model, odometry_matrices([self._searched_at, self._odometry], 2), 0.0)
-        correct(found, self._field, view.hits, beam_weight(count, count), False)
-        audit(found, self._field, view.hits, *view.origin)
+        correct(found, self._field, view.hits, count, view.origin, False)
         return found[np.argsort(-fits(found), kind="stable")]
 
     def _pose(self) -> Transform:
@@ -236,9 +237,7 @@ class Localizer:
         return self._axes @ covariance @ self._axes.T if self._frame.qz else covariance
 
     def _spread_of_rivals(self, rows: Records) -> Floats:
-        own = rows["pose"]
-        turns = np.angle((own[:, 0, 0] + 1j * own[:, 1, 0]) * complex(*own[0, 0, :2]))
-        gaps = np.column_stack([own[:, :, 2] - own[0, :, 2], turns])
+        gaps = changes_from(rows[0]["pose"], rows["pose"])
         return gaps.T * _shares(rows) @ gaps
 
 

@@ -30,6 +30,7 @@ from smc_localization.geometry.rigid import (
 )
 from smc_localization.maps.likelihood_field import LikelihoodField
 from smc_localization.models.motion import BIASES, integrate, motion_type
+from smc_localization.models.scan import beam_weight
 from smc_localization.models.scan_audit import audit_scan
 from smc_localization.models.scan_matching import match_scan
 
@@ -47,6 +48,7 @@ HYPOTHESIS = record(
     misguided=bool,  # and it was worse than odometry's
     hits=float,  # the last scan's audit
     through=float,
+    clutter=float,  # the share of beams that have lately ended short of the map
     lead=float,  # the evidence for it over the first hypothesis
     proof=float,  # and the evidence for it alone
 )
@@ -55,6 +57,8 @@ _LEAST_NOISE = 1e-8  # a variance, so that a covariance can always be inverted
 # What a slip may add: metres and radians, outright and for each one that odometry reports.
 _SLIP_SHIFT, _SLIP_TURN, _SLIP_PER_METRE, _SLIP_PER_RADIAN = 0.03, 0.02, 1.5, 0.5
 _SLIP_COST = 4.0  # nats
+_THROUGH_COST = 250.0  # nats, for a scan that passes through walls altogether
+_CLUTTER_COST, _LEAP, _CLUTTER_MEMORY = 120.0, 0.2, 0.1
 _SAME = 0.5  # sigmas of the field within which two poses climb to the same peak
 _TYPICAL_RANGE = 4.0  # metres; weighs a turn against a shift
 _WIDE_BLUR = 3.0
@@ -71,6 +75,12 @@ def hypotheses_at(poses: Floats, covariance: Floats, model: Records) -> Records:
     rows["covariance"], rows["noise_scale"] = covariance, np.eye(3)
     rows["bias_covariance"] = model["bias_covariance"]
     return rows
+
+
+def changes_from(start: Floats, poses: Floats) -> Floats:
+    """Return the (N, 3) shifts and turns from one pose to each of (N, 2, 3) others."""
+    turns = np.angle((poses[:, 0, 0] + 1j * poses[:, 1, 0]) * complex(*start[0, :2]))
+    return np.column_stack([poses[:, :, 2] - start[:, 2], turns])
 
 
 @inner
@@ -118,37 +128,58 @@ def slip_of(motion: Record) -> tuple[float, float]:
 
 @kernel
 def correct(
-    rows: Records, field: LikelihoodField, points: Floats, weight: float, learn: bool
+    rows: Records,
+    field: LikelihoodField,
+    points: Floats,
+    apart: int,
+    lidar: tuple[float, float],
+    learn: bool,
 ) -> None:
-    """Take in a scan, under whichever explains it better: odometry's usual noise, or a slip."""
+    """Take in a scan, under whichever explains it better: odometry's usual noise, or a slip.
+
+    points, apart: as `choose_beams` leaves them. Each hypothesis ends up audited.
+    """
+    weight, view = beam_weight(len(points), apart), points[:apart]
     for index in range(len(rows)):
         row = rows[index]
         prior, guess = load(row.pose), load(row.guess)
-        information = inverse(load(row.covariance))
-        pose, covariance, gain = match_scan(field, points, weight, 1.0, prior, prior, information)
-        slipped = row.misguided = False
+        usual = information = inverse(load(row.covariance))
+        pose, covariance, gain = match_scan(field, points, weight, 1.0, prior, prior, usual)
+        revealed = usual - sandwich(usual, covariance)
+        row.hits, row.through = audit_scan(field, view, lidar, pose)
+        row.misguided = False
         if not row.guided or _squared_gap(pose, guess) > (_SAME * field.sigma) ** 2:
             (shift, turn), gap = slip_of(row.motion), change_from(prior, guess)
             wide = inverse(load(row.covariance) + diagonal(shift**2, turn**2) + gap @ gap.T)
             if not row.guided:
                 guess = match_scan(field, points, weight, _WIDE_BLUR, guess, prior, wide)[0]
             other, spread, other_gain = match_scan(field, points, weight, 1.0, guess, prior, wide)
-            usual, unusual = change_from(prior, pose), change_from(prior, other)
-            costs = dot(unusual, wide @ unusual) - dot(usual, information @ usual)
-            slipped = other_gain - gain > 0.5 * costs + _SLIP_COST
-            row.misguided = other_gain < gain - _SLIP_COST
-            if slipped:
+            hits, through = audit_scan(field, view, lidar, other)
+            # People can be made to fit a wall, but only by pushing other beams through one.
+            better = other_gain - gain + _THROUGH_COST * (row.through - through)
+            near, far = change_from(prior, pose), change_from(prior, other)
+            row.misguided = better < -_SLIP_COST
+            cost = 0.5 * (dot(far, wide @ far) - dot(near, usual @ near)) + _SLIP_COST
+            leap = math.hypot(far[0, 0] - near[0, 0], far[1, 0] - near[1, 0])
+            if better > cost + _CLUTTER_COST * row.clutter**2 * min(leap / _LEAP, 2.0):
                 pose, covariance, information = other, spread, wide
-        pull = information @ change_from(prior, pose)
-        revealed = information - sandwich(information, covariance)
-        if learn and not slipped:
-            _learn_noise(row, pull, revealed)
-        with_bias = load(row.with_bias)
-        store(row.motion.bias, load(row.motion.bias) + with_bias.T @ pull)
-        store(row.bias_covariance, load(row.bias_covariance) - sandwich(with_bias.T, revealed))
-        store(row.with_bias, covariance @ information @ with_bias)
-        store(row.covariance, (covariance + covariance.T) * 0.5)
-        store(row.pose, pose)
+                row.hits, row.through = hits, through
+        row.clutter += _CLUTTER_MEMORY * (1.0 - row.hits - row.through - row.clutter)
+        if learn:
+            _learn_noise(row, usual @ change_from(prior, pose), revealed)
+        _condition(row, pose, covariance, information)
+
+
+@inner
+def _condition(row: Record, pose: Mat, covariance: Mat, prior_information: Mat) -> None:
+    """Adopt a corrected pose, and correct the biases as far as they vary with it."""
+    by_pose = load(row.with_bias).T @ prior_information
+    narrowed = sandwich(by_pose, covariance) - by_pose @ load(row.with_bias)
+    store(row.motion.bias, load(row.motion.bias) + by_pose @ change_from(load(row.pose), pose))
+    store(row.bias_covariance, load(row.bias_covariance) + (narrowed + narrowed.T) * 0.5)
+    store(row.with_bias, covariance @ by_pose.T)
+    store(row.covariance, (covariance + covariance.T) * 0.5)
+    store(row.pose, pose)
 
 
 @inner
@@ -167,11 +198,11 @@ def _learn_noise(row: Record, pull: Mat, revealed: Mat) -> None:
 
 
 @kernel
-def audit(rows: Records, field: LikelihoodField, points: Floats, x: float, y: float) -> None:
-    """Note how well a scan from a lidar at x, y fits each hypothesis."""
+def audit(rows: Records, field: LikelihoodField, points: Floats, lidar: tuple[float, float]) -> None:
+    """Note how well a scan fits each hypothesis."""
     for index in range(len(rows)):
         row = rows[index]
-        row.hits, row.through = audit_scan(field, points, x, y, load(row.pose))
+        row.hits, row.through = audit_scan(field, points, lidar, load(row.pose))
 
 
 @kernel

@@ -31,6 +31,8 @@ from smc_localization.smc.streams import normal, stream, uniform
 from smc_localization.smc.weights import Reweighting, make_equal, reweight
 
 _SLIPPING = 0.2  # the share of particles that slip in an update
+_SLIP = SIN + 1  # the row that holds what share of each step a particle slips by
+_SLIP_MEMORY = 0.95
 _SPARE_DRAWS = 1 << 14
 _JITTER_SHIFT, _JITTER_TURN = 0.003, 0.001  # metres and radians: copies part even at rest
 _BIN_SHIFT, _BIN_TURN = 0.1, 0.05  # metres, and radians or about that
@@ -43,7 +45,7 @@ class Particles:
     def __init__(self, parameters: LocalizerParameters) -> None:
         self._parameters, self._scheme = parameters, SCHEMES.index(parameters.resampling)
         self._least, self._most = parameters.count_limits
-        self._poses, self._spare = np.zeros((2, 4, self._most), np.float32)
+        self._poses, self._spare = np.zeros((2, _SLIP + 1, self._most), np.float32)
         self._log_weights, self._weights, self._log_likelihoods = np.zeros((3, self._most))
         self._ancestors, self._labels = np.zeros((2, self._most), np.int64)
         self._table = np.zeros(2 * self._most, np.int64)
@@ -94,7 +96,7 @@ class Particles:
 
     def matrices(self, cell: float) -> Floats:
         """Return the (N, 2, 3) poses, in metres."""
-        x, y, cos, sin = self._poses[:, : len(self.weights)].astype(float)
+        x, y, cos, sin = self._poses[:_SLIP, : len(self.weights)].astype(float)
         return np.array(((cos, -sin, x * cell), (sin, cos, y * cell))).transpose(2, 0, 1)
 
     def _start_over(self, count: int) -> None:
@@ -121,6 +123,7 @@ def _draw(rows: Records, cell: float, draws: Singles, key: int, poses: Singles, 
         poses[X, i] = (pose[0, 2] + error[0, 0]) / cell
         poses[Y, i] = (pose[1, 2] + error[1, 0]) / cell
         poses[COS, i], poses[SIN, i] = math.cos(yaw + error[2, 0]), math.sin(yaw + error[2, 0])
+        poses[_SLIP, i] = 0.0
 
 
 @inner
@@ -144,9 +147,13 @@ def _move(rows: Records, cell: float, draws: Singles, key: int, poses: Singles, 
     a, b, c = draws[0, _place(key, 3) :], draws[0, _place(key, 4) :], draws[0, _place(key, 5) :]
     slips = draws[1, _place(key, 6) :]
     xs, ys, cosines, sines = poses[X], poses[Y], poses[COS], poses[SIN]
+    lasting, starts = poses[_SLIP], draws[1, _place(key, 7) :]
     for i in range(count):
-        u = ahead + (xa + slip_x * slips[i]) * a[i]
-        v = left + ya * a[i] + (yb + slip_y * slips[i]) * b[i]
+        fresh = single(2.0) * a[i]
+        lasting[i] = fresh if starts[i] > single(0.75) else lasting[i] * single(_SLIP_MEMORY)
+    for i in range(count):
+        u = ahead * (one + lasting[i]) + (xa + slip_x * slips[i]) * a[i]
+        v = left * (one + lasting[i]) + ya * a[i] + (yb + slip_y * slips[i]) * b[i]
         xs[i] += cosines[i] * u - sines[i] * v
         ys[i] += sines[i] * u + cosines[i] * v
     for i in range(count):
@@ -186,5 +193,5 @@ def _label_bins(poses: Singles, cell: float, labels: Ints) -> None:
 def _descend(ancestors: Ints, old: Singles, new: Singles) -> None:
     for i in range(len(ancestors)):
         ancestor = np.uint64(ancestors[i])
-        for axis in range(4):
+        for axis in range(_SLIP + 1):
             new[axis, i] = old[axis, ancestor]

@@ -7,6 +7,7 @@ import numpy as np
 from smc_localization.base.arrays import Floats, Records
 from smc_localization.estimators.localizer.hypothesis import (
     audit,
+    changes_from,
     hypotheses_at,
     mark_distinct,
     settle,
@@ -16,7 +17,7 @@ from smc_localization.maps.likelihood_field import LikelihoodField
 from smc_localization.models.scan import Scan, beam_weight
 
 SAME_PLACE = 0.4  # metres
-_CANDIDATES, _BATCH = 400, 50
+_CANDIDATES, _BATCH = 400, 20
 _ROUGH = np.diag([0.5, 0.5, 0.15]) ** 2  # of a candidate, until scans narrow it
 _NEAR_TRIES = 200
 _GIVEN_WEIGHT = 0.03  # the fit that one nat of a given pose's Gaussian is worth
@@ -55,8 +56,7 @@ def search_near(field: LikelihoodField, given: Records, scan: Scan, model: Recor
     rows = hypotheses_at(centre + tries @ np.linalg.cholesky(covariance).T, _ROUGH, model)
     _look_closer(rows, field, _thinned(scan))
     poses = rows["pose"]
-    turns = np.angle((poses[:, 0, 0] + 1j * poses[:, 1, 0]) * complex(cos, -sin))
-    gaps = np.column_stack([poses[:, :, 2] - centre[:2], turns])
+    gaps = changes_from(given["pose"][0], poses)
     costs = 0.5 * (gaps @ np.linalg.inv(covariance) * gaps).sum(axis=1)
     return poses[np.argmax(fits(rows) - _GIVEN_WEIGHT * costs)]
 
@@ -68,4 +68,4 @@ def _thinned(scan: Scan) -> Scan:
 
 def _look_closer(rows: Records, field: LikelihoodField, scan: Scan) -> None:
     settle(rows, field, scan.hits, beam_weight(len(scan.hits), len(scan.hits)))
-    audit(rows, field, scan.hits, *scan.origin)
+    audit(rows, field, scan.hits, scan.origin)

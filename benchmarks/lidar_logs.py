@@ -33,6 +33,7 @@ class Frame(NamedTuple):
 class Log(NamedTuple):
     """A recording, its map, and the reference positions of some of its frames."""
 
+    name: str
     grid: OccupancyGrid
     start: Transform
     frames: list[Frame]
@@ -70,7 +71,7 @@ def load_log(name: str) -> Log:
     reference = np.loadtxt(folder / "reference.tum")
     scored = np.array([np.abs(logged - seconds).argmin() for seconds in reference[:, 0]])
     start = Transform.planar(*np.loadtxt(folder / "initial_pose.txt"))
-    return Log(read_grid(folder / "map.yaml"), start, frames, scored, reference[:, 1:3])
+    return Log(name, read_grid(folder / "map.yaml"), start, frames, scored, reference[:, 1:3])
 
 
 def started(grid: OccupancyGrid, pose: Transform | None, **values: object) -> Localizer:

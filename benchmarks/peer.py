@@ -40,9 +40,15 @@ def seconds_without_resampling(text: str, particles: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "frames.txt")
         path.write_text(text)
-        try:
-            run = subprocess.run([driver(), path, str(particles)], capture_output=True, check=True)
-            total, resampling = map(float, run.stdout.split())
-        except (OSError, subprocess.CalledProcessError, ValueError) as error:
-            raise InputError(f"{VARIABLE} does not name a working driver: {error}") from error
+        total, resampling = two_numbers(VARIABLE, path, particles)
     return total - resampling
+
+
+def two_numbers(variable: str, path: Path, particles: int) -> tuple[float, float]:
+    """Run the driver that an environment variable names on a file, and return what it prints."""
+    try:
+        command = [os.environ[variable], path, str(particles)]
+        first, second = subprocess.run(command, capture_output=True, check=True).stdout.split()
+        return float(first), float(second)
+    except (OSError, subprocess.CalledProcessError, ValueError) as error:
+        raise InputError(f"{variable} does not name a working driver: {error}") from error

@@ -35,7 +35,9 @@ class Tries:
     def blind_start(self, seed: int) -> Outcome:
         """Start without a pose at a random frame."""
         part = self._part(np.random.default_rng(seed), _RUN)
-        return self._judge(follow(started(self._log.grid, None, seed=seed), self._log.frames[part]), part)
+        return self._judge(
+            follow(started(self._log.grid, None, seed=seed), self._log.frames[part]), part
+        )
 
     def kidnap(self, seed: int) -> Outcome:
         """Track along one random part, and go on with another."""

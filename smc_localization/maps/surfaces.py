@@ -12,7 +12,7 @@ from smc_localization.base.arrays import Record
 from smc_localization.base.kernels import apart, inner
 from smc_localization.maps.likelihood_field import SURFACE, Index, LikelihoodField
 
-_RADIUS = 3.5  # sigmas around the nearest surface cell over which a line is fitted
+_DIRECTION_RADIUS, _PLACE_RADIUS = 3.5, 1.25  # sigmas around the nearest surface cell
 _ROUND = 0.3  # least ratio of the variances across and along at which cells are no line
 _PAST_THE_END = 1.2  # cells
 
@@ -49,30 +49,39 @@ def _nearest_surface(field: LikelihoodField, row: int, col: int) -> tuple[int, i
 
 
 @apart
-def _fit(field: LikelihoodField, row: Index, col: Index, patch: Record) -> None:
-    near_row, near_col = _nearest_surface(field, row, col)
-    radius = round(_RADIUS * field.sigma / field.cell)  # the field's margin is wider
+def _moments(
+    field: LikelihoodField, row: int, col: int, sigmas: float
+) -> tuple[float, float, float, float, float]:
+    """Return the mean x and y of the surface cells around one, and their covariance."""
+    radius = round(sigmas * field.sigma / field.cell)  # the field's margin is wider
     count = sx = sy = sxx = sxy = syy = 0
     for y in range(-radius, radius + 1):
         for x in range(-radius, radius + 1):
-            on = int(field.kinds[np.uint64(near_row + y), np.uint64(near_col + x)] == SURFACE)
+            on = int(field.kinds[np.uint64(row + y), np.uint64(col + x)] == SURFACE)
             count, sx, sy = count + on, sx + on * x, sy + on * y
             sxx, sxy, syy = sxx + on * x * x, sxy + on * x * y, syy + on * y * y
     share = 1.0 / max(count, 1)
     mx, my = sx * share, sy * share
-    xx, xy, yy = sxx * share - mx * mx, sxy * share - mx * my, syy * share - my * my
-    middle, half_gap = 0.5 * (xx + yy), math.sqrt(0.25 * (xx - yy) ** 2 + xy * xy)
+    return mx, my, sxx * share - mx * mx, sxy * share - mx * my, syy * share - my * my
+
+
+@apart
+def _fit(field: LikelihoodField, row: Index, col: Index, patch: Record) -> None:
+    near_row, near_col = _nearest_surface(field, row, col)
     dx, dy = near_col - col, near_row - row
     patch.x, patch.y = dx + 0.5, dy + 0.5
     patch.xx, patch.xy, patch.yy = 1.0, 0.0, 1.0
-    if count < 3 or middle - half_gap >= _ROUND * (middle + half_gap):
+    mx, my, xx, xy, yy = _moments(field, near_row, near_col, _DIRECTION_RADIUS)
+    middle, half_gap = 0.5 * (xx + yy), math.sqrt(0.25 * (xx - yy) ** 2 + xy * xy)
+    if middle - half_gap >= _ROUND * (middle + half_gap):
         return
     # The projection on the line's normal.
     nxx, nxy = 0.5 - 0.25 * (xx - yy) / half_gap, -0.5 * xy / half_gap
     nyy = 1.0 - nxx
+    is_beside = nyy * dx * dx - 2.0 * nxy * dx * dy + nxx * dy * dy < _PAST_THE_END**2
+    if is_beside or math.hypot(mx, my) * field.cell < field.sigma:
+        patch.xx, patch.xy, patch.yy = nxx, nxy, nyy
+    # From nearer by, or the far face of a thin wall would draw the line into it.
+    mx, my, _, _, _ = _moments(field, near_row, near_col, _PLACE_RADIUS)
     patch.x += nxx * mx + nxy * my
     patch.y += nxy * mx + nyy * my
-    if nyy * dx * dx - 2.0 * nxy * dx * dy + nxx * dy * dy < _PAST_THE_END**2 or (
-        mx * mx + my * my < 0.1 * radius * radius
-    ):
-        patch.xx, patch.xy, patch.yy = nxx, nxy, nyy

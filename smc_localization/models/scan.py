@@ -10,7 +10,7 @@ _SPACING = 0.1  # metres
 _SPECK, _BEHIND = 4, 1.1  # beams to each side, and the ratio of their range to a speck's
 _MOST_SPECKS = 0.15  # of the hits
 _FARTHEST = 1e4  # metres
-_INDEPENDENT_BEAMS = 30  # that a whole scan is worth
+_INDEPENDENT_BEAMS = 45  # that a whole scan is worth
 
 
 class Scan(NamedTuple):
@@ -38,7 +38,9 @@ def _mark_specks(hits: Floats, origin: tuple[float, float], squares: Floats) -> 
 
 
 @kernel
-def choose_beams(hits: Floats, origin: tuple[float, float], phase: float, points: Floats, scratch: Floats) -> tuple[int, int]:
+def choose_beams(
+    hits: Floats, origin: tuple[float, float], phase: float, points: Floats, scratch: Floats
+) -> tuple[int, int]:
     """Fill `points` with as many hits as it holds, spread along the outline that they draw.
 
     Beams crowd on whatever is near, and say the same there, so those that stand apart come first.

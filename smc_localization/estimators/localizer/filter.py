@@ -96,10 +96,10 @@ class Localizer:
         if self._scratch.shape[1] < len(hits):
             self._scratch = np.zeros((2, len(hits)))
         origin = float(scan.origin[0]), float(scan.origin[1])
-        count, apart = choose_beams(hits, origin, uniform(self._key, 0), self._points, self._scratch)
-        view = Scan(
-            self._points[:apart], origin, scan.sensor
+        count, apart = choose_beams(
+            hits, origin, uniform(self._key, 0), self._points, self._scratch
         )
+        view = Scan(self._points[:apart], origin, scan.sensor)
         shift, turn = _travel(self._weighed_at.get(scan.sensor), odometry)
         has_moved = shift >= self._least_shift or turn >= self._least_turn
         weighed, resampled, usable = self._particles.unweighed(), False, 0

@@ -48,6 +48,7 @@ HYPOTHESIS = record(
     misguided=bool,  # and it was worse than odometry's
     hits=float,  # the last scan's audit
     through=float,
+    depth=float,  # learnt; see `match_scan`
     clutter=float,  # the share of beams that have lately ended short of the map
     lead=float,  # the evidence for it over the first hypothesis
     proof=float,  # and the evidence for it alone
@@ -61,7 +62,8 @@ _THROUGH_COST = 250.0  # nats, for a scan that passes through walls altogether
 _CLUTTER_COST, _LEAP, _CLUTTER_MEMORY = 120.0, 0.2, 0.1
 _SAME = 0.5  # sigmas of the field within which two poses climb to the same peak
 _TYPICAL_RANGE = 4.0  # metres; weighs a turn against a shift
-_WIDE_BLUR = 3.0
+_SHARP, _WIDE_BLUR = 0.7, 3.0
+_DEPTH_LEARNING, _DEEPEST = 0.03, 1.0
 _SLOWEST_LEARNING, _LARGEST_LESSON = 0.02, 6.0
 _NARROWEST, _WIDEST = 0.3, 10.0  # bounds on the learnt scale
 
@@ -144,7 +146,9 @@ def correct(
         row = rows[index]
         prior, guess = load(row.pose), load(row.guess)
         usual = information = inverse(load(row.covariance))
-        pose, covariance, gain = match_scan(field, points, weight, 1.0, prior, prior, usual)
+        pose, covariance, gain, deeper = match_scan(
+            field, points, weight, _SHARP, row.depth, prior, prior, usual
+        )
         revealed = usual - sandwich(usual, covariance)
         row.hits, row.through = audit_scan(field, view, lidar, pose)
         row.misguided = False
@@ -152,8 +156,12 @@ def correct(
             (shift, turn), gap = slip_of(row.motion), change_from(prior, guess)
             wide = inverse(load(row.covariance) + diagonal(shift**2, turn**2) + gap @ gap.T)
             if not row.guided:
-                guess = match_scan(field, points, weight, _WIDE_BLUR, guess, prior, wide)[0]
-            other, spread, other_gain = match_scan(field, points, weight, 1.0, guess, prior, wide)
+                guess = match_scan(
+                    field, points, weight, _WIDE_BLUR, row.depth, guess, prior, wide
+                )[0]
+            other, spread, other_gain, _ = match_scan(
+                field, points, weight, _SHARP, row.depth, guess, prior, wide
+            )
             hits, through = audit_scan(field, view, lidar, other)
             # People can be made to fit a wall, but only by pushing other beams through one.
             better = other_gain - gain + _THROUGH_COST * (row.through - through)
@@ -165,6 +173,7 @@ def correct(
                 pose, covariance, information = other, spread, wide
                 row.hits, row.through = hits, through
         row.clutter += _CLUTTER_MEMORY * (1.0 - row.hits - row.through - row.clutter)
+        row.depth = min(max(row.depth + _DEPTH_LEARNING * deeper, -_DEEPEST), _DEEPEST)
         if learn:
             _learn_noise(row, usual @ change_from(prior, pose), revealed)
         _condition(row, pose, covariance, information)
@@ -198,7 +207,9 @@ def _learn_noise(row: Record, pull: Mat, revealed: Mat) -> None:
 
 
 @kernel
-def audit(rows: Records, field: LikelihoodField, points: Floats, lidar: tuple[float, float]) -> None:
+def audit(
+    rows: Records, field: LikelihoodField, points: Floats, lidar: tuple[float, float]
+) -> None:
     """Note how well a scan fits each hypothesis."""
     for index in range(len(rows)):
         row = rows[index]
@@ -212,7 +223,7 @@ def settle(rows: Records, field: LikelihoodField, points: Floats, weight: float)
         start = pose = load(rows[index].pose)
         information = inverse(load(rows[index].covariance))
         for blur in (2.0 * _WIDE_BLUR, 0.5 * _WIDE_BLUR):
-            pose = match_scan(field, points, weight * blur, blur, pose, start, information)[0]
+            pose = match_scan(field, points, weight * blur, blur, 0.0, pose, start, information)[0]
         store(rows[index].pose, pose)
 
 

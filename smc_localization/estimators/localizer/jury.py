@@ -22,7 +22,11 @@ _OUT = 0.6  # the lag at which a rival is dropped
 _FIRST_LOOK = 2.0  # views that the first sight of a rival counts for
 _GOOD_FIT, _PERFECT_FIT = 0.7, 0.85
 _THROUGH_COST, _CHANCE_HITS, _PROVED = 2.0, 0.2, 1.5
-_MARGIN, _MARGIN_IN_ALARM, _OVERTHROWN = 0.45, 0.3, 0.4  # by which a challenger must fit better; the sum of the excess
+_MARGIN, _MARGIN_IN_ALARM, _OVERTHROWN = (
+    0.45,
+    0.3,
+    0.4,
+)  # by which a challenger must fit better; the sum of the excess
 _LEAST_CHALLENGER, _STRICTNESS = 0.6, 3.0
 _NEAR_SHIFT, _NEAR_TURN, _NEAR_MARGIN = 1.2, 0.6, 0.15
 _UNCONTRADICTED, _BY_THROUGH, _STRAY_THROUGH, _CROWDED = 0.04, 6.0, 0.02, 0.3

@@ -87,6 +87,11 @@ class Transform(NamedTuple):
             z + qw * w + qx * v - qy * u,
         )
 
+    def moved(self, points: Floats) -> Floats:
+        """Return (N, 2) points of the child frame in the parent frame, seen from above."""
+        matrix = self.matrix()
+        return points @ matrix[:, :2].T + matrix[:, 2]
+
     def __matmul__(self, other: "Transform") -> "Transform":
         x, y, z, ax, ay, az, aw = self
         u, v, w, bx, by, bz, bw = other

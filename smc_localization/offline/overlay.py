@@ -48,9 +48,6 @@ class ScanSample:
     def on(self, grid: OccupancyGrid) -> Overlay:
         """Return the scans that were taken while `tracking`, or all if there are none."""
         tracked = [each for each in self._kept if each[0].status is Status.TRACKING]
-        placed = [np.zeros((0, 2))]
-        for estimate, hits in tracked or self._kept:
-            pose = estimate.pose.matrix()
-            placed.append(hits @ pose[:, :2].T + pose[:, 2])
-        points = np.concatenate(placed)
+        placed = [estimate.pose.moved(hits) for estimate, hits in tracked or self._kept]
+        points = np.concatenate([np.zeros((0, 2)), *placed])
         return Overlay(grid, points, on_walls(grid, points))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from smc_localization.base.parameters import parameter
-from smc_localization.estimators.estimate import Estimate
+from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.estimators.localizer import filter as localizer
 from smc_localization.estimators.localizer.parameters import LocalizerParameters
 from smc_localization.geometry.transform import Transform
@@ -14,6 +14,7 @@ from smc_localization.maps.grid import OccupancyGrid
 from smc_localization.models import lidar_hits
 from smc_localization.models.moment import FrontEnd
 from smc_localization.models.scan import Scan
+from smc_localization.models.sweep_order import OrderedScanHits
 from smc_localization.pipeline.kinds import SCANS, Kind
 from smc_localization.pipeline.messages import Message
 from smc_localization.pipeline.parameters import NodeParameters, redefaulted
@@ -80,10 +81,13 @@ class LocalizerPipeline(Pipeline[localizer.Localizer]):
         return localizer.Localizer(self.settings, self.grid or _NO_MAP)
 
     def _front_end_for(self, kind: Kind) -> FrontEnd:
-        return (lidar_hits.ScanHits if kind is SCANS else lidar_hits.CloudHits)(self.settings)
+        return (OrderedScanHits if kind is SCANS else lidar_hits.CloudHits)(self.settings)
 
     def _estimate(self, stamp: int, path: Sequence[Transform], observed: Scan) -> Estimate:
         estimate = super()._estimate(stamp, path, observed)
+        front_end = self._front_ends[observed.sensor]
+        if self.grid and estimate.status is Status.TRACKING and type(front_end) is OrderedScanHits:
+            front_end.check(self.grid, estimate.pose)
         if self.onlooker:
             self.onlooker(estimate, observed)
         return estimate

@@ -36,6 +36,7 @@ def last_error(folder, messages):
 def test_the_demo_finds_itself_and_recovers_from_a_kidnap(smc, tmp_path):
     outcome = smc("demo", "warehouse", "--start", 20, "--kidnap", "40:-35", "--no-report")
     assert on_walls(outcome) > 70
+    assert "beam order" not in outcome.out
     rows = (tmp_path / "smc_demo" / "diagnostics.csv").read_text().splitlines()[1:]
     statuses = [row.split(",")[1] for row in rows]
     assert (statuses[0], statuses[390], statuses[-1]) == ("searching", "tracking", "tracking")
@@ -49,7 +50,8 @@ def test_a_turtlebot_bag_needs_only_its_map(smc, tmp_path, data_folder, monkeypa
     monkeypatch.setenv("ROS_HOME", str(tmp_path / "ros"))
     folder = data_folder / "turtlebot4"
     outcome = smc("localize", folder / "bag", "--map", folder / "map.yaml")
-    assert on_walls(outcome) > 93
+    assert on_walls(outcome) > 95
+    assert "beam order of scan: last to first" in outcome.out
     assert "warning" not in outcome.err
     page = (tmp_path / "smc_out" / "report.html").read_text()
     assert f"{on_walls(outcome)} %" in page

@@ -64,10 +64,11 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
         file = self.settings.map
         grid = read_grid(Path(file).expanduser()) if file else None
         pipeline = LocalizerPipeline(self.settings, grid)
+        warm_up()
         if grid:
             self._server.publish(grid)
+            self._announce(grid)
             self._restore(pipeline, grid)
-        warm_up()
         return pipeline
 
     def note(self, estimate: Estimate) -> None:
@@ -90,10 +91,13 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
         is_first = self.pipeline.grid is None
         with self._broadcaster.kept_alive():
             self.pipeline.set_map(grid)
-        rows, cols = grid.cells.shape
-        self.get_logger().info(f"using a map of {cols} × {rows} cells of {grid.resolution:g} m")
+        self._announce(grid)
         if is_first:
             self._restore(self.pipeline, grid)
+
+    def _announce(self, grid: OccupancyGrid) -> None:
+        rows, cols = grid.cells.shape
+        self.get_logger().info(f"using a map of {cols} × {rows} cells of {grid.resolution:g} m")
 
     def _on_map(self, message: Message) -> None:
         if self.settings.first_map_only and self.pipeline.grid:

@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 import rclpy
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from smc_localization.base.errors import InputError
+from smc_localization.ros.spinner import Spinner
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM
 
@@ -24,7 +24,7 @@ def wall_timer(node: Node, period: float, callback: Callable[[], object]) -> Non
 def run(new_node: Callable[[], Node], argv: list[str]) -> int:
     """Run a node until SIGINT or SIGTERM, and return the exit status. Bad input raises.
 
-    The node needs a wall timer: Python sees a signal only when the executor wakes.
+    The node needs a wall timer: Python sees a signal only when the spinner wakes.
     """
     stopping = threading.Event()
     try:
@@ -35,10 +35,9 @@ def run(new_node: Callable[[], Node], argv: list[str]) -> int:
         node = new_node()
         for number in _SIGNALS:
             signal.signal(number, lambda *_: stopping.set())
-        executor = SingleThreadedExecutor()
-        executor.add_node(node)
+        spinner = Spinner(node)
         while not stopping.is_set():
-            executor.spin_once()
+            spinner.spin_once()
         node.destroy_node()
     except KeyboardInterrupt:
         pass

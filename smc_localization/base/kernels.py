@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -72,6 +73,18 @@ def by_rows(variants: dict[int, Function]) -> Function:
     choose.__signature__ = inspect.signature(variants[min(variants)])  # type: ignore[attr-defined]
     numba.extending.overload(chosen, jit_options={"forceinline": True, **_OPTIONS})(choose)
     return cast(Function, chosen)
+
+
+@numba.extending.intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return a * b + c in a kernel, as one instruction where the processor has it."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = values[0].type
+        shape = ir.FunctionType(kind, [kind] * 3)
+        return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [kind], shape), values)
+
+    return (a(a, b, c), generate) if a == b == c else None
 
 
 class _FirstCompile(event.Listener):

@@ -34,11 +34,12 @@ def _is_blocked(
 
 @apart
 def audit_scan(
-    field: LikelihoodField, points: Floats, origin: tuple[float, float], pose: Mat
+    field: LikelihoodField, points: Floats, origin: tuple[float, float], pose: Mat, lenient: bool
 ) -> tuple[float, float]:
     """Return the shares of beams that end on the first surface, and that end nowhere behind it.
 
     points, origin: the beams' ends and the lidar, in the base frame.
+    lenient: take any surface for the first, which is much quicker where most beams end on one.
     """
     origin_x, origin_y = origin
     cell, cos, sin = field.cell, pose[0, 0], pose[1, 0]
@@ -54,7 +55,8 @@ def audit_scan(
         near = _NEAR * field.sigma + min(_NEAR_BY_RANGE * length * cell, _NEAR * field.sigma)
         on_surface = float(field.distances[row, col]) * field.step <= near
         end = length - _DEPTH * field.sigma / cell
-        blocked = _is_blocked(field, x, y, dx / length, dy / length, end)
+        is_traced = not (lenient and on_surface)
+        blocked = is_traced and _is_blocked(field, x, y, dx / length, dy / length, end)
         # Blocked and yet on a surface is neither: such a beam has mostly grazed a wall.
         hits += on_surface and not blocked
         through += blocked and not on_surface

@@ -38,7 +38,7 @@ _LEAST_SHIFT, _LEAST_TURN = 0.02, 0.01  # metres and radians below which the rob
 _NEW_VIEW_SHIFT, _NEW_VIEW_TURN = 0.3, 0.4
 _VIEWS_AT_REST, _VIEW_AT_REST = 3.0, 0.5  # what standing and looking is worth: in all, and a scan
 _FEWEST_POINTS = 12  # that stand apart; a covered lidar has fewer
-_URGENT_SLICES = 40  # of a search in one update
+_URGENT_SLICES = 100  # of a search in one update
 # No number of scans reveals where in its cell a wall is. In cells, and in cells for each metre:
 _MAP_SHIFT, _MAP_TURN = 0.2, 0.05
 _LEAD_NATS = 5.0  # turns a rival's lag into its weight
@@ -203,7 +203,8 @@ class Localizer:
     def _judge(self, view: Scan, novelty: float) -> None:
         jury, field, changed = self._jury, self._field, False
         if jury.is_placed:
-            changed = jury.hear(view.sensor, novelty)
+            alarms, changed = jury.alarms, jury.hear(view.sensor, novelty)
+            self._search = self._search if jury.alarms == alarms else None
         if self._search is None and jury.wants_search:
             scan, self._searched_at = view._replace(hits=view.hits.copy()), self._odometry
             self._search = search_everywhere(field, self._lattice, scan, self._model)

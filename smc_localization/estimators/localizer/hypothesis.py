@@ -46,6 +46,7 @@ HYPOTHESIS = record(
     guess=(2, 3),  # where to look if odometry has slipped
     guided=bool,  # the guess is the particles'
     misguided=bool,  # and it was worse than odometry's
+    trusted=bool,  # it is being tracked, and a quick audit will do
     hits=float,  # the last scan's audit
     through=float,
     depth=float,  # learnt; see `match_scan`
@@ -60,7 +61,7 @@ _SLIP_SHIFT, _SLIP_TURN, _SLIP_PER_METRE, _SLIP_PER_RADIAN = 0.03, 0.02, 1.5, 0.
 _SLIP_COST = 4.0  # nats
 _THROUGH_COST = 250.0  # nats, for a scan that passes through walls altogether
 _CLUTTER_COST, _LEAP, _CLUTTER_MEMORY = 120.0, 0.2, 0.1
-_SAME = 0.5  # sigmas of the field within which two poses climb to the same peak
+_SAME = 0.8  # sigmas of the field within which two poses climb to the same peak
 _TYPICAL_RANGE = 4.0  # metres; weighs a turn against a shift
 _SHARP, _WIDE_BLUR = 0.7, 3.0
 _DEPTH_LEARNING, _DEEPEST = 0.03, 1.0
@@ -150,7 +151,7 @@ def correct(
             field, points, weight, _SHARP, row.depth, prior, prior, usual
         )
         revealed = usual - sandwich(usual, covariance)
-        row.hits, row.through = audit_scan(field, view, lidar, pose)
+        row.hits, row.through = audit_scan(field, view, lidar, pose, row.trusted)
         row.misguided = False
         if not row.guided or _squared_gap(pose, guess) > (_SAME * field.sigma) ** 2:
             (shift, turn), gap = slip_of(row.motion), change_from(prior, guess)
@@ -162,7 +163,9 @@ def correct(
             other, spread, other_gain, _ = match_scan(
                 field, points, weight, _SHARP, row.depth, guess, prior, wide
             )
-            hits, through = audit_scan(field, view, lidar, other)
+            hits, through = row.hits, row.through
+            if _squared_gap(pose, other) > (_SAME * field.sigma) ** 2:
+                hits, through = audit_scan(field, view, lidar, other, row.trusted)
             # People can be made to fit a wall, but only by pushing other beams through one.
             better = other_gain - gain + _THROUGH_COST * (row.through - through)
             near, far = change_from(prior, pose), change_from(prior, other)
@@ -213,7 +216,7 @@ def audit(
     """Note how well a scan fits each hypothesis."""
     for index in range(len(rows)):
         row = rows[index]
-        row.hits, row.through = audit_scan(field, points, lidar, load(row.pose))
+        row.hits, row.through = audit_scan(field, points, lidar, load(row.pose), row.trusted)
 
 
 @kernel

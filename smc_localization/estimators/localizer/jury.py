@@ -16,11 +16,11 @@ from smc_localization.estimators.localizer.habit import Habit
 from smc_localization.estimators.localizer.hypothesis import changes_from
 from smc_localization.estimators.localizer.search import distinct, fits
 
-_MOST_RIVALS, _MOST_CHALLENGERS = 63, 4
+_MOST_RIVALS, _MOST_CHALLENGERS = 63, 6
 _TIE = 0.06  # a difference in fit that chance explains
 _OUT = 0.6  # the lag at which a rival is dropped
 _FIRST_LOOK = 2.0  # views that the first sight of a rival counts for
-_GOOD_FIT, _PERFECT_FIT = 0.7, 0.85
+_POOR_FIT, _GOOD_FIT, _PERFECT_FIT = 0.55, 0.7, 0.85
 _THROUGH_COST, _CHANCE_HITS, _PROVED = 2.0, 0.2, 1.5
 _MARGIN, _MARGIN_IN_ALARM, _OVERTHROWN = (
     0.45,
@@ -45,6 +45,7 @@ class Jury:
         self.rows, self.is_placed, self._has_incumbent = rows, given, given
         self.status = Status.SEARCHING
         self.reason = "checking the pose against the map" if given else "looking for the pose"
+        self.alarms = 0  # sudden drops in fit; a search that began before one is out of date
         self._habits: dict[str, Habit] = {}
         self._time = self._next_search = self._doubt = 0.0
         self._alarm_ends, self._pause = _ALARM, _SHORTEST_PAUSE
@@ -58,7 +59,7 @@ class Jury:
     @property
     def room(self) -> int:
         """How many of a search's best results are worth a look."""
-        return 2 * (_MOST_CHALLENGERS if self._has_incumbent else _MOST_RIVALS)
+        return _MOST_CHALLENGERS if self._has_incumbent else 2 * _MOST_RIVALS
 
     @property
     def _is_alarmed(self) -> bool:
@@ -103,7 +104,7 @@ class Jury:
         if self._has_incumbent:
             self._pause = min(2.0 * self._pause, _LONGEST_PAUSE)
             found["lead"] = self._excess(found)
-            found = found[found["lead"] > 0.0][:_MOST_CHALLENGERS]
+            found = found[found["lead"] > 0.0]
             self.rows = np.concatenate([self.rows, found])
             return self._review_challengers()
         if not len(found):
@@ -121,15 +122,15 @@ class Jury:
         habit = self._habits.get(sensor) or self._habits.setdefault(sensor, Habit(fit))
         if habit.is_broken_by(fit) and not habit.was_broken:
             self._alarm_ends, self._next_search = self._time + _ALARM, self._time
-            self._pause = _SHORTEST_PAUSE
+            self._pause, self.alarms = _SHORTEST_PAUSE, self.alarms + 1
         habit.note(fit)
-        self._is_suspicious = (fit if self._is_alarmed else habit.fit) < _GOOD_FIT
+        self._is_suspicious = (fit if self._is_alarmed else habit.fit) < _POOR_FIT
         if self.status is Status.SEARCHING:
             self.rows[0]["proof"] += novelty * (fit - _LEAST_FIT)
             is_proved = self._has_searched and self.rows[0]["proof"] >= _GIVEN_PROVED
             is_sharp = len(self.rows) == 1 and self._spread() < _UNSURE
             if is_sharp and (is_proved or fit >= _PERFECT_FIT):
-                self.status, self.reason = Status.TRACKING, ""
+                self._trust()
         if self._is_alarmed and self.rows[0]["through"] > _STRAY_THROUGH:
             novelty = 1.0
         self._doubt = max(self._doubt + novelty * (_CONTRADICTED - fit), 0.0)
@@ -172,6 +173,7 @@ class Jury:
         if self._is_near(self.rows)[best]:  # a correction, and no other place
             self.rows = self.rows[[best]]
             self.rows["lead"] = self._doubt = 0.0
+            self.rows["trusted"] = self.status is Status.TRACKING
             return True
         self._open_contest("the scans fit another place far better")
         return self._rank()
@@ -179,12 +181,12 @@ class Jury:
     def _open_contest(self, reason: str) -> None:
         self.status = Status.LOST if self.status is Status.TRACKING else self.status
         self.reason, self._has_incumbent, self._has_searched = reason, False, False
-        self._next_search, self._pause = self._time, _SHORTEST_PAUSE
-        self.rows["proof"] = 0.0
+        self._next_search, self._pause, self._habits = self._time, _SHORTEST_PAUSE, {}
+        self.rows["proof"], self.rows["trusted"] = 0.0, False
 
     def _trust(self) -> None:
         self.status, self.reason, self._has_incumbent = Status.TRACKING, "", True
-        self._habits, self._doubt, self._alarm_ends = {}, 0.0, self._time
+        self.rows["trusted"], self._doubt, self._alarm_ends = True, 0.0, self._time
 
     def _rank(self) -> bool:
         leads = self.rows["lead"] - self.rows["lead"].max()

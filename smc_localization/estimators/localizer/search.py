@@ -17,7 +17,7 @@ from smc_localization.maps.likelihood_field import LikelihoodField
 from smc_localization.models.scan import Scan, beam_weight
 
 SAME_PLACE = 0.4  # metres
-_CANDIDATES, _BATCH = 400, 20
+_CANDIDATES, _BATCH = 400, 8
 _ROUGH = np.diag([0.5, 0.5, 0.15]) ** 2  # of a candidate, until scans narrow it
 _NEAR_TRIES = 200
 _GIVEN_WEIGHT = 0.03  # the fit that one nat of a given pose's Gaussian is worth

@@ -16,7 +16,7 @@ _FINEST_TURN, _COARSEST_TURN = math.radians(1.0), math.radians(3.0)
 # A position keeps its best heading in each sector, or a room would hide its own mirror image.
 _SECTORS = 4
 _RUN = 2048  # positions that are scored together
-_SLICE = 40_000_000  # look-ups between two pauses: a millisecond or two
+_SLICE = 20_000_000  # look-ups between two pauses: about a millisecond
 
 
 class Lattice:

@@ -134,6 +134,23 @@ class EgoMotion:
         self._noise = min(max(self._noise * (1.0 + rate * (misfit - 1.0)), 0.3), 4.0)
 
 
+def sharpened(
+    points: Floats, sigmas: Floats, closing: Floats, noise: Floats, velocity: Floats
+) -> tuple[Floats, Floats]:
+    """Return still (N, 3) points and the noise of their azimuths, both corrected by Doppler.
+
+    Beside a moving radar, the speed at which a target closes in tells its angle.
+    """
+    rays = points[:, : len(velocity)] / lengths(points)[:, None]
+    slopes = rays[:, 0] * velocity[1] - rays[:, 1] * velocity[0]
+    misses = closing - rays @ velocity
+    measured = np.abs(misses) < _UNMEASURED
+    spreads = (sigmas * slopes * measured) ** 2 + noise**2
+    turns = sigmas**2 * slopes * np.where(measured, misses, 0.0) / spreads
+    flat = (points[:, 0] + 1j * points[:, 1]) * np.exp(1j * turns)
+    return np.column_stack([flat.real, flat.imag, points[:, 2]]), sigmas * noise / np.sqrt(spreads)
+
+
 def _common_error(velocity: Floats) -> Floats:
     speed, unit = math.hypot(*velocity), np.eye(len(velocity))
     across = speed**2 * unit - np.outer(velocity, velocity)

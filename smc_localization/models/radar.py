@@ -9,7 +9,7 @@ from smc_localization.base.arrays import Floats, Mask
 from smc_localization.base.parameters import Parameters, parameter
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.coverage import Coverage
-from smc_localization.models.doppler import Agreement, EgoMotion
+from smc_localization.models.doppler import Agreement, EgoMotion, sharpened
 from smc_localization.models.moment import Moment
 from smc_localization.models.outlook import (
     ALONG_X,
@@ -29,6 +29,7 @@ _LEAKAGE = 0.3  # m; nearer returns come from the antenna and its cover
 _LANDMARK_RANGE = 70.0  # m; beyond it a beam is as wide as landmarks are apart
 _FASTEST = 1e3  # m/s
 _TRACKING_LAG = 0.1  # s
+_AZIMUTH_SIGMA = 0.01  # rad, straight ahead
 _ELEVATION_SIGMA, _BEAM_SIGMA = 0.05, 0.15  # rad: if elevation is measured, and if not
 
 
@@ -79,10 +80,16 @@ class RadarFrontEnd:
         self._moving += len(points) - len(strengths)
         self._targets += len(kept)
 
-        sigmas = np.empty((len(kept), 3))
-        sigmas[:, 0], sigmas[:, 1] = 0.12 + 0.003 * ranges[kept], 0.01 + 0.1 / ranges[kept]
+        points, ranges, sigmas = points[kept], ranges[kept], np.empty((len(kept), 3))
+        # An antenna array looks narrower from the side.
+        angles = _AZIMUTH_SIGMA / np.maximum(points[:, 0] / ranges, 0.5)
+        if velocity:
+            closing = -self._sign * returns.dopplers[valid][kept]
+            noise = np.hypot(self._ego.sigma, doubts[kept])
+            points, angles = sharpened(points, angles, closing, noise, velocity.value)
+        sigmas[:, 0], sigmas[:, 1] = 0.12 + 0.003 * ranges, np.hypot(angles, 0.15 / ranges)
         sigmas[:, 2] = _ELEVATION_SIGMA if returns.points[valid, 2].any() else _BEAM_SIGMA
-        observations = ranged_observations(points[kept], sigmas, size)
+        observations = ranged_observations(points, sigmas, size)
         view = self._coverage.view_with(observations["point"])
         return Sighting(
             mount, observations, view, guessed_noise=True, velocity=velocity, warp=RADAR_WARP
@@ -102,6 +109,10 @@ class RadarFrontEnd:
         moving, targets = (count / max(self._returns, 1) for count in (self._moving, self._targets))
         return {"Doppler": doppler, "returns": f"{moving:.0%} moving, {targets:.0%} point targets"}
 
+    @property
+    def _sign(self) -> int:
+        return self._given_sign or self._agreement.sign
+
     def _motion(
         self, rays: Floats, dopplers: Floats, doubts: Floats, mount: Transform, moment: Moment
     ) -> tuple[Mask, Velocity | None]:
@@ -114,11 +125,10 @@ class RadarFrontEnd:
         step = moment.step if self._dimension == 3 else moment.step.flattened()
         odometry = _velocity(mount.inverse() @ step @ mount, moment.seconds)[: self._dimension]
         self._agreement.add(rays, dopplers, odometry)
-        sign = self._given_sign or self._agreement.sign
-        if not sign:
+        if not self._sign:
             return still, None
         still[measured], fit = self._ego.fit(
-            rays, -sign * dopplers, doubts[measured], odometry, self._agreement.scale
+            rays, -self._sign * dopplers, doubts[measured], odometry, self._agreement.scale
         )
         return still, Velocity(*fit, moment.step, moment.seconds) if fit else None
 

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.recordings import CASES
 from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.models.doppler import sharpened
 from smc_localization.models.moment import Moment
 from smc_localization.models.radar import RadarFrontEnd, RadarParameters, Returns
 from smc_localization.pipeline.clouds import is_radar, read_radar
@@ -105,7 +106,22 @@ def test_traffic_that_outnumbers_the_street_is_removed(lorry_speed):
     )
     seen = RadarFrontEnd(RECEDING, 2).sighting(returns, driving(10.3))
     assert seen.velocity.value == pytest.approx((10, 0), abs=0.2)
-    assert seen.observations["point"] == pytest.approx(street.points[:, :2])
+    assert seen.observations["range"] == pytest.approx(np.linalg.norm(street.points, axis=1))
+    assert seen.observations["point"] == pytest.approx(street.points[:, :2], abs=0.15)
+
+
+def test_doppler_sharpens_azimuths_by_as_much_as_it_claims():
+    random, velocity = np.random.default_rng(0), np.array([10.0, 1.0])
+    true = random.uniform(-1.0, 1.0, 4000)
+    seen = random.normal(true, 0.02)
+    closing = random.normal(np.column_stack([np.cos(true), np.sin(true)]) @ velocity, 0.05)
+    closing[:10] = np.nan
+    points = 30.0 * np.column_stack([np.cos(seen), np.sin(seen), np.zeros(4000)])
+    points, sigmas = sharpened(points, np.full(4000, 0.02), closing, np.full(4000, 0.05), velocity)
+    misses = np.arctan2(points[:, 1], points[:, 0]) - true
+    assert misses[np.abs(true) > 0.5].std() < 0.008
+    assert (misses / sigmas).std() == pytest.approx(1.0, abs=0.05)
+    assert misses[:10] == pytest.approx((seen - true)[:10])
 
 
 def test_a_radar_without_elevation_says_nothing_of_climbing():

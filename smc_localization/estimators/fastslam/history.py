@@ -21,6 +21,7 @@ _MATCHES_PER_FRAME = 16  # on average; with more, fewer frames are kept
 _MOST_LEGS, _FRAMES_OF_OLD_LEG = 1000, 200
 # Travel between key frames, in reaches: of a sensor that matches landmarks, and at the most.
 _CLOSEST, _FARTHEST = 0.002, 0.05
+_FIRST_FRAMES = 40  # are all kept, since they alone tie the map to its origin
 
 _COUNTS = record(frames=int, matches=int, travel=float)
 
@@ -30,7 +31,13 @@ def _types(dimension: int) -> tuple[np.dtype[np.void], ...]:
     pose = Shapes.of(dimension).pose
     key_frame = record(update=int, pose=pose, odometry=pose)
     match = record(
-        frame=int, id=int, confirmed=bool, mount=pose, warp=int, warp_kind=int, warped_by=(CAMERA_WARP,)
+        frame=int,
+        id=int,
+        confirmed=bool,
+        mount=pose,
+        warp=int,
+        warp_kind=int,
+        warped_by=(CAMERA_WARP,),
     )
     return key_frame, motion_type(dimension), match, observation_type(dimension)
 
@@ -172,7 +179,8 @@ def _add(
     frame.update = update
     store(frame.pose, pose)
     store(frame.odometry, read(odometry, 0, 0, pose, pose.T))
-    eventful = used.frames == 0 or state.slipped or 4 * state.confirmations > state.matched
+    eventful = used.frames < _FIRST_FRAMES or state.slipped
+    eventful |= 4 * state.confirmations > state.matched
     # The more a frame sees, the less is lost by leaving some frames out.
     spacing = _CLOSEST * max(state.matched * state.reach / 60.0, 1.0)
     new_view = state.observations > 0 and state.travel - sensor.logged > spacing

@@ -13,8 +13,9 @@ from smc_localization.estimators.fastslam.history import Leg, Log
 from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.maps.landmark_store import NONE
 
-_MOST_ITERATIONS, _STALE_TURN = 12, 0.02  # radians
+_MOST_ITERATIONS, _STALE_TURN = 16, 0.02  # radians
 _SETTLED = 0.25  # of a typical observation's standard deviation
+_LEAST_GAIN, _WORSE = 0.1, 1.02  # in the sum of squares; and a factor on it
 _FRAMES_PER_BIAS = 100
 _DOUBLE = 3.0  # standard deviations between two landmarks that may be one
 _VAGUE = 0.01  # the information that stands for none, along a bearing
@@ -69,25 +70,29 @@ class _Problem:
 
     def iterate(self, robust: bool) -> None:
         """Step until nothing moves. Once the steps are small, outliers lose their weight."""
-        factors = None
+        factors, fresh, before, change = None, True, np.inf, np.zeros(self._size)
         for _ in range(_MOST_ITERATIONS):
             jacobian, residual = self._linearised(robust)
+            if not residual @ residual < _WORSE * before:
+                # Old factors have misled it, or the step was too long.
+                back = 0.5 * change if fresh else change
+                self._move(-back)
+                factors, change = None, change - back
+                continue
+            fresh, before = factors is None, float(residual @ residual)
+            slope = jacobian.T @ residual
             if factors is None:
                 normal = jacobian.T @ jacobian + _EXACT * sparse.identity(self._size, format="csc")
                 # Symmetric and positive, so no pivoting, which would undo the ordering.
                 factors = splu(
                     normal.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}
                 )
-            change = factors.solve(jacobian.T @ residual)
+            change = factors.solve(slope)
             if not np.isfinite(change).all():
                 return
-            poses, biases, points = np.split(change, [self._first_bias, self._first_landmark])
-            poses = poses.reshape(-1, self._freedom)
-            move_frames(self.log.frames, poses)
-            self._start_change += poses[0]
-            self._biases += biases.reshape(-1, self._bias_count)
-            self._positions += points.reshape(-1, self._dimension)
-            if robust and np.abs(points).max() < _SETTLED * self._typical_sigma():
+            poses, points = self._move(change)
+            still = np.abs(points).max() < _SETTLED * self._typical_sigma()
+            if robust and (still or change @ slope < _LEAST_GAIN):
                 return
             # Factoring takes most of the time, and old factors serve while little has turned.
             turns = np.abs(poses[:, self._dimension :])
@@ -95,6 +100,17 @@ class _Problem:
                 factors = None
             else:
                 robust = True
+        self._move(-change)  # it has not been checked
+
+    def _move(self, change: Floats) -> tuple[Floats, Floats]:
+        """Apply a change, and return its parts for the poses and for the landmarks."""
+        poses, biases, points = np.split(change, [self._first_bias, self._first_landmark])
+        poses = poses.reshape(-1, self._freedom)
+        move_frames(self.log.frames, poses)
+        self._start_change += poses[0]
+        self._biases += biases.reshape(-1, self._bias_count)
+        self._positions += points.reshape(-1, self._dimension)
+        return poses, points
 
     def _typical_sigma(self) -> float:
         return float(

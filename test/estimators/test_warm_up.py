@@ -5,8 +5,11 @@ SCRIPT = """
 import sys
 from numba.core.dispatcher import Dispatcher
 from benchmarks.fields import Senses, circle, drive, scatter
+from benchmarks.simulated import Run
 from estimators.driving import car, hindsight, run
-from smc_localization.estimators.fastslam.filter import warm_up
+from smc_localization.pipeline.fastslam import warm_up
+from smc_localization.sim.scenes import scene_named
+from smc_localization.sim.simulation import Simulation
 
 def signatures():
     modules = [m for name, m in sys.modules.items() if name.startswith("smc_localization")]
@@ -14,12 +17,15 @@ def signatures():
     return {(k.__name__, str(signature)) for k in kernels for signature in k.signatures}
 
 warm_up(2)
+warm_up(3)
 ready = signatures()
 route = circle(200.0, 1.1)
 frames, estimator = drive(route, scatter(route, 15.0, 28.0, 0), Senses(), 0), car()
 run(estimator, frames)
 estimator.particles()
 run(car(hindsight(estimator, frames)[1]), frames[:50])
+for scene in ("town", "drone", "drone_tags"):
+    Run(Simulation(scene_named(scene)), 0).drive(6.0)
 print(len(ready), signatures() - ready)
 """
 

@@ -23,13 +23,13 @@ def rehearse(dimension: int) -> None:
     known = LandmarkMap.of(np.arange(len(points)), points, np.zeros((len(points), *unit.shape)))
     parameters = FastSlamParameters(motion_model="flying" if dimension == 3 else "differential")
     spread = 0.1 * np.eye(*Shapes.of(dimension).spread)
-    tracker = Tracker(parameters, Senses(dimension), known, IDENTITY.matrix(dimension), spread)
     seen = cartesian_observations(points, 1e-4 * unit)
     path = np.array([IDENTITY.matrix(dimension), Transform(x=5.0).matrix(dimension)])
-    seen["tag"] = known.ids + 1
     standing = Velocity(np.zeros(dimension), unit, IDENTITY, 1.0)
-    for update in range(1, 4):
-        tracker.step(update, 1.0, path[:1], Sighting(IDENTITY, seen, velocity=standing))
+    for tags in (0, known.ids + 1):  # by pattern, then by id
+        tracker, seen["tag"] = Tracker(parameters, Senses(dimension), known, path[0], spread), tags
+        for update in range(1, 4):
+            tracker.step(update, 1.0, path[:1], Sighting(IDENTITY, seen, velocity=standing))
     move_vehicle(tracker.joint, tracker.frame, path[0])
     for update in range(4, NODES[dimension] + 6):
         tracker.step(update, 1.0, path, Sighting(IDENTITY, seen[:0]))

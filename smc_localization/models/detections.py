@@ -78,9 +78,8 @@ class DetectionFrontEnd:
     def __init__(self, parameters: DetectionParameters, dimension: int) -> None:
         self._dimension, self._gaze = dimension, Gaze()
         self._guessing = True
-        self._moving = {name.strip().lower() for name in parameters.moving_classes.split(",")} - {
-            ""
-        }
+        classes = parameters.moving_classes.lower().split(",")
+        self._moving = {name.strip() for name in classes} - {""}
 
     def sighting(self, detections: Detections, moment: Moment) -> Sighting:
         """Return the objects, with their own covariance where it is usable."""

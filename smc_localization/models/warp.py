@@ -11,10 +11,11 @@ from smc_localization.base.matrices import Mat, beside, dot, load, replaced, sto
 
 # The kinds, each named by how many numbers it has.
 MOUNT_WARP = 1
-RADAR_WARP = 2  # it ranges a thing's surface, not its centre
+RADAR_WARP = 3  # it ranges a thing's surface, not its centre, and stretches azimuths
 CAMERA_WARP = 4  # it looks along x, and misjudges its focal length, all ranges, and those off axis
+RANGE_SCALE_INDEX = 2  # among a camera's numbers
 
-_TURN, _SURFACE, _FOCAL_LENGTH, _RANGE_SCALE = 0.01, 0.3, 0.01, 0.015
+_TURN, _SURFACE, _AZIMUTH_SCALE, _FOCAL_LENGTH, _RANGE_SCALE = 0.01, 0.3, 0.005, 0.01, 0.015
 _OFF_AXIS = 0.25  # a camera that reports depth for range has twice this
 _CALIBRATED_AT = 0.06  # the squared sine off its axis at which a camera is right, on average
 
@@ -23,14 +24,15 @@ _CALIBRATED_AT = 0.06  # the squared sine off its axis at which a camera is righ
 def by_warp(point: Mat, kind: int) -> Mat:
     """Return how a point in the sensor's frame seems to move with each number of a warp."""
     square = dot(point, point)
-    turn = replaced(replaced(point * 0.0, 0, -point[1, 0]), 1, point[0, 0]) * _TURN
+    across = replaced(replaced(point * 0.0, 0, -point[1, 0]), 1, point[0, 0])
     camera = 1.0 if kind == CAMERA_WARP else 0.0
     second = replaced(point, 0, 0.0) * (_FOCAL_LENGTH * camera)
+    third = point * (_RANGE_SCALE * camera)
     if kind == RADAR_WARP:
         second = point * (_SURFACE / math.sqrt(square + _SURFACE**2))
+        third = across * (_AZIMUTH_SCALE * math.atan2(point[1, 0], point[0, 0]))
     off_axis = _OFF_AXIS * (1.0 - point[0, 0] ** 2 / square - _CALIBRATED_AT)
-    ranges = beside(point * _RANGE_SCALE, point * off_axis) * camera
-    return beside(beside(turn, second), ranges)
+    return beside(beside(across * _TURN, second), beside(third, point * (off_axis * camera)))
 
 
 @inner

@@ -75,6 +75,20 @@ def test_look_alike_places_keep_it_searching():
     assert np.trace(estimates[-1].covariance[:2, :2]) > 10.0**2
 
 
+def test_a_refuted_pose_in_a_regular_grid_never_comes_back():
+    grid = np.mgrid[-100:200:10.0, -95:100:10.0].reshape(2, -1).T
+    route = line(120.0)
+    frames = drive(route[:20], grid, Senses(), 0) + [
+        frame._replace(stamp=frame.stamp + 4 * 10**9)
+        for frame in drive(route[20:] + np.array([15.0, 0.0, 0.0]), grid, Senses(), 1)
+    ]
+    estimator = car(surveyed(grid), mapping=False)
+    estimator.set_pose(Transform(), 1e-4 * np.eye(3))
+    seen = statuses(run(estimator, frames))
+    assert seen[19] == "tracking"
+    assert set(seen[30:]) == {"lost"}
+
+
 def test_the_map_of_another_place_is_never_tracked():
     _, frames = stretch(0, 300)
     estimator = car(surveyed(scatter(ROUTE, 12.0, 35.0, 1)), mapping=False)

@@ -6,7 +6,7 @@ from estimators.driving import car, errors, hindsight, nearest, run
 
 from benchmarks.fields import Senses, circle, drive, line, scatter
 from smc_localization.base.errors import InputError
-from smc_localization.estimators.fastslam import history
+from smc_localization.estimators.fastslam import history, least_squares
 from smc_localization.geometry.transform import Transform
 from smc_localization.models.observation import cartesian_observations
 from smc_localization.smc.resampling import SCHEMES
@@ -114,6 +114,36 @@ def test_a_wheel_slip_is_noticed():
     estimator = car()
     assert errors(run(estimator, frames), route)[60:].max() < 0.4
     assert np.hypot(*(hindsight(estimator, frames)[0][:, :2] - route[:, :2]).T).max() < 0.4
+
+
+def test_odometry_that_freezes_is_lost():
+    route = line(120.0, step=2.0)
+    frames = drive(route, scatter(route, 12.0, 25.0, 0), Senses(), 0)
+    estimates = run(car(), [frame._replace(path=[Transform()]) for frame in frames])
+    assert estimates[-1].status == "lost"
+    assert "odometry" in estimates[-1].reason
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_heavy_clutter_neither_takes_the_slots_nor_closes_a_loop(seed):
+    route = circle(120.0, 1.1)
+    senses = Senses(reach=60.0, clutter=20.0, bearing_sigma=0.015, period=0.08, most_in_view=12)
+    estimator, estimates = car(), []
+    for frame in drive(route, scatter(route, 20.0, 25.0, seed), senses, seed):
+        estimates.append(estimator.update(*frame))
+        assert not estimator._tracker.joint.slots["used"].all()
+    assert np.diff(errors(estimates, route)).max() < 0.3
+
+
+def test_the_smoother_takes_back_a_step_that_old_factors_got_wrong(monkeypatch):
+    route = circle(100.0, 1.1)
+    landmarks = scatter(route, 14.0, 25.0, 0)
+    frames = drive(route, landmarks[landmarks[:, 1] < 150.0], Senses(steering_error=0.004), 0)
+    estimator = car()
+    run(estimator, frames)
+    expected = hindsight(estimator, frames)[0]
+    monkeypatch.setattr(least_squares, "_STALE_TURN", np.inf)
+    assert np.abs(hindsight(estimator, frames)[0] - expected).max() < 0.2
 
 
 def test_a_parked_vehicle_does_not_drift():

@@ -38,6 +38,9 @@ _GATE, _OPENING_GATE, _SLIP_GATE = 25.0, 15.0, 10.0  # squared Mahalanobis dista
 # New landmarks and clutter that a frame is expected to hold within reach: at least this many,
 # and this multiple of what the sensor has lately left unexplained in its field of view.
 _UNKNOWN_IN_REACH, _WHOLE_CIRCLE = 10.0, 4.0
+# Up to this error, in reaches, a landmark is not mistaken for its neighbour. Among clutter it must
+# be less, so that no more than this share of the frames has some in its gate.
+_TIGHT, _CHANCE_MATCH = 1 / 60, 0.015
 _STALE = 0.5  # seconds unseen after which a particle's own covariance is too small
 _NEAR = 0.6  # of the reach: where a landmark of unknown size should show
 _HASTE_WITH_ID = 0.25  # something with an id is no clutter, and is caught later if it moves
@@ -73,6 +76,9 @@ def take_observations(
     unknown = max(_UNKNOWN_IN_REACH, _WHOLE_CIRCLE * sensor.unexplained)
     for k in range(count):
         frame.verdicts[k].clutter *= unknown / (math.pi * sensor.reach**state.dimension)
+    gate = (math.sqrt(_OPENING_GATE) / sensor.reach) ** state.dimension
+    safe = _CHANCE_MATCH / (_WHOLE_CIRCLE * sensor.unexplained * gate + 1e-300)
+    state.tight = min((_TIGHT * state.reach) ** state.dimension, safe)
     state.observations, state.fixed_missed, state.slipped = count, 0.0, False
     state.loose = state.fixed_expected = state.fixed_matched = state.fixed_named = 0
 

@@ -66,8 +66,9 @@ class Health:
         """Sum the evidence that a sensor matches far fewer landmarks than it lately did."""
         matched, now = int(state["fixed_matched"]), float(state["time"])
         usual, then = self._usual.get(sensor, (0.0, now))
-        # A sensor that sees nothing says nothing, and nor does one beyond the map.
-        expected = min(usual, int(state["observations"]), 2 * int(state["fixed_expected"]) + 1)
+        # A sensor that sees nothing says nothing, and nor does one that maps new ground.
+        nearby = 2 * int(state["fixed_expected"]) + (not state["mapping"])
+        expected = min(usual, int(state["observations"]), nearby)
         evidence = (1.0 - _CHANCE) * expected + matched * math.log(_CHANCE)
         self._alarm = min(max(self._alarm + evidence, 0.0), 2.0 * _ALARM)
         self._alarm_time = self._alarm_time + seconds if self._alarm or not matched else 0.0

@@ -28,7 +28,7 @@ from smc_localization.models.observation import surprise, trust
 
 # Learnt noise is this much wider than the likeliest, since real errors are not independent.
 CAUTION = 1.5
-_SENSOR_CAUTION = 2.0  # more, to make up for the outliers that its lessons leave out
+_SENSOR_CAUTION = 1.3  # less, since wide noise brings wrong matches
 
 
 @inner

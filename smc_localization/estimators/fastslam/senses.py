@@ -7,7 +7,8 @@ import numpy as np
 from smc_localization.base.arrays import Ints, Records
 from smc_localization.estimators.fastslam.state import WARPS, sensor_type
 from smc_localization.maps.landmark_store import NONE
-from smc_localization.models.warp import MOUNT_WARP
+from smc_localization.models.sighting import Sighting
+from smc_localization.models.warp import CAMERA_WARP, MOUNT_WARP, RANGE_SCALE_INDEX
 
 LEAST_REACH = 3.0  # metres
 _FEWEST_PRUNED = 4096
@@ -17,26 +18,43 @@ class Senses:
     """Outlives the trackers, so that a restart forgets nothing about the sensors."""
 
     def __init__(self, dimension: int) -> None:
-        self._dimension, self._warped = dimension, 0
+        self._dimension, self._warped, self._has_scale = dimension, 0, False
+        self.free_warps: list[int] = []  # those that are learnt; it only grows
+        self._held_scale: list[int] = []
         self._sensors: dict[str, Records] = {}
         self._texts: dict[int, str] = {}
         self._most_texts = _FEWEST_PRUNED
 
-    def named(self, name: str, warp_kind: int) -> Records:
-        """Return a sensor's record, as an array of one."""
-        if name not in self._sensors:
-            sensor = np.zeros(1, sensor_type(self._dimension))
-            sensor["bit"], sensor["reach"] = 1 << len(self._sensors) % 63, LEAST_REACH
-            sensor["scale"] = np.eye(self._dimension)
-            sensor["warp"], sensor["warp_kind"] = NONE, warp_kind
-            # The first sensor's turn, number 0, is held: the others are measured against it.
-            needed = self._sensors or warp_kind > MOUNT_WARP
-            self._warped = max(self._warped, bool(self._sensors))
-            if needed and self._warped + warp_kind <= WARPS:
-                sensor["warp"] = self._warped
-                self._warped += warp_kind
-            self._sensors[name] = sensor
-        return self._sensors[name]
+    def of(self, sighting: Sighting) -> Records:
+        """Return the record of a sighting's sensor, as an array of one."""
+        if sighting.sensor not in self._sensors:
+            self._sensors[sighting.sensor] = self._new(sighting.warp)
+        sensor = self._sensors[sighting.sensor]
+        gives_scale = not self._has_scale and sensor["warp_kind"][0] != CAMERA_WARP
+        if gives_scale and not sighting.observations["bearing_only"].all():
+            self.trust_the_scale()
+        return sensor
+
+    def trust_the_scale(self) -> None:
+        """Let every camera's range scale be learnt, now that something else measures distance."""
+        self._has_scale = True
+        self.free_warps += self._held_scale
+        self._held_scale = []
+
+    def _new(self, warp_kind: int) -> Records:
+        sensor = np.zeros(1, sensor_type(self._dimension))
+        sensor["bit"], sensor["reach"] = 1 << len(self._sensors) % 63, LEAST_REACH
+        sensor["scale"] = np.eye(self._dimension)
+        sensor["warp"], sensor["warp_kind"] = NONE, warp_kind
+        # The first sensor's turn, number 0, and the first camera's range scale are held. The
+        # others are measured against them, and with nothing held the whole map would drift.
+        first = max(self._warped, bool(self._sensors))
+        if (self._sensors or warp_kind > MOUNT_WARP) and first + warp_kind <= WARPS:
+            sensor["warp"], self._warped = first, first + warp_kind
+            if warp_kind == CAMERA_WARP and not (self._has_scale or self._held_scale):
+                self._held_scale = [first + RANGE_SCALE_INDEX]
+            self.free_warps += sorted(set(range(first, self._warped)) - {0, *self._held_scale})
+        return sensor
 
     def start_over(self) -> None:
         """Expect a tracker that has not travelled yet."""

@@ -40,8 +40,7 @@ from smc_localization.geometry.rigid import (
 from smc_localization.maps.landmark_store import NONE, Store, add_landmark, remove_landmark
 from smc_localization.maps.pages import Pages, entry_of, fill, make_writable, share
 
-_TIGHT = 1 / 60  # of the reach: up to this error a landmark is not mistaken for its neighbour
-_CROWD = 32  # with more slots than this in use, landmarks close as soon as they are out of sight
+_CROWD = 32  # with more confirmed ones open, landmarks close as soon as they are out of sight
 _PATIENCE, _PATIENCE_WITH_ID = 1.0, 10.0  # seconds unseen
 _EXTINCT = 0.1  # a landmark is dropped when less weight than this still has it
 _ANCHOR_REACH = 2.5  # times the reach
@@ -53,7 +52,7 @@ _REOPENING = 0.25
 @inner
 def is_tight(state: Record, doubt: Mat) -> bool:
     """Say whether a landmark with this covariance against the vehicle can be matched alone."""
-    return determinant(doubt * (1.0 / (_TIGHT * state.reach) ** 2)) < 1.0
+    return determinant(doubt) < state.tight**2
 
 
 @apart
@@ -177,20 +176,24 @@ def note_merge(state: Record, frame: Frame, new: int, old: int) -> None:
 @kernel
 def retire(joint: Joint, store_: Store) -> None:
     """Drop the landmarks that the particles gave up, and close those that are left behind."""
-    state, in_use = joint.state[0], 0
+    state, in_use, confirmed = joint.state[0], 0, 0
     for index in range(state.slots):
         in_use += joint.slots[index].used
+        confirmed += joint.slots[index].used and joint.slots[index].confirmed
     for index in range(state.slots):
         slot = joint.slots[index]
         if not slot.used:
             continue
         extinct = slot.existence < _EXTINCT
         patience = _PATIENCE_WITH_ID if slot.traits.tag and not slot.confirmed else _PATIENCE
+        if not slot.confirmed:  # or clutter would take every slot
+            patience *= min(2.0 * (SLOTS - in_use) / SLOTS, 1.0)
         unseen = state.time - max(slot.traits.seen, slot.opened) > patience
-        if not (extinct or (unseen and (slot.distant or in_use > _CROWD or not slot.confirmed))):
+        spare = slot.distant or confirmed > _CROWD or not slot.confirmed
+        if not (extinct or (unseen and spare)):
             continue
         slot.used = False
-        in_use -= 1
+        in_use, confirmed = in_use - 1, confirmed - slot.confirmed
         if slot.traits.fixed:
             store_.landmarks[slot.row].open = False
             store_.landmarks[slot.row].traits.seen = slot.traits.seen

@@ -114,6 +114,7 @@ def _state_type(dimension: int) -> np.dtype[np.void]:
         particles=int,
         observations=int,
         guessed_noise=bool,
+        tight=float,  # the greatest product of standard deviations that allows a lone match
         mount=shapes.pose,
         slip=shapes.spread,  # what a slip adds to the motion's covariance, along the map's axes
         may_slip=bool,

@@ -69,8 +69,7 @@ class Tracker:
         self._bias_covariance = joint.covariance[biases, biases]
         self.pose[:], self.covariance[:] = pose, covariance
         self._bias_covariance[:] = self._model["bias_covariance"][0]
-        warps = range(state["freedom"] + 1, state["first_bias"])
-        joint.covariance[warps, warps] = 1.0
+        self._freed_warps = 0
         self.cloud = Cloud(parameters, joint)
         self.frame = Frame.empty(self._dimension, parameters.count_limits[1])
         self.motion = self.frame.motion[0]
@@ -82,6 +81,8 @@ class Tracker:
         self._most_bow = parameters.landmark_sigma + _LEAST_BOW
         self._mount: Transform | None = None
         senses.start_over()
+        if len(known.ids):
+            senses.trust_the_scale()
 
     def step(self, update: int, seconds: float, path: Floats, sighting: Sighting) -> Step:
         """Move along odometry's `path` for some seconds, then take in a sighting."""
@@ -127,11 +128,10 @@ class Tracker:
 
     def _take(self, update: int, sighting: Sighting) -> Records:
         """Put a sighting in the frame, and return its sensor's record."""
-        state, given, sensor = (
-            self.state,
-            sighting.observations,
-            self._senses.named(sighting.sensor, sighting.warp),
-        )
+        state, given, sensor = self.state, sighting.observations, self._senses.of(sighting)
+        for warp in self._senses.free_warps[self._freed_warps :]:
+            row = state["freedom"] + warp
+            self.joint.covariance[row, row], self._freed_warps = 1.0, self._freed_warps + 1
         state["key"] = stream(self._parameters.seed, update)
         state["guessed_noise"] = sighting.guessed_noise
         if sighting.mount != self._mount:

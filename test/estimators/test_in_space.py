@@ -1,0 +1,94 @@
+"""Six degrees of freedom, scored by scipy's rotations."""
+
+import numpy as np
+import pytest
+from estimators.driving import run, statuses
+from scipy.spatial.transform import Rotation
+
+from benchmarks.fields import Frame
+from smc_localization.estimators.fastslam.filter import FastSlam
+from smc_localization.estimators.fastslam.parameters import FastSlamParameters
+from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.maps.labels import label_code
+from smc_localization.maps.landmark_file import LandmarkMap
+from smc_localization.models.observation import cartesian_observations
+from smc_localization.models.sighting import Sighting
+
+FLYING = FastSlamParameters(motion_model="flying")
+TIMES = np.arange(400) * 0.1
+PLACES = np.column_stack([4 * np.sin(TIMES / 5), 4 - 4 * np.cos(TIMES / 5), np.sin(TIMES / 3) ** 2])
+
+
+def odometry_of(turns, drifts, random):
+    """Return poses that drift about the map's three axes by these radians a step."""
+    errors = Rotation.from_rotvec(np.cumsum(random.normal(0, drifts, (len(TIMES), 3)), axis=0))
+    steps = errors.apply(1.02 * np.diff(PLACES, axis=0, prepend=PLACES[:1]))
+    places = np.cumsum(steps + random.normal(0, 0.004, steps.shape), axis=0)
+    return [Transform(*row) for row in np.hstack([places, (errors * turns).as_quat()]).tolist()]
+
+
+def flight(turns, observe, drifts=(0.003, 0.003, 0.003)):
+    random = np.random.default_rng(0)
+    odometry = odometry_of(turns, drifts, random)
+    return [
+        Frame(k * 10**8, odometry[max(k - 1, 0) : k + 1], observe(turns[k], PLACES[k], random))
+        for k in range(len(TIMES))
+    ]
+
+
+def among_points(turn, place, random):
+    points = np.random.default_rng(1).uniform((-8, -4, -3), (8, 12, 4), (60, 3))
+    seen = turn.inv().apply(points - place)
+    seen = seen[np.linalg.norm(seen, axis=1) < 5.0]
+    return Sighting(IDENTITY, cartesian_observations(random.normal(seen, 0.03), 9e-4 * np.eye(3)))
+
+
+def misses(poses, turns):
+    poses = np.array(poses)
+    angles = (Rotation.from_quat(poses[:, 3:]) * turns.inv()).magnitude()
+    return np.linalg.norm(poses[:, :3] - PLACES, axis=1), angles
+
+
+@pytest.mark.parametrize("axis", [(0, 1, 0), (1, 0, 0), (0.6, -0.6, 0.5)])
+def test_somersaults_through_straight_up_and_upside_down(axis):
+    turns = Rotation.from_rotvec(np.outer(0.5 * TIMES, axis))
+    frames = flight(turns, among_points)
+    distances, angles = misses([each.pose for each in run(FastSlam(FLYING), frames)], turns)
+    assert distances.max() < 0.15 < misses([each.path[-1] for each in frames], turns)[0].max() / 2
+    assert angles.max() < 0.04
+
+
+@pytest.mark.parametrize(("tilt", "least", "most"), [(1e-5, 0.0, 0.25), (0.005, 0.5, 2.0)])
+def test_it_learns_whether_odometry_knows_gravity(tilt, least, most):
+    estimator = FastSlam(FLYING)
+    turns = Rotation.from_rotvec(np.outer(TIMES / 5, (0, 0, 1)))
+    run(estimator, flight(turns, among_points, (tilt, tilt, 0.005)))
+    parts = (part.split(" × ") for part in estimator.learnt_noise()["odometry"].split(", "))
+    scales = {name: float(value) for name, value in parts}
+    assert least < scales["tilt"] / scales["heading"] < most
+
+
+def test_one_surveyed_tag_gives_the_whole_pose_although_it_flips():
+    position, facing = np.array([1.0, 4.0, 2.0]), Rotation.from_rotvec((1.0, -0.4, 0.7))
+    known = LandmarkMap.of(np.zeros(1, int), position[None], np.zeros((1, 3, 3)))
+    known.tags[0], known.orientations[0] = "7", facing.as_quat()
+
+    def at_the_tag(turn, place, random):
+        point = random.normal(turn.inv().apply(position - place), 0.02)
+        seen = cartesian_observations(point, 4e-4 * np.eye(3))
+        error = random.normal(0, 0.02, 3) + np.array([0.0, 0.9, 0.0]) * (random.random() < 0.2)
+        seen["rotation"] = (turn.inv() * facing * Rotation.from_rotvec(error)).as_matrix()
+        seen["turn_variance"], seen["tag"] = 4e-4, label_code("7")
+        return Sighting(IDENTITY, seen, labels={label_code("7"): "7"})
+
+    turns = Rotation.from_rotvec(np.outer(2.0 + TIMES / 5, (0, 0, 1)))
+    elsewhere = Transform.planar(30.0, -20.0, 1.0)
+    frames = [
+        frame._replace(path=[elsewhere @ pose for pose in frame.path])
+        for frame in flight(turns, at_the_tag, (1e-4, 1e-4, 0.002))
+    ]
+    estimates = run(FastSlam(FLYING, known), frames)
+    distances, angles = misses([each.pose for each in estimates], turns)
+    assert set(statuses(estimates)[15:]) == {"tracking"}
+    assert distances[15:].max() < 0.2
+    assert angles[15:].max() < 0.05

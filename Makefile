@@ -23,8 +23,9 @@ demo: .venv/.ready
 	env -u PYTHONPATH .venv/bin/python -m pip install --quiet --disable-pip-version-check -e .
 	touch $@
 
+# The live tests mostly wait, so the others run beside them.
 test:
-	$(RUN) python -m pytest $(PYTEST_ARGS)
+	$(RUN) python -m pytest -p xdist -n 2 --dist loadgroup $(PYTEST_ARGS)
 
 lint:
 	$(RUN) sh -c 'ruff check . && ruff format --check . && python -m mypy && lint-imports'

@@ -42,7 +42,16 @@ setup(
         "rich",
     ],
     extras_require={
-        "test": ["pytest>=7", "hypothesis", "evo", "ruff", "mypy", "types-PyYAML", "import-linter"],
+        "test": [
+            "pytest>=7",
+            "pytest-xdist>=3.5",
+            "hypothesis",
+            "evo",
+            "ruff",
+            "mypy",
+            "types-PyYAML",
+            "import-linter",
+        ],
     },
     zip_safe=False,
 )

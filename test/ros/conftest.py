@@ -17,6 +17,11 @@ def pytest_pycollect_makemodule(module_path, parent):
     return None
 
 
+def pytest_itemcollected(item):
+    """One at a time: two live tests could starve each other's nodes."""
+    item.add_marker(pytest.mark.xdist_group("live"))
+
+
 @pytest.fixture
 def probe():
     from benchmarks.probe import Probe

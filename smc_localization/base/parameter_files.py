@@ -8,6 +8,7 @@ import yaml
 
 from smc_localization.base.errors import InputError
 from smc_localization.base.files import parse_yaml, read_text
+from smc_localization.base.paths import user_path
 
 PRESETS = Path(__file__).parents[1] / "presets"
 
@@ -22,7 +23,7 @@ def read_parameters(source: str, node: str) -> dict[str, Any]:
 
     A file without any `ros__parameters` section is taken as plain `name: value` lines.
     """
-    path = PRESETS / f"{source}.yaml" if source in preset_names() else Path(source).expanduser()
+    path = PRESETS / f"{source}.yaml" if source in preset_names() else user_path(source)
     if not path.exists():
         raise InputError(f"{source} is neither a file nor a preset ({', '.join(preset_names())})")
     document = parse_yaml(read_text(path, "the parameter file"), str(path)) or {}

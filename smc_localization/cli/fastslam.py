@@ -9,6 +9,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from smc_localization.base.paths import user_path
 from smc_localization.cli import options
 
 
@@ -29,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def map_file(landmarks: str) -> dict[Path, str]:
     """Return the parameter's file, as `out_folder.claim` takes its inputs."""
-    return {Path(landmarks).expanduser(): "the map to start from"} if landmarks else {}
+    return {user_path(landmarks): "the map to start from"} if landmarks else {}
 
 
 def run(arguments: Namespace) -> int:

@@ -7,10 +7,10 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from typing import Any
 
 from smc_localization.base.errors import InputError
+from smc_localization.base.paths import user_path
 from smc_localization.cli import options
 from smc_localization.cli.console import tell
 
@@ -49,5 +49,5 @@ def run(arguments: Namespace) -> int:
         values["map"] = str(arguments.map.absolute())  # so that params.yaml works from any folder
     if not (file := LocalizerSettings.from_values(values).map):
         raise InputError("name the map with --map MAP.yaml (see smc localize --help)")
-    inputs = {Path(file).expanduser(): "the map"}
+    inputs = {user_path(file): "the map"}
     return run_recording(arguments, LocalizerReplay, LocalizerSettings, values, inputs)

@@ -1,16 +1,17 @@
 """The options that commands share."""
 
-import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
+
+from smc_localization.base.paths import user_path
 
 
 def path(text: str) -> Path:
     """Read a path, with the ~ that a shell leaves alone in --out=~/maps."""
     if not text:
         raise ArgumentTypeError("the path is empty")
-    return Path(os.path.expanduser(text))  # noqa: PTH111  Path's own raises on ~nobody
+    return user_path(text)
 
 
 def seed(text: str) -> int:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from smc_localization.base.paths import user_path
 from smc_localization.maps.grid_file import read_grid
 from smc_localization.offline.job import Job
 from smc_localization.offline.overlay import ScanSample
@@ -21,7 +22,7 @@ class LocalizerReplay(Job[LocalizerPipeline]):
         warm_up()
 
     def _new_pipeline(self, settings: LocalizerSettings) -> LocalizerPipeline:
-        self._grid, self._sample = read_grid(Path(settings.map).expanduser()), ScanSample()
+        self._grid, self._sample = read_grid(user_path(settings.map)), ScanSample()
         pipeline = LocalizerPipeline(settings, self._grid)
         pipeline.onlooker = self._sample.add
         return pipeline

@@ -36,6 +36,9 @@ class SensorSorter:
     def readable(self, topics: list[str], settings: InputParameters, named: list[str]) -> list[str]:
         """Return the topics that an estimator reads; those that are off by default, if need be."""
         defaults = {name: getattr(type(settings), name) for name in settings.topic_parameters()}
+        if RADARS.topics not in defaults:
+            radars = [topic for topic in topics if self.parameter(topic) == RADARS.topics]
+            self.unused |= dict.fromkeys(radars, "it is a radar's")
         topics = [topic for topic in topics if self.parameter(topic) in defaults]
         usual = [topic for topic in topics if defaults[self.parameter(topic)]]
         if not usual and not named:

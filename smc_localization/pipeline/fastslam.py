@@ -1,10 +1,10 @@
 """The pipeline of the `fastslam` job."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from smc_localization.base.errors import InputError
 from smc_localization.base.parameters import parameter
+from smc_localization.base.paths import user_path
 from smc_localization.estimators.fastslam import filter as fastslam
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
 from smc_localization.maps.survey_file import read_map
@@ -33,7 +33,7 @@ class FastSlamPipeline(Pipeline[fastslam.FastSlam]):
         if not settings.mapping and not settings.landmarks:
             raise InputError("parameter mapping is false, so landmarks must name a map to load")
         known, surveyed = (
-            read_map(Path(settings.landmarks).expanduser()) if settings.landmarks else (None, False)
+            read_map(user_path(settings.landmarks)) if settings.landmarks else (None, False)
         )
         if surveyed:
             settings = replace(settings, mapping=False)

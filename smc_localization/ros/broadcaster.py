@@ -72,11 +72,12 @@ class Broadcaster:
         self._thread.join()
 
     def _keep_alive(self) -> None:
-        while not self._closed.wait(_PERIOD / SECOND):
+        patience = self._tolerance // 4
+        while not self._closed.wait(min(max(patience, _PERIOD // 4), _PERIOD) / SECOND):
             with self._lock:
                 if self._sending and self._busy_since is not None:
                     busy = time.monotonic_ns() - self._busy_since
-                    if busy > self._tolerance // 2 and self._now + busy > self._sent:
+                    if busy > patience and self._now + busy > self._sent:
                         self._publish(self._now + busy)
 
     def _publish(self, stamp: int) -> None:

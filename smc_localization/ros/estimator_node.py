@@ -203,6 +203,8 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         subscribe(TFMessage, "/tf_static", partial(self._on_tf, True), qos.ALL_LATCHED)
         subscribe(TFMessage, "/tf", partial(self._on_tf, False), qos.STREAM)
         subscribe(PoseWithCovarianceStamped, "initialpose", self._on_initial_pose, qos.SENSOR)
+        self._outputs = Outputs(self, settings.map_frame, self.contract)
+        self._broadcaster = self._resources.enter_context(closing(Broadcaster(self, settings)))
         try:
             for topic in settings.odom_topic, *settings.topics():
                 validate_topic_name(topic)
@@ -220,8 +222,6 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
             raise InputError(
                 f"parameter odom_topic must not be {ODOMETRY_TOPIC}, the node's output"
             )
-        self._outputs = Outputs(self, settings.map_frame, self.contract)
-        self._broadcaster = self._resources.enter_context(closing(Broadcaster(self, settings)))
         if settings.bond_heartbeat_period > 0:
             self._add_bond(settings.bond_heartbeat_period)
 

@@ -1,12 +1,12 @@
 """The `fastslam` node."""
 
-from pathlib import Path
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from smc_localization.base.errors import InputError
+from smc_localization.base.paths import user_path
 from smc_localization.estimators.estimate import Estimate
 from smc_localization.maps.landmark_file import write_landmarks
 from smc_localization.pipeline.fastslam import FastSlamPipeline, FastSlamSettings, warm_up
@@ -64,7 +64,7 @@ class FastSlamNode(EstimatorNode[FastSlamSettings, FastSlamPipeline]):
             landmarks = smooth(history).landmarks
             if not len(landmarks.ids):
                 raise InputError("there are no landmarks to save yet")
-            wanted = Path(settings.save_path).expanduser().absolute()
+            wanted = user_path(settings.save_path).absolute()
             if wanted.is_dir():
                 raise InputError(f"save_path must name a file, but {wanted} is a folder")
             replace = settings.replace_map

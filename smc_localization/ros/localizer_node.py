@@ -1,7 +1,6 @@
 """The `localizer` node, which stands in for nav2_amcl."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from rclpy.validate_topic_name import validate_topic_name
 from std_srvs.srv import Empty
 
 from smc_localization.base.errors import InputError
+from smc_localization.base.paths import user_path
 from smc_localization.estimators.estimate import Estimate
 from smc_localization.maps.grid import OccupancyGrid
 from smc_localization.maps.grid_file import read_grid
@@ -47,7 +47,8 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
         settings = self.settings
         validate_topic_name(settings.map_topic)
         if settings.map:
-            self._server = MapServer(self, settings.map_topic, settings.map_frame, self._adopt)
+            names = settings.map_topic, settings.map_frame
+            self._server = MapServer(self, *names, self._adopt, self._broadcaster.kept_alive)
         else:
             self.create_subscription(
                 msg.OccupancyGrid, settings.map_topic, self._on_map, qos.LATCHED
@@ -62,7 +63,7 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
     def new_pipeline(self) -> LocalizerPipeline:
         """Load the map, if there is a file, and then the kernels."""
         file = self.settings.map
-        grid = read_grid(Path(file).expanduser()) if file else None
+        grid = read_grid(user_path(file)) if file else None
         pipeline = LocalizerPipeline(self.settings, grid)
         warm_up()
         if grid:
@@ -89,8 +90,7 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
 
     def _adopt(self, grid: OccupancyGrid) -> None:
         is_first = self.pipeline.grid is None
-        with self._broadcaster.kept_alive():
-            self.pipeline.set_map(grid)
+        self.pipeline.set_map(grid)
         self._announce(grid)
         if is_first:
             self._restore(self.pipeline, grid)
@@ -106,7 +106,8 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
         if frame not in ("", ours):
             self._health.warn(f"the map is in the frame {frame}, and is taken to be in {ours}")
         try:
-            self._adopt(grid_of(message))
+            with self._broadcaster.kept_alive():
+                self._adopt(grid_of(message))
         except InputError as error:
             self._health.warn(f"ignored a map on {self.settings.map_topic}: {error}")
 

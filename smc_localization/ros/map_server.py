@@ -4,6 +4,7 @@ import array
 import os
 from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from nav_msgs.srv import GetMap
 from rclpy.node import Node
 
 from smc_localization.base.errors import InputError
+from smc_localization.base.paths import user_path
 from smc_localization.geometry.transform import Transform
 from smc_localization.maps.grid import OccupancyGrid
 from smc_localization.maps.grid_file import ImageError, read_grid
@@ -38,10 +40,18 @@ class MapServer:
     """Publishes a map from a file, and loads another on request."""
 
     def __init__(
-        self, node: Node, topic: str, frame: str, adopt: Callable[[OccupancyGrid], None]
+        self,
+        node: Node,
+        topic: str,
+        frame: str,
+        adopt: Callable[[OccupancyGrid], None],
+        busy: Callable[[], AbstractContextManager[None]],
     ) -> None:
-        """`adopt` takes each map that is loaded on request, or raises InputError."""
-        self._node, self._frame, self._adopt = node, frame, adopt
+        """`adopt` takes each map that is loaded on request, or raises InputError.
+
+        `busy` is entered for as long as a request takes.
+        """
+        self._node, self._frame, self._adopt, self._busy = node, frame, adopt, busy
         self._publisher = node.create_publisher(msg.OccupancyGrid, topic, qos.LATCHED)
         node.create_service(GetMap, "map_server/map", self._on_get_map)
         if kind := service_class(node, "nav2_msgs/LoadMap"):
@@ -58,7 +68,10 @@ class MapServer:
         return response
 
     def _on_load_map(self, request: Message, response: Message) -> Message:
-        path = Path(os.path.expanduser(request.map_url.removeprefix("file://")))  # noqa: PTH111
+        with self._busy():
+            return self._load(user_path(request.map_url.removeprefix("file://")), response)
+
+    def _load(self, path: Path, response: Message) -> Message:
         response.result = response.RESULT_INVALID_MAP_METADATA
         try:
             grid = read_grid(path)

@@ -4,11 +4,11 @@ import math
 import os
 import time
 from concurrent.futures import Future, wait
-from pathlib import Path
 
 from rclpy.node import Node
 
 from smc_localization.base.errors import InputError
+from smc_localization.base.paths import user_path
 from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.geometry.transform import Transform
 from smc_localization.maps.grid import OccupancyGrid
@@ -26,7 +26,7 @@ class PoseKeeper:
         self._log, self._settings = node.get_logger(), settings
         name = node.get_fully_qualified_name().strip("/")
         usual = f"{os.environ.get('ROS_HOME') or '~/.ros'}/smc_localization/{name}.json"
-        self._path = Path(settings.saved_pose_filepath or usual).expanduser().absolute()
+        self._path = user_path(settings.saved_pose_filepath or usual).absolute()
         self._latest: tuple[Transform, OccupancyGrid] | None = None
         self._saved: tuple[Transform, OccupancyGrid] | None = None
         self._saving: Future[None] | None = None

@@ -6,6 +6,9 @@ rclpy's executor gathers every entity anew for each message, which takes longer 
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
+from rclpy.subscription import Subscription
+
+from smc_localization.ros import qos
 
 
 class Spinner:
@@ -21,18 +24,19 @@ class Spinner:
         self._gather()
 
     def spin_once(self) -> None:
-        """Wait until something is ready, and take one message from each topic that has one."""
+        """Wait until something is ready, and give each topic that has messages a turn."""
         waiting = self._wait_set
         waiting.clear_entities()
         for add, handle in self._entries:
             add(handle)
         waiting.wait(-1)
         ready = waiting.get_ready_entities("subscription")
-        for pointer, subscription in self._subscriptions:
-            if pointer in ready:
+        for pointer, subscription, most in self._subscriptions:
+            for _ in range(most if pointer in ready else 0):
                 taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
-                if taken:
-                    subscription.callback(taken[0])
+                if not taken:
+                    break
+                subscription.callback(taken[0])
         if waiting.get_ready_entities("timer") or waiting.get_ready_entities("service"):
             self._executor.spin_once(0)
             self._gather()
@@ -41,7 +45,7 @@ class Spinner:
         node = self._node
         heard = [each for each in node.subscriptions if each.callback_group.can_execute(each)]
         timers, services = list(node.timers), list(node.services)
-        self._subscriptions = [(each.handle.pointer, each) for each in heard]
+        self._subscriptions = [(each.handle.pointer, each, _at_once(each)) for each in heard]
         self._wait_set = waiting = rclpy_implementation.WaitSet(
             len(heard), 0, len(timers), 0, len(services), 0, node.context.handle
         )
@@ -50,3 +54,9 @@ class Spinner:
             *((waiting.add_timer, each.handle) for each in timers),
             *((waiting.add_service, each.handle) for each in services),
         ]
+
+
+def _at_once(subscription: Subscription) -> int:
+    """A long queue is odometry's, and is emptied: it must not fall behind slow updates."""
+    depth: int = subscription.qos_profile.depth
+    return depth if depth > qos.SENSOR.depth else 1

@@ -119,8 +119,8 @@ def test_a_cloud_is_sliced_if_there_is_no_scan(smc, tmp_path, with_scan):
     assert last_error(tmp_path / "smc_out", messages) < 0.1
 
 
-def test_another_buildings_map_is_said_to_be_wrong(smc, tmp_path):
-    outcome = smc("localize", bag_of(tmp_path, drive(8)), "--map", MAP)
+def test_another_places_map_is_said_to_be_wrong(smc, tmp_path):
+    outcome = smc("localize", bag_of(tmp_path, drive(3, "park")), "--map", MAP)
     assert "the last pose is not reliable" in outcome.err
     assert "not reliable" in (tmp_path / "smc_out" / "report.html").read_text()
 
@@ -129,4 +129,4 @@ def test_a_recording_without_a_lidar_and_a_missing_map_are_refused(smc, tmp_path
     bag = bag_of(tmp_path, without(drive(1, "town"), "scan"))
     assert "no LaserScan, PointCloud2, only" in smc("localize", bag, "--map", MAP).refusal
     bag = bag_of(tmp_path, drive(1))
-    assert "cannot read the map" in smc("localize", bag, "--map", "none.yaml").refusal
+    assert "cannot read the map" in smc("localize", bag, "-p", "map:=~no one/m.yaml").refusal

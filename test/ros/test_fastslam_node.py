@@ -166,6 +166,7 @@ def test_it_says_what_it_waits_for_without_flooding_the_log(probe, simulation):
                 probe.publish(message)
 
         probe.until(lambda: words in probe.diagnosis["message"] and words in process.output, sense)
+        probe.until(lambda: probe.status)
         assert (probe.status, probe.diagnosis["level"]) == ("waiting", DiagnosticStatus.WARN)
 
     simulation.step()  # the mount is never sent

@@ -42,6 +42,7 @@ setup(
         "rich",
     ],
     extras_require={
+        "dask": ["distributed"],
         "test": [
             "pytest>=7",
             "pytest-xdist>=3.5",
@@ -51,6 +52,7 @@ setup(
             "mypy",
             "types-PyYAML",
             "import-linter",
+            "distributed",
         ],
     },
     zip_safe=False,

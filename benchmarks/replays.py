@@ -63,7 +63,7 @@ def score(name: str, seed: int = 0, **changes: object) -> Score:
     """Replay a recording's messages from memory, with its preset and some changes."""
     case = load(name, seed)
     messages = ((message.topic, message.body) for message in case.messages)
-    return _replay(case, topics_of(case.messages), messages, {"seed": seed, **changes})
+    return score_messages(case, topics_of(case.messages), messages, {"seed": seed, **changes})
 
 
 def score_from_bag(name: str) -> Score:
@@ -73,10 +73,10 @@ def score_from_bag(name: str) -> Score:
         write_bag(Path(folder, "bag"), case.messages)
         with open_recording(Path(folder, "bag")) as recording:
             topics = find_topics(recording, FastSlamSettings(), {})
-            return _replay(case, topics, recorded_messages(recording, topics), {"seed": 0})
+            return score_messages(case, topics, recorded_messages(recording, topics), {"seed": 0})
 
 
-def _replay(
+def score_messages(
     case: Case, topics: Topics, messages: Iterable[tuple[str, Any]], changes: dict[str, object]
 ) -> Score:
     values = read_parameters(case.preset, "fastslam") | topics.parameters() | changes

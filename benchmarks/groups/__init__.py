@@ -28,4 +28,6 @@ GROUPS = (
     "smc_accuracy",
     "smc_variance",
     "smc_speed",
+    "calibration",
+    "calibration_logs",
 )

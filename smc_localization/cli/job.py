@@ -31,6 +31,7 @@ def run_recording(
     group: type[InputParameters],
     values: Mapping[str, Any],
     inputs: Mapping[Path, str],
+    keep: Callable[[Job[Any]], None] | None = None,
 ) -> int:
     """Replay the recording that the arguments name, and return the exit status."""
     if arguments.initial_pose is not None:
@@ -54,6 +55,7 @@ def run_recording(
             inputs=inputs | ({arguments.truth: "the truth"} if arguments.truth else {}),
             truth=lambda: truth,
             logged_stamps=recording.logged_stamps,
+            keep=keep,
         )
 
 
@@ -69,15 +71,19 @@ def run_job(
     inputs: Mapping[Path, str],
     truth: Callable[[], Trajectory | None],
     logged_stamps: Mapping[int, int] | None = None,
+    keep: Callable[[Job[Any]], None] | None = None,
 ) -> int:
     """Replay `count` messages into --out and return the exit status.
 
     inputs: the files that must survive, besides those of the parameters.
     truth: asked only once the estimator has finished.
+    keep: is handed the job, for a command that goes on with it.
     """
     out_folder.claim(arguments.out, kind.files, {**inputs, **parameter_files(arguments)})
     with announcing_compilation(tell):
         job = kind(title, settings, topics)
+        if keep:
+            keep(job)
         job.warm_up()
         gc.freeze()  # or each collection, and the exit, walks through all of numba's objects
         with (

@@ -9,12 +9,22 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from smc_localization.base.errors import InputError
-from smc_localization.cli import demo, evaluate, fastslam, localize, node, parameters, simulate
+from smc_localization.cli import (
+    calibrate,
+    demo,
+    evaluate,
+    fastslam,
+    localize,
+    node,
+    parameters,
+    simulate,
+)
 
 _VERBS = {
     "demo": demo,
     "fastslam": fastslam,
     "localize": localize,
+    "calibrate": calibrate,
     "simulate": simulate,
     "evaluate": evaluate,
     "parameters": parameters,

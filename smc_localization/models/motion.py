@@ -62,6 +62,7 @@ def _model_type(dimension: int) -> np.dtype[np.void]:
         per_radian=spread,
         per_second=spread,
         slip_per_second=spread,
+        bias=(BIASES[dimension],),  # as calibrated; what is learnt comes on top
         bias_covariance=biases,
         bias_drift_per_metre=biases,
     )
@@ -87,6 +88,11 @@ class MotionParameters(Parameters):
     """How the vehicle moves, and how far to trust its odometry."""
 
     motion_model: str = parameter("differential", "How it moves.", choices=tuple(_DRIVES))
+    distance_scale: float = parameter(1.0, "True distance over odometry's.", "", (0.2, 5.0))
+    turn_scale: float = parameter(1.0, "True turn over odometry's.", "", (0.2, 5.0))
+    turn_bias: float = parameter(
+        0.0, "Steady turn to the left that odometry misses.", "rad/m", (-1.0, 1.0)
+    )
     distance_noise: float = parameter(
         0.03, "Random distance error after one metre.", "m", (1e-6, 10.0)
     )
@@ -133,6 +139,8 @@ def motion_model(parameters: MotionParameters) -> Records:
     model["slip_per_second"] = spread(_SLIP_SPEED, _SLIP_SPEED, _SLIP_TURN_RATE)
     steering = parameters.steering_error
     biases = [scale, scale, steering, steering * _TYPICAL_SPEED, _SLANT * scale]
+    known = parameters.distance_scale - 1.0, parameters.turn_scale - 1.0, parameters.turn_bias, 0, 0
+    model["bias"] = known[: BIASES[dimension]]
     model["bias_covariance"] = np.diag(biases[: BIASES[dimension]]) ** 2
     model["bias_drift_per_metre"] = model["bias_covariance"] / _BIAS_MEMORY
     return model
@@ -185,7 +193,8 @@ _by_bias = by_rows({2: _planar_by_bias, 3: _spatial_by_bias})
 def integrate(model: Record, path: Floats, seconds: float, motion: Record) -> None:
     """Fill `motion`, given its bias, with the travel along an array of odometry's poses."""
     stand_still(motion)
-    like, bias, each = load(motion.step), load(motion.bias), seconds / max(len(path) - 1, 1)
+    like, each = load(motion.step), seconds / max(len(path) - 1, 1)
+    bias = load(model.bias) + load(motion.bias)
     for k in range(1, len(path)):
         step = between(read(path[k - 1], 0, 0, like, like.T), read(path[k], 0, 0, like, like.T))
         shift, turn = position_of(step), turn_of(rotation_of(step))

@@ -24,6 +24,7 @@ Estimator = Callable[[Generator, Floats], float]
 
 RANDOM_WALK = 2.38  # the best step, in posterior deviations, times the root of the dimension
 _BLOCK = 25  # iterations between two adaptations
+_LEAPS, _FREEDOM = 0.75, 6.0
 _STARTS = 20  # a chain starts at the best of so many draws
 # Noise in the likelihood caps acceptance, and shorter steps do not raise it: so aim low, and in
 # the second half of the warm-up keep the steps near the best length for an exact likelihood.
@@ -69,7 +70,7 @@ def metropolis(
 ) -> Chains:
     """Sample theta, given the log of any unbiased estimate of its likelihood: (rng, theta).
 
-    guess: a mean and a covariance near the posterior's, which shorten the warm-up.
+    guess: a mean and a covariance near the posterior's, which make far fewer iterations do.
     """
     law = Prior(prior)
     iterations = require_count("iterations", iterations, 12, 10**8)
@@ -109,28 +110,44 @@ def _chain(
 
     samples, history = np.empty((iterations, size)), np.empty(iterations)
     accepted, root, scale = np.zeros(iterations, bool), np.linalg.cholesky(first), 1.0
+    centre = guess[0] if guess else theta
     for start in range(0, iterations, _BLOCK):
         end = min(start + _BLOCK, iterations)
         steps = rng.standard_normal((end - start, size)) @ root.T
+        # With a guess, most proposals are Student-t draws that forget where the chain is.
+        leaps = rng.random(len(steps)) < (_LEAPS if guess else 0.0)
+        landings = centre + steps * np.sqrt(_FREEDOM / rng.chisquare(_FREEDOM, (len(steps), 1)))
         steps *= scale * RANDOM_WALK / math.sqrt(size)
-        for k, needed in enumerate(-rng.standard_exponential(end - start)):
+        for k, needed in enumerate(-rng.standard_exponential(len(steps))):
             # A call of scipy takes as long as a small filter, so one serves until theta moves.
             if k == 0 or accepted[start + k - 1]:
-                proposals = theta + steps
+                proposals = np.where(leaps[:, None], landings, theta + steps)
                 log_priors = prior.log_density(proposals)
             proposed = estimate(proposals[k], log_priors[k])
-            if proposed + log_priors[k] - value - log_prior > needed:
+            odds = proposed + log_priors[k] - value - log_prior
+            if leaps[k]:
+                odds += _log_student(theta - centre, root) - _log_student(
+                    landings[k] - centre, root
+                )
+            if odds > needed:
                 theta, value, log_prior = proposals[k], proposed, log_priors[k]
                 accepted[start + k] = True
             samples[start + k], history[start + k] = theta, value
-        if end <= warm_up:  # Haario et al. (2001), forgetting the way in
-            recent, moves = samples[end // 2 : end], accepted[end // 2 : end].sum()
-            trust = moves / (moves + size * (20.0 if guess else 2.0))
-            before = first if guess else scale**2 * root @ root.T
-            root = np.linalg.cholesky(trust * np.cov(recent.T) + (1.0 - trust) * before)
-            scale = (scale if guess else 1.0) * math.exp(
-                2.0 * (accepted[start:end].mean() - _ACCEPTANCE)
-            )
-            if 2 * end > warm_up:
-                scale = float(np.clip(scale, *_LATE_SCALES))
+        if end > warm_up:
+            continue
+        # Haario et al. (2001), forgetting the way in.
+        recent, moves = samples[end // 2 : end], accepted[end // 2 : end].sum()
+        if guess:
+            trust = moves / (moves + 4.0 * size)
+            before, centre = first, trust * recent.mean(axis=0) + (1.0 - trust) * guess[0]
+        else:
+            trust, before = moves / (moves + 2.0 * size), scale**2 * root @ root.T
+            scale = math.exp(2.0 * (accepted[start:end].mean() - _ACCEPTANCE))
+            scale = float(np.clip(scale, *_LATE_SCALES)) if 2 * end > warm_up else scale
+        root = np.linalg.cholesky(trust * np.cov(recent.T) + (1.0 - trust) * before)
     return samples[warm_up:], history[warm_up:], float(accepted[warm_up:].mean())
+
+
+def _log_student(offset: Floats, root: Any) -> float:
+    white = np.linalg.solve(root, offset)
+    return -0.5 * (_FREEDOM + len(white)) * math.log1p(white @ white / _FREEDOM)

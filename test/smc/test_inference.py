@@ -81,3 +81,13 @@ def test_faults_are_named():
     for prior in ({}, {"k": stats.poisson(3)}, {"k": 1.0}):
         with pytest.raises(InputError, match=r"prior|scipy"):
             pmmh(AUTOREGRESSION, prior, YS)
+
+
+def test_a_poor_guess_and_a_noisy_likelihood_still_give_the_posterior():
+    def noisy(rng, theta):
+        return 2.0 * math.log(theta[0]) - theta[0] + rng.normal(-0.125, 0.5)
+
+    guess = np.array([1.5]), np.array([[0.8]])
+    chains = metropolis(noisy, {"a": stats.uniform(0, 50)}, 2000, guess=guess)
+    assert chains.reliable
+    assert_allclose(chains.interval(0.8)[0], stats.gamma(3).ppf([0.1, 0.9]), rtol=0.08)

@@ -1,0 +1,95 @@
+"""Learn a robot's odometry errors and sensor noise from its own recording.
+
+It needs no ground truth. With --map it matches scans against the walls; without, it uses
+landmarks. Drive some tens of metres, with turns both ways.
+
+examples:
+  smc calibrate drive/ --map office.yaml
+  smc calibrate drive/ --params car --out tuned
+  smc fastslam next/ --params tuned/params.yaml
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from smc_localization.cli import localize, options
+from smc_localization.cli.console import print_table, tell
+
+REPLAY = "replay"  # the folder for the estimator's own files
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the arguments."""
+    known = parser.add_mutually_exclusive_group()
+    known.add_argument("--map", type=options.path, metavar="MAP.yaml", help="an occupancy map")
+    known.add_argument(
+        "--landmarks",
+        type=options.path,
+        metavar="FILE",
+        help="a landmark map; by default one is made",
+    )
+    parser.add_argument(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="run the chains on the Dask cluster at this address, not in local processes",
+    )
+    options.add_recording(parser, "the start in the map, in metres and radians; not needed")
+
+
+def run(arguments: Namespace) -> int:
+    """Replay the recording, and calibrate with what the estimator saw."""
+    from smc_localization.base.files import write_atomically
+    from smc_localization.base.kernels import announcing_compilation
+    from smc_localization.cli.job import run_recording
+    from smc_localization.estimators.calibration.posterior import calibrate
+    from smc_localization.offline import calibration, out_folder
+    from smc_localization.offline.workers import workers
+
+    kind, group, given, name = _survey(arguments)
+    values = dict(given)
+    if (file := getattr(arguments, name)) is not None:
+        values[name] = str(file.absolute())
+    settings = group.from_values(values)
+    inputs = {Path(values[name]).expanduser(): "the map"} if values.get(name) else {}
+    kept = {**inputs, **options.parameter_files(arguments), arguments.recording: "the recording"}
+    out_folder.claim(arguments.out, [out_folder.PARAMETERS], kept)
+    with workers(arguments.scheduler, settings.threads) as executor:
+        jobs: list[Any] = []
+        replay = Namespace(**vars(arguments) | {"out": arguments.out / REPLAY})
+        if status := run_recording(replay, kind, group, values, inputs, jobs.append):
+            return status
+        with announcing_compilation(tell):
+            result = calibrate(jobs[0].drive(), settings, settings.seed, executor)
+
+    given.pop("seed", None)
+    learnt = given | calibration.learnt_values(result, settings)
+    target = arguments.out / out_folder.PARAMETERS
+    write_atomically(target, calibration.parameter_file(result, learnt))
+    print(f"\nCalibrated over {result.steps:,} steps.\n")
+    rows = calibration.table(result)
+    print_table(rows)
+    if unknown := [name for name, *_ in rows[1:] if not result.findings[name].determined]:
+        print(f"\nThis recording cannot determine {', '.join(unknown)}; left as before.")
+    own = result.findings["distance_noise"]
+    if learnt.get("distance_noise", 0.0) > own.high and own.determined:
+        print(
+            f"\ndistance_noise is set to {learnt['distance_noise']:.3g}, to cover sideways_noise."
+        )
+    print(f"\nParameters: {target}")
+    if not result.chains.reliable:
+        r_hat, ess = result.chains.r_hat.max(), result.chains.ess.min()
+        tell(f"smc: warning: the intervals are rough (R-hat {r_hat:.2f}, ESS {ess:.0f})")
+    return 0
+
+
+def _survey(arguments: Namespace) -> tuple[Any, Any, dict[str, Any], str]:
+    """Return the job, its parameters' class, the values given, and the name of its map."""
+    from smc_localization.offline.calibration import GridSurvey, LandmarkSurvey
+    from smc_localization.pipeline.fastslam import FastSlamSettings
+    from smc_localization.pipeline.localizer import LocalizerSettings
+
+    if arguments.map is not None:
+        return GridSurvey, LocalizerSettings, localize.parameter_values(arguments), "map"
+    values = options.parameter_values(arguments, "fastslam")
+    return LandmarkSurvey, FastSlamSettings, values, "landmarks"

@@ -1,0 +1,1 @@
+"""Learns odometry's errors and the sensors' noise from a drive that an estimator has followed."""

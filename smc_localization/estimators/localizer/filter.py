@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Generator, Sequence
 
 import numpy as np
@@ -11,8 +12,9 @@ from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.estimators.fastslam.given import usable_spread
 from smc_localization.estimators.fastslam.senses import describe_scales
 from smc_localization.estimators.given import odometry_matrices
+from smc_localization.estimators.localizer.habit import Habit
 from smc_localization.estimators.localizer.hypothesis import (
-    audit,
+    change_at_rest,
     changes_from,
     correct,
     hypotheses_at,
@@ -30,6 +32,7 @@ from smc_localization.maps.grid import OCCUPIED, OccupancyGrid
 from smc_localization.maps.likelihood_field import likelihood_field
 from smc_localization.models.motion import motion_model
 from smc_localization.models.scan import Scan, beam_weight, choose_beams
+from smc_localization.models.scan_change import remember
 from smc_localization.smc.resampling import needs_resampling
 from smc_localization.smc.streams import stream, uniform
 from smc_localization.smc.weights import Reweighting
@@ -80,12 +83,13 @@ class Localizer:
 
     def request_update(self) -> None:
         """Weigh the next scan of each lidar, even if the robot has not moved."""
-        self._weighed_at.clear()
+        for habit in self._habits.values():
+            habit.weighed_at = None
 
     def update(self, stamp: int, path: Sequence[Transform], scan: Scan) -> Estimate:
         """Move along odometry's `path` from the last update to `stamp` [ns], and weigh a scan."""
         started, jury, odometry = time.perf_counter(), self._jury, path[-1]
-        matrices = odometry_matrices([self._anchor or path[0], *path[1:]], 2)
+        matrices = odometry_matrices([self._anchor or path[0], *path[1:-1], odometry], 2)
         seconds = 0.0 if self._stamp is None else max(stamp - self._stamp, 0) / SECOND
         self._stamp, self._odometry, self._anchor = stamp, odometry, self._anchor or path[0]
         self._updates += 1
@@ -100,16 +104,18 @@ class Localizer:
             hits, origin, uniform(self._key, 0), self._points, self._scratch
         )
         view = Scan(self._points[:apart], origin, scan.sensor)
-        shift, turn = _travel(self._weighed_at.get(scan.sensor), odometry)
+        habit = self._habits[scan.sensor]
+        shift, turn = _travel(habit.weighed_at, odometry)
         has_moved = shift >= self._least_shift or turn >= self._least_turn
         weighed, resampled, usable = self._particles.unweighed(), False, 0
-        if has_moved or jury.is_urgent or self._search or self._is_surprising(view):
+        if has_moved or jury.is_urgent or self._search or self._is_surprising(view, habit):
             predict(jury.rows, self._model, matrices, seconds if has_moved else 0.0)
-            self._anchor = self._weighed_at[scan.sensor] = odometry
+            self._anchor = habit.weighed_at = odometry
             usable = count if apart >= _FEWEST_POINTS else 0
             weighed, resampled = self._weigh(self._points[:usable], view)
             if usable:
                 self._judge(view, self._novelty(shift, turn))
+                remember(habit.outline, hits, origin, jury.rows[0]["pose"])
         size = len(self._particles.weights)
         return Estimate(
             stamp,
@@ -156,19 +162,15 @@ class Localizer:
         self._search: Generator[None, None, Records] | None = None
         self._searched_at = self._odometry = IDENTITY
         self._stamp = self._anchor = None
-        self._weighed_at: dict[str, Transform] = {}
+        self._habits: defaultdict[str, Habit] = defaultdict(Habit)
         self._redraw()
 
     def _redraw(self) -> None:
         self._particles.draw(self._jury.rows, self._field.cell, self._key)
 
-    def _is_surprising(self, view: Scan) -> bool:
-        """Say whether a parked robot sees what it should not, as when it has been pushed."""
-        if len(view.hits) < _FEWEST_POINTS:
-            return False
-        leader = self._jury.rows[:1]
-        audit(leader, self._field, view.hits, view.origin)
-        return self._jury.is_surprised(view.sensor, fits(leader)[0])
+    def _is_surprising(self, view: Scan, habit: Habit) -> bool:
+        """Say whether a parked robot's view has changed, as when it has been pushed."""
+        return habit.is_broken_by(change_at_rest(self._jury.rows, habit.outline, view.hits))
 
     def _weigh(self, points: Floats, view: Scan) -> tuple[Reweighting, bool]:
         rows, field, particles = self._jury.rows, self._field, self._particles
@@ -181,7 +183,8 @@ class Localizer:
         if self._is_rough:
             self._is_rough = False
             rows[0]["guess"] = search_near(field, rows[:1], view, self._model)
-        correct(rows, field, points, apart, view.origin, self._parameters.learn_odometry)
+        outline, learn = self._habits[view.sensor].outline, self._parameters.learn_odometry
+        correct(rows, field, points, apart, view.origin, outline, learn)
         self._reinitialisations += weighed.degenerate
         resampled = needs_resampling(weighed.ess, len(particles.weights), len(points))
         if weighed.degenerate or rows[0]["misguided"]:
@@ -202,9 +205,11 @@ class Localizer:
 
     def _judge(self, view: Scan, novelty: float) -> None:
         jury, field, changed = self._jury, self._field, False
+        if self._habits[view.sensor].note(float(jury.rows[0]["change"])) and jury.has_incumbent:
+            jury.note_break()
+            self._search = None  # its scan is from before
         if jury.is_placed:
-            alarms, changed = jury.alarms, jury.hear(view.sensor, novelty)
-            self._search = self._search if jury.alarms == alarms else None
+            changed = jury.hear(novelty)
         if self._search is None and jury.wants_search:
             scan, self._searched_at = view._replace(hits=view.hits.copy()), self._odometry
             self._search = search_everywhere(field, self._lattice, scan, self._model)
@@ -217,12 +222,14 @@ class Localizer:
                 changed |= jury.admit(self._caught_up(done.value, view))
         if changed:
             self._redraw()
+            for habit in self._habits.values():
+                habit.outline["farthest"] = 0.0  # seen from the former leader
 
     def _caught_up(self, found: Records, view: Scan) -> Records:
         """Return what a search has found for an earlier scan, brought up to this one."""
         found, count = found[: self._jury.room], len(view.hits)
         predict(found, self._model, odometry_matrices([self._searched_at, self._odometry], 2), 0.0)
-        correct(found, self._field, view.hits, count, view.origin, False)
+        correct(found, self._field, view.hits, count, view.origin, self._habits[view.sensor].outline, False)
         return found[np.argsort(-fits(found), kind="stable")]
 
     def _pose(self) -> Transform:
@@ -263,3 +270,4 @@ def warm_up() -> None:
     wall = np.column_stack([np.linspace(-1.0, 1.0, 2 * _FEWEST_POINTS - 5), np.full(19, 0.8)])
     localizer.update(0, [IDENTITY], Scan(wall))
     localizer._particles.resample(0.05, 0)
+    localizer._is_surprising(Scan(wall), Habit())

@@ -1,22 +1,33 @@
-"""How well one lidar's scans usually fit."""
+"""What one lidar usually sees."""
+
+import numpy as np
+
+from smc_localization.geometry.transform import Transform
+from smc_localization.models.scan_change import OUTLINE
 
 _MEMORY = 0.1  # the weight of the newest scan
-_LEAST_DROP, _DEVIATIONS = 0.25, 4.0
+_LEAST_JUMP, _DEVIATIONS = 0.2, 4.0
 
 
 class Habit:
-    """A running mean and deviation. In a crowd the fit jumps about, and a drop means less."""
+    """Its last weighed scan, and by how much one scan tends to differ from the next.
 
-    def __init__(self, fit: float) -> None:
-        self.fit, self._deviation = fit, 0.0
-        self.was_broken = False  # by the last scan
+    In a crowd they always differ, and a change means less.
+    """
 
-    def is_broken_by(self, fit: float) -> bool:
-        """Say whether a fit is suddenly much worse."""
-        return self.fit - fit > max(_LEAST_DROP, _DEVIATIONS * self._deviation)
+    def __init__(self) -> None:
+        self.outline = np.zeros(1, OUTLINE)
+        self.weighed_at: Transform | None = None  # odometry's pose
+        self._change = self._deviation = 0.0
+        self._was_broken = False
 
-    def note(self, fit: float) -> None:
-        """Take in one more scan."""
-        self.was_broken = self.is_broken_by(fit)
-        self._deviation += _MEMORY * (abs(fit - self.fit) - self._deviation)
-        self.fit += _MEMORY * (fit - self.fit)
+    def is_broken_by(self, change: float) -> bool:
+        """Say whether a change of view is far beyond the usual."""
+        return change - self._change > max(_LEAST_JUMP, _DEVIATIONS * self._deviation)
+
+    def note(self, change: float) -> bool:
+        """Take in one more change, and say whether a break begins with it."""
+        was_broken, self._was_broken = self._was_broken, self.is_broken_by(change)
+        self._deviation += _MEMORY * (abs(change - self._change) - self._deviation)
+        self._change += _MEMORY * (change - self._change)
+        return self._was_broken and not was_broken

@@ -32,6 +32,7 @@ from smc_localization.maps.likelihood_field import LikelihoodField
 from smc_localization.models.motion import BIASES, integrate, motion_type
 from smc_localization.models.scan import beam_weight
 from smc_localization.models.scan_audit import audit_scan
+from smc_localization.models.scan_change import changed_share
 from smc_localization.models.scan_matching import match_scan
 
 HYPOTHESIS = record(
@@ -46,21 +47,24 @@ HYPOTHESIS = record(
     guess=(2, 3),  # where to look if odometry has slipped
     guided=bool,  # the guess is the particles'
     misguided=bool,  # and it was worse than odometry's
-    trusted=bool,  # it is being tracked, and a quick audit will do
+    trusted=bool,  # it is being tracked
     hits=float,  # the last scan's audit
     through=float,
+    change=float,  # against the scan before
     depth=float,  # learnt; see `match_scan`
     clutter=float,  # the share of beams that have lately ended short of the map
     lead=float,  # the evidence for it over the first hypothesis
     proof=float,  # and the evidence for it alone
 )
 
+STRAY_THROUGH = 0.05  # the share of beams that pass through walls even at the true pose
 _LEAST_NOISE = 1e-8  # a variance, so that a covariance can always be inverted
 # What a slip may add: metres and radians, outright and for each one that odometry reports.
 _SLIP_SHIFT, _SLIP_TURN, _SLIP_PER_METRE, _SLIP_PER_RADIAN = 0.03, 0.02, 1.5, 0.5
 _SLIP_COST = 4.0  # nats
 _THROUGH_COST = 250.0  # nats, for a scan that passes through walls altogether
 _CLUTTER_COST, _LEAP, _CLUTTER_MEMORY = 120.0, 0.2, 0.1
+_CHANGE_COST = 250.0
 _SAME = 0.8  # sigmas of the field within which two poses climb to the same peak
 _TYPICAL_RANGE = 4.0  # metres; weighs a turn against a shift
 _SHARP, _WIDE_BLUR = 0.7, 3.0
@@ -136,11 +140,13 @@ def correct(
     points: Floats,
     apart: int,
     lidar: tuple[float, float],
+    outlines: Records,
     learn: bool,
 ) -> None:
     """Take in a scan, under whichever explains it better: odometry's usual noise, or a slip.
 
     points, apart: as `choose_beams` leaves them. Each hypothesis ends up audited.
+    outlines: the lidar's last scan, as the leader saw it.
     """
     weight, view = beam_weight(len(points), apart), points[:apart]
     for index in range(len(rows)):
@@ -151,7 +157,9 @@ def correct(
             field, points, weight, _SHARP, row.depth, prior, prior, usual
         )
         revealed = usual - sandwich(usual, covariance)
-        row.hits, row.through = audit_scan(field, view, lidar, pose, row.trusted)
+        lenient = row.trusted and row.through < STRAY_THROUGH
+        row.hits, row.through = audit_scan(field, view, lidar, pose, lenient)
+        row.change = changed_share(outlines[0], view, pose) if row.guided else 0.0
         row.misguided = False
         if not row.guided or _squared_gap(pose, guess) > (_SAME * field.sigma) ** 2:
             (shift, turn), gap = slip_of(row.motion), change_from(prior, guess)
@@ -163,18 +171,21 @@ def correct(
             other, spread, other_gain, _ = match_scan(
                 field, points, weight, _SHARP, row.depth, guess, prior, wide
             )
-            hits, through = row.hits, row.through
+            hits, through, change = row.hits, row.through, row.change
             if _squared_gap(pose, other) > (_SAME * field.sigma) ** 2:
-                hits, through = audit_scan(field, view, lidar, other, row.trusted)
+                hits, through = audit_scan(field, view, lidar, other, lenient)
+                change = changed_share(outlines[0], view, other) if row.guided else 0.0
             # People can be made to fit a wall, but only by pushing other beams through one.
             better = other_gain - gain + _THROUGH_COST * (row.through - through)
+            # And a true slip shows against the last scan too, which a moved shelf does not.
+            better += _CHANGE_COST * (row.change - change)
             near, far = change_from(prior, pose), change_from(prior, other)
             row.misguided = better < -_SLIP_COST
             cost = 0.5 * (dot(far, wide @ far) - dot(near, usual @ near)) + _SLIP_COST
             leap = math.hypot(far[0, 0] - near[0, 0], far[1, 0] - near[1, 0])
             if better > cost + _CLUTTER_COST * row.clutter**2 * min(leap / _LEAP, 2.0):
                 pose, covariance, information = other, spread, wide
-                row.hits, row.through = hits, through
+                row.hits, row.through, row.change = hits, through, change
         row.clutter += _CLUTTER_MEMORY * (1.0 - row.hits - row.through - row.clutter)
         row.depth = min(max(row.depth + _DEPTH_LEARNING * deeper, -_DEEPEST), _DEEPEST)
         if learn:
@@ -216,7 +227,13 @@ def audit(
     """Note how well a scan fits each hypothesis."""
     for index in range(len(rows)):
         row = rows[index]
-        row.hits, row.through = audit_scan(field, points, lidar, load(row.pose), row.trusted)
+        row.hits, row.through = audit_scan(field, points, lidar, load(row.pose), False)
+
+
+@kernel
+def change_at_rest(rows: Records, outlines: Records, points: Floats) -> float:
+    """Return how much a scan differs from the last weighed one, if the leader has not moved."""
+    return changed_share(outlines[0], points, load(rows[0].pose))
 
 
 @kernel

@@ -9,12 +9,13 @@ from smc_localization.estimators.localizer.search import fits
 TIE = 0.06  # a difference in fit that chance explains
 OVERTHROWN = 0.4  # the sum of a challenger's excess at which it wins
 
-_MARGIN, _FRESH_MARGIN = 0.65, 0.3  # by which a challenger must fit better
+_MARGIN = 0.3  # by which a challenger must fit better
 _LEAST_FIT, _STRICTNESS = 0.6, 3.0
-_SLIGHT_WEIGHT, _FLAWLESS = 0.3, 0.85
-_NEAR_SHIFT, _NEAR_TURN, _NEAR_MARGIN = 1.2, 0.6, 0.15
+_SLIGHT_WEIGHT = 0.3
+_ANCHORED = 0.4  # a share of hits with which a proven pose is not given up
+_NEAR_SHIFT, _NEAR_TURN, _NEAR_MARGIN, _NEAR_COST = 1.2, 0.6, 0.2, 2.0
 _UNCONTRADICTED, _BY_THROUGH, _FEW_THROUGH = 0.04, 6.0, 0.02
-_CROWDED = 0.3  # a share of clutter
+_CROWDED = 0.35  # a share of clutter
 
 
 def is_near(incumbent: Records, rows: Records) -> Mask:
@@ -31,13 +32,15 @@ def excess(incumbent: Records, challengers: Records, is_fresh: bool, after_break
     """
     own, through = fits(challengers), float(incumbent["through"][0])
     better, cleaner = own - fits(incumbent), through - challengers["through"]
-    margin = _FRESH_MARGIN if is_fresh else _MARGIN
-    far = np.minimum(better - margin, _STRICTNESS * (own - _LEAST_FIT + cleaner))
-    # Among look-alikes the true pose wins only in the long run. Without a break it must be flawless.
-    slight = better - TIE if after_break else np.minimum(better - _FRESH_MARGIN, own - _FLAWLESS)
-    far = np.maximum(far, _SLIGHT_WEIGHT * np.minimum(slight, 2.0 * cleaner))
+    far = np.minimum(better - _MARGIN, _STRICTNESS * (own - _LEAST_FIT + cleaner))
+    if after_break:  # among changed look-alikes, the true pose wins only in the long run
+        far = np.maximum(far, _SLIGHT_WEIGHT * np.minimum(better - TIE, 2.0 * cleaner))
+    elif not is_fresh:  # an emptied aisle may look just like a wider one elsewhere
+        far = np.minimum(far - _MARGIN, _STRICTNESS * (_ANCHORED - incumbent["hits"]))
     # A shift that trades one wall of an aisle for the other, which has moved, gains no hits.
-    near = np.minimum(better, 1.5 * (challengers["hits"] - incumbent["hits"])) - _NEAR_MARGIN
+    gained = 1.5 * (challengers["hits"] - incumbent["hits"])
+    near = np.minimum(better - _NEAR_COST * challengers["through"], gained)
+    near -= _NEAR_MARGIN * challengers["hits"]
     # Where people hide the walls the incumbent fits badly, but nothing contradicts it.
     most = _UNCONTRADICTED + _BY_THROUGH * max(through - _FEW_THROUGH, 0.0)
     if incumbent["clutter"][0] > _CROWDED:

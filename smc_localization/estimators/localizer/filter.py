@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -23,7 +23,8 @@ from smc_localization.estimators.localizer.hypothesis import (
 from smc_localization.estimators.localizer.jury import Jury
 from smc_localization.estimators.localizer.parameters import LocalizerParameters
 from smc_localization.estimators.localizer.particles import Particles
-from smc_localization.estimators.localizer.search import fits, search_everywhere, search_near
+from smc_localization.estimators.localizer.scout import Scout
+from smc_localization.estimators.localizer.search import search_near
 from smc_localization.estimators.localizer.sweep import Lattice
 from smc_localization.geometry import poses
 from smc_localization.geometry.buffer import SECOND
@@ -41,7 +42,7 @@ _LEAST_SHIFT, _LEAST_TURN = 0.02, 0.01  # metres and radians below which the rob
 _NEW_VIEW_SHIFT, _NEW_VIEW_TURN = 0.3, 0.4
 _VIEWS_AT_REST, _VIEW_AT_REST = 3.0, 0.5  # what standing and looking is worth: in all, and a scan
 _FEWEST_POINTS = 12  # that stand apart; a covered lidar has fewer
-_URGENT_SLICES = 100  # of a search in one update
+_GIVEN_TRIES = 200
 # No number of scans reveals where in its cell a wall is. In cells, and in cells for each metre:
 _MAP_SHIFT, _MAP_TURN = 0.2, 0.05
 _LEAD_NATS = 5.0  # turns a rival's lag into its weight
@@ -108,7 +109,7 @@ class Localizer:
         shift, turn = _travel(habit.weighed_at, odometry)
         has_moved = shift >= self._least_shift or turn >= self._least_turn
         weighed, resampled, usable = self._particles.unweighed(), False, 0
-        if has_moved or jury.is_urgent or self._search or self._is_surprising(view, habit):
+        if has_moved or jury.is_urgent or self._scout.is_busy or self._is_surprising(view, habit):
             predict(jury.rows, self._model, matrices, seconds if has_moved else 0.0)
             self._anchor = habit.weighed_at = odometry
             usable = count if apart >= _FEWEST_POINTS else 0
@@ -157,10 +158,11 @@ class Localizer:
         self._map_error = np.diag([_MAP_SHIFT, _MAP_SHIFT, _MAP_TURN]) ** 2 * self._field.cell**2
 
     def _begin(self, pose: Floats, covariance: Floats, given: bool) -> None:
-        self._jury = Jury(hypotheses_at(pose[None], covariance, self._model), given)
+        rows = hypotheses_at(pose[None], covariance)
+        rows["bias_covariance"] = self._model["bias_covariance"]
+        self._jury = Jury(rows, given)
         self._is_rough, self._views_at_rest = given, _VIEWS_AT_REST
-        self._search: Generator[None, None, Records] | None = None
-        self._searched_at = self._odometry = IDENTITY
+        self._scout, self._odometry = Scout(self._field, self._lattice, self._model), IDENTITY
         self._stamp = self._anchor = None
         self._habits: defaultdict[str, Habit] = defaultdict(Habit)
         self._redraw()
@@ -182,7 +184,8 @@ class Localizer:
             return weighed, False
         if self._is_rough:
             self._is_rough = False
-            rows[0]["guess"] = search_near(field, rows[:1], view, self._model)
+            given = rows[0]["pose"], rows[0]["covariance"]
+            rows[0]["guess"] = search_near(field, *given, view, _GIVEN_TRIES, self._key)[0]["pose"]
         outline, learn = self._habits[view.sensor].outline, self._parameters.learn_odometry
         correct(rows, field, points, apart, view.origin, outline, learn)
         self._reinitialisations += weighed.degenerate
@@ -204,33 +207,15 @@ class Localizer:
         return novelty + extra
 
     def _judge(self, view: Scan, novelty: float) -> None:
-        jury, field, changed = self._jury, self._field, False
-        if self._habits[view.sensor].note(float(jury.rows[0]["change"])) and jury.has_incumbent:
+        jury, habit = self._jury, self._habits[view.sensor]
+        if habit.note(float(jury.rows[0]["change"])) and jury.has_incumbent:
             jury.note_break()
-            self._search = None  # its scan is from before
-        if jury.is_placed:
-            changed = jury.hear(novelty)
-        if self._search is None and jury.wants_search:
-            scan, self._searched_at = view._replace(hits=view.hits.copy()), self._odometry
-            self._search = search_everywhere(field, self._lattice, scan, self._model)
-        if self._search:
-            try:
-                for _ in range(_URGENT_SLICES if jury.is_urgent else 1):
-                    next(self._search)
-            except StopIteration as done:
-                self._search = None
-                changed |= jury.admit(self._caught_up(done.value, view))
-        if changed:
+            self._scout.cancel()  # its scan is from before
+        changed = jury.is_placed and jury.hear(novelty)
+        if self._scout.serve(jury, view, self._odometry, self._key) or changed:
             self._redraw()
-            for habit in self._habits.values():
-                habit.outline["farthest"] = 0.0  # seen from the former leader
-
-    def _caught_up(self, found: Records, view: Scan) -> Records:
-        """Return what a search has found for an earlier scan, brought up to this one."""
-        found, count = found[: self._jury.room], len(view.hits)
-        predict(found, self._model, odometry_matrices([self._searched_at, self._odometry], 2), 0.0)
-        correct(found, self._field, view.hits, count, view.origin, self._habits[view.sensor].outline, False)
-        return found[np.argsort(-fits(found), kind="stable")]
+            for each in self._habits.values():
+                each.outline["farthest"] = 0.0  # it was seen from the former leader
 
     def _pose(self) -> Transform:
         pose = self._frame @ Transform.from_matrix(self._jury.rows[0]["pose"])

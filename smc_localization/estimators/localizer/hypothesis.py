@@ -52,7 +52,7 @@ HYPOTHESIS = record(
     through=float,
     change=float,  # against the scan before
     depth=float,  # learnt; see `match_scan`
-    clutter=float,  # the share of beams that have lately ended short of the map
+    clutter=float,  # the share of beams that have lately missed the map
     lead=float,  # the evidence for it over the first hypothesis
     proof=float,  # and the evidence for it alone
 )
@@ -63,25 +63,32 @@ _LEAST_NOISE = 1e-8  # a variance, so that a covariance can always be inverted
 _SLIP_SHIFT, _SLIP_TURN, _SLIP_PER_METRE, _SLIP_PER_RADIAN = 0.03, 0.02, 1.5, 0.5
 _SLIP_COST = 4.0  # nats
 _THROUGH_COST = 250.0  # nats, for a scan that passes through walls altogether
-_CLUTTER_COST, _LEAP, _CLUTTER_MEMORY = 120.0, 0.2, 0.1
+_LEAP_COST, _CLUTTER_COST = 60.0, 500.0  # nats a metre: always, and where nothing fits
+_CLUTTER_MEMORY = 0.1
+_ASTRAY = 0.6  # metres
 _CHANGE_COST = 250.0
 _SAME = 0.8  # sigmas of the field within which two poses climb to the same peak
 _TYPICAL_RANGE = 4.0  # metres; weighs a turn against a shift
 _SHARP, _WIDE_BLUR = 0.7, 3.0
-_DEPTH_LEARNING, _DEEPEST = 0.03, 1.0
+_DEPTH_LEARNING, _DEEPEST, _TOO_CLUTTERED = 0.05, 1.0, 0.3
 _SLOWEST_LEARNING, _LARGEST_LESSON = 0.02, 6.0
-_NARROWEST, _WIDEST = 0.3, 10.0  # bounds on the learnt scale
+_NARROWEST, _WIDEST = 0.5, 10.0  # bounds on the learnt scale
 
 
-def hypotheses_at(poses: Floats, covariance: Floats, model: Records) -> Records:
+def hypotheses_at(poses: Floats, covariance: Floats) -> Records:
     """Return hypotheses at (N, 3) x, y and yaw, which know nothing of odometry yet."""
     rows = np.zeros(len(poses), HYPOTHESIS)
     x, y, yaw = poses.T
     cos, sin = np.cos(yaw), np.sin(yaw)
     rows["pose"] = np.array(((cos, -sin, x), (sin, cos, y))).transpose(2, 0, 1)
     rows["covariance"], rows["noise_scale"] = covariance, np.eye(3)
-    rows["bias_covariance"] = model["bias_covariance"]
     return rows
+
+
+def inherit(rows: Records, leader: Record) -> None:
+    """Give new hypotheses what the leader has learnt of odometry and the map."""
+    for learnt in ("motion", "bias_covariance", "noise_scale", "lessons", "depth", "clutter"):
+        rows[learnt] = leader[learnt]
 
 
 def changes_from(start: Floats, poses: Floats) -> Floats:
@@ -178,16 +185,20 @@ def correct(
             # People can be made to fit a wall, but only by pushing other beams through one.
             better = other_gain - gain + _THROUGH_COST * (row.through - through)
             # And a true slip shows against the last scan too, which a moved shelf does not.
-            better += _CHANGE_COST * (row.change - change)
+            steadiness = max(1.0 - 4.0 * min(row.change, change), 0.0)  # none in a crowd
+            better += _CHANGE_COST * steadiness * (row.change - change)
             near, far = change_from(prior, pose), change_from(prior, other)
-            row.misguided = better < -_SLIP_COST
             cost = 0.5 * (dot(far, wide @ far) - dot(near, usual @ near)) + _SLIP_COST
             leap = math.hypot(far[0, 0] - near[0, 0], far[1, 0] - near[1, 0])
-            if better > cost + _CLUTTER_COST * row.clutter**2 * min(leap / _LEAP, 2.0):
+            unsure = 2.0 * math.sqrt(row.covariance[0, 0] + row.covariance[1, 1])
+            cost += max(leap - unsure, 0.0) * (_LEAP_COST + _CLUTTER_COST * row.clutter**2)
+            row.misguided = better < -_SLIP_COST or (better < cost and leap > unsure + _ASTRAY)
+            if better > cost:
                 pose, covariance, information = other, spread, wide
                 row.hits, row.through, row.change = hits, through, change
-        row.clutter += _CLUTTER_MEMORY * (1.0 - row.hits - row.through - row.clutter)
-        row.depth = min(max(row.depth + _DEPTH_LEARNING * deeper, -_DEEPEST), _DEEPEST)
+        row.clutter += _CLUTTER_MEMORY * (1.0 - row.hits - row.clutter)
+        clear = max(1.0 - row.clutter / _TOO_CLUTTERED, 0.0)  # people stand before the walls
+        row.depth = min(max(row.depth + _DEPTH_LEARNING * deeper * clear, -_DEEPEST), _DEEPEST)
         if learn:
             _learn_noise(row, usual @ change_from(prior, pose), revealed)
         _condition(row, pose, covariance, information)

@@ -26,9 +26,9 @@ _PROVED, _GIVEN_PROVED = 1.5, 0.4
 _CONTRADICTED, _CONTRADICTED_WHEN_FRESH = (-0.4, 2.0), (-0.15, 0.8)
 _ALARM = 2.0  # seconds after a break in which searches hurry and every scan counts
 _SCAN_PERIOD, _LEAST_IN_ALARM = 0.1, 0.25  # scans that come quicker count for less, down to this
-_PROBATION = 30.0  # views over which a pose is fresh, once found or after a break
+_PROBATION = 10.0  # views over which a pose is fresh, once found or after a break
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 8.0  # seconds between searches
-_SURE, _UNSURE = 0.3, 1.0  # metres of standard deviation, to start and to stop tracking
+_SURE, _UNSURE = 0.3, 2.0  # metres of standard deviation, to start and to stop tracking
 
 
 class Jury:
@@ -92,9 +92,7 @@ class Jury:
         self._has_searched, self._next_search = True, self._time + self._pause
         if self.has_incumbent:
             self._pause = min(2.0 * self._pause, _LONGEST_PAUSE)
-            found["lead"] = self._excess(found)
-            self.rows = np.concatenate([self.rows, found[found["lead"] > 0.0]])
-            return self._review_challengers()
+            return self.challenge(found)
         if not len(found):
             return False
         was_placed, self.is_placed = self.is_placed, True
@@ -106,6 +104,12 @@ class Jury:
         self._has_unlisted = (self.rows["lead"] > -_OUT / 2).sum() > 1 + _MOST_RIVALS
         return self._rank() or not was_placed
 
+    def challenge(self, found: Records) -> bool:
+        """Set hypotheses against the incumbent. Say whether one has taken the lead."""
+        found["lead"] = self._excess(found)
+        self.rows = np.concatenate([self.rows, found[found["lead"] > 0.0]])
+        return self._review_challengers()
+
     def _try_incumbent(self, fit: float, through: float, novelty: float) -> bool:
         self._is_suspicious = fit < _POOR_FIT or through > 2.0 * STRAY_THROUGH
         if self.status is Status.SEARCHING:
@@ -114,7 +118,8 @@ class Jury:
             is_sharp = len(self.rows) == 1 and self._spread() < _UNSURE
             if is_sharp and (is_proved or fit >= _PERFECT_FIT):
                 self._trust()
-        self._probation -= novelty
+        if self._has_searched and len(self.rows) == 1:
+            self._probation -= novelty
         seconds, self._heard_at = self._time - self._heard_at, self._time
         if self._time < self._alarm_ends and through > STRAY_THROUGH:
             novelty = max(novelty, min(seconds / _SCAN_PERIOD, 1.0), _LEAST_IN_ALARM)

@@ -19,7 +19,6 @@ from smc_localization.models.scan import Scan, beam_weight
 SAME_PLACE = 0.4  # metres
 _CANDIDATES, _BATCH = 400, 8
 _ROUGH = np.diag([0.5, 0.5, 0.15]) ** 2  # of a candidate, until scans narrow it
-_NEAR_TRIES = 200
 _GIVEN_WEIGHT = 0.03  # the fit that one nat of a given pose's Gaussian is worth
 
 
@@ -36,29 +35,30 @@ def distinct(rows: Records) -> Records:
 
 
 def search_everywhere(
-    field: LikelihoodField, lattice: Lattice, scan: Scan, model: Records
+    field: LikelihoodField, lattice: Lattice, scan: Scan
 ) -> Generator[None, None, Records]:
     """Return hypotheses, the best first. Yields between slices of the work."""
     scan = _thinned(scan)
-    rows = hypotheses_at((yield from lattice.sweep(scan.hits, _CANDIDATES)), _ROUGH, model)
+    rows = hypotheses_at((yield from lattice.sweep(scan.hits, _CANDIDATES)), _ROUGH)
     for first in range(0, len(rows), _BATCH):
         _look_closer(rows[first : first + _BATCH], field, scan)
         yield
     return distinct(rows[np.argsort(-fits(rows), kind="stable")])
 
 
-def search_near(field: LikelihoodField, given: Records, scan: Scan, model: Records) -> Floats:
-    """Return the pose that best agrees with both a scan and the one hypothesis in `given`."""
-    (cos, _, x), (sin, _, y) = given["pose"][0]
-    centre, covariance = np.array((x, y, np.arctan2(sin, cos))), given["covariance"][0]
-    tries = np.random.default_rng(0).standard_normal((_NEAR_TRIES, 3))
-    tries *= np.linspace(0.0, 1.5, _NEAR_TRIES)[:, None] ** 0.5
-    rows = hypotheses_at(centre + tries @ np.linalg.cholesky(covariance).T, _ROUGH, model)
+def search_near(
+    field: LikelihoodField, pose: Floats, covariance: Floats, scan: Scan, tries: int, key: int
+) -> Records:
+    """Return hypotheses that agree with both a scan and a Gaussian guess, the best first."""
+    (cos, _, x), (sin, _, y) = pose
+    offsets = np.random.default_rng(abs(key)).standard_normal((tries, 3))
+    offsets *= np.linspace(0.0, 1.5, tries)[:, None] ** 0.5
+    starts = (x, y, np.arctan2(sin, cos)) + offsets @ np.linalg.cholesky(covariance).T
+    rows = hypotheses_at(starts, _ROUGH)
     _look_closer(rows, field, _thinned(scan))
-    poses = rows["pose"]
-    gaps = changes_from(given["pose"][0], poses)
+    gaps = changes_from(pose, rows["pose"])
     costs = 0.5 * (gaps @ np.linalg.inv(covariance) * gaps).sum(axis=1)
-    return poses[np.argmax(fits(rows) - _GIVEN_WEIGHT * costs)]
+    return distinct(rows[np.argsort(_GIVEN_WEIGHT * costs - fits(rows), kind="stable")])
 
 
 def _thinned(scan: Scan) -> Scan:

@@ -25,8 +25,8 @@ def service_class(node: Node, name: str) -> Any:
     package, kind = name.split("/")
     try:
         return getattr(import_module(f"{package}.srv"), kind)
-    except ImportError:
-        node.get_logger().info(f"{package} is not installed, so its service {kind} is off.")
+    except (ImportError, AttributeError):  # Humble's first releases lack SetInitialPose
+        node.get_logger().info(f"{name} is not installed, so its service is off.")
         return None
 
 

@@ -20,6 +20,7 @@ from smc_localization.offline.carmen import CarmenLog
 from smc_localization.pipeline.messages import stamp_of, transform_of
 
 LOGS = ("intel", "fr079")
+SEEDS = 5
 
 
 class Frame(NamedTuple):

@@ -17,7 +17,7 @@ from smc_localization.offline.journal import Journal
 from smc_localization.offline.replay import replay
 from smc_localization.offline.simulated import SimulatedDrive
 from smc_localization.pipeline.fastslam import FastSlamPipeline, FastSlamSettings
-from smc_localization.pipeline.pipeline import Output
+from smc_localization.pipeline.pipeline import Output, Pipeline
 from smc_localization.sim.simulation import Simulation
 
 
@@ -58,9 +58,12 @@ class Run(Journal):
         super().__init__()
         self._simulation, self._drive = simulation, SimulatedDrive(simulation)
         self._topics, self._rows = self._drive.topics(), []
-        values = read_parameters(simulation.scene.preset, "fastslam") | self._topics.parameters()
-        settings = FastSlamSettings.from_values(values | {"seed": seed, "threads": 1} | changes)
-        self.pipeline = FastSlamPipeline(settings)
+        self.pipeline = self._new_pipeline({"seed": seed, "threads": 1} | changes)
+
+    def _new_pipeline(self, changes: dict[str, object]) -> Pipeline:
+        preset = read_parameters(self._simulation.scene.preset, "fastslam")
+        values = preset | self._topics.parameters() | changes
+        return FastSlamPipeline(FastSlamSettings.from_values(values))
 
     def extend(self, rows: Iterable[Output]) -> None:
         """Take what the pipeline has released."""

@@ -13,7 +13,7 @@ _MARGIN = 0.3  # by which a challenger must fit better
 _LEAST_FIT, _STRICTNESS = 0.6, 3.0
 _SLIGHT_WEIGHT = 0.3
 _ANCHORED = 0.4  # a share of hits with which a proven pose is not given up
-_NEAR_SHIFT, _NEAR_TURN, _NEAR_MARGIN, _NEAR_COST = 1.2, 0.6, 0.2, 2.0
+_NEAR_SHIFT, _NEAR_TURN, _NEAR_MARGIN, _NEAR_COST = 1.5, 1.0, 0.2, 1.0
 _UNCONTRADICTED, _BY_THROUGH, _FEW_THROUGH = 0.04, 6.0, 0.02
 _CROWDED = 0.35  # a share of clutter
 
@@ -42,7 +42,8 @@ def excess(incumbent: Records, challengers: Records, is_fresh: bool, after_break
     near = np.minimum(better - _NEAR_COST * challengers["through"], gained)
     near -= _NEAR_MARGIN * challengers["hits"]
     # Where people hide the walls the incumbent fits badly, but nothing contradicts it.
-    most = _UNCONTRADICTED + _BY_THROUGH * max(through - _FEW_THROUGH, 0.0)
+    most = _UNCONTRADICTED if incumbent["trusted"][0] else OVERTHROWN / 2
+    most += _BY_THROUGH * max(through - _FEW_THROUGH, 0.0)
     if incumbent["clutter"][0] > _CROWDED:
         most = min(most, OVERTHROWN / 2)
     return np.minimum(np.where(is_near(incumbent, challengers), near, far), most)

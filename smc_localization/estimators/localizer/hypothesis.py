@@ -63,16 +63,16 @@ _LEAST_NOISE = 1e-8  # a variance, so that a covariance can always be inverted
 _SLIP_SHIFT, _SLIP_TURN, _SLIP_PER_METRE, _SLIP_PER_RADIAN = 0.03, 0.02, 1.5, 0.5
 _SLIP_COST = 4.0  # nats
 _THROUGH_COST = 250.0  # nats, for a scan that passes through walls altogether
-_LEAP_COST, _CLUTTER_COST = 60.0, 500.0  # nats a metre: always, and where nothing fits
+_LEAP_COST, _MISMATCH_COST = 60.0, 500.0  # nats a metre: always, and where the place has changed
 _CLUTTER_MEMORY = 0.1
 _ASTRAY = 0.6  # metres
 _CHANGE_COST = 250.0
 _SAME = 0.8  # sigmas of the field within which two poses climb to the same peak
 _TYPICAL_RANGE = 4.0  # metres; weighs a turn against a shift
 _SHARP, _WIDE_BLUR = 0.7, 3.0
-_DEPTH_LEARNING, _DEEPEST, _TOO_CLUTTERED = 0.05, 1.0, 0.3
+_DEPTH_LEARNING, _DEEPEST, _TOO_CLUTTERED = 0.03, 1.0, 0.27
 _SLOWEST_LEARNING, _LARGEST_LESSON = 0.02, 6.0
-_NARROWEST, _WIDEST = 0.5, 10.0  # bounds on the learnt scale
+_NARROWEST, _WIDEST = 0.5, 5.0  # bounds on the learnt scale
 
 
 def hypotheses_at(poses: Floats, covariance: Floats) -> Records:
@@ -191,16 +191,17 @@ def correct(
             cost = 0.5 * (dot(far, wide @ far) - dot(near, usual @ near)) + _SLIP_COST
             leap = math.hypot(far[0, 0] - near[0, 0], far[1, 0] - near[1, 0])
             unsure = 2.0 * math.sqrt(row.covariance[0, 0] + row.covariance[1, 1])
-            cost += max(leap - unsure, 0.0) * (_LEAP_COST + _CLUTTER_COST * row.clutter**2)
+            moved = _MISMATCH_COST * steadiness * row.clutter**2
+            cost += max(leap - unsure, 0.0) * (_LEAP_COST + moved)
             row.misguided = better < -_SLIP_COST or (better < cost and leap > unsure + _ASTRAY)
             if better > cost:
                 pose, covariance, information = other, spread, wide
                 row.hits, row.through, row.change = hits, through, change
         row.clutter += _CLUTTER_MEMORY * (1.0 - row.hits - row.clutter)
-        clear = max(1.0 - row.clutter / _TOO_CLUTTERED, 0.0)  # people stand before the walls
+        clear = min(max(2.0 - 2.0 * row.clutter / _TOO_CLUTTERED, 0.0), 1.0)
         row.depth = min(max(row.depth + _DEPTH_LEARNING * deeper * clear, -_DEEPEST), _DEEPEST)
         if learn:
-            _learn_noise(row, usual @ change_from(prior, pose), revealed)
+            _learn_noise(row, usual @ change_from(prior, pose), revealed, clear)
         _condition(row, pose, covariance, information)
 
 
@@ -217,15 +218,18 @@ def _condition(row: Record, pose: Mat, covariance: Mat, prior_information: Mat) 
 
 
 @inner
-def _learn_noise(row: Record, pull: Mat, revealed: Mat) -> None:
-    """Climb the scan's evidence by the scales of odometry's shift and turn noise."""
+def _learn_noise(row: Record, pull: Mat, revealed: Mat, clear: float) -> None:
+    """Climb the scan's evidence by the scales of odometry's shift and turn noise.
+
+    clear: from 0 to 1. Clutter looks like noise, and a wider noise would let it pull harder.
+    """
     noise, rate = load(row.noise), max(1.0 / (row.lessons + 3.0), _SLOWEST_LEARNING)
     for first, end in ((0, 2), (2, 3)):
         part = diagonal(0.0, 1.0) if first else diagonal(1.0, 0.0)
         own = sandwich(part, noise)
         expected = dot(own, revealed)
-        slope = min(dot(pull, own @ pull), _LARGEST_LESSON * expected) - expected
-        row.lessons += 0.5 * expected
+        slope = clear * (min(dot(pull, own @ pull), _LARGEST_LESSON * expected) - expected)
+        row.lessons += 0.5 * expected * clear
         for axis in range(first, end):
             scale = row.noise_scale[axis, axis] * math.exp(rate * slope)
             row.noise_scale[axis, axis] = min(max(scale, _NARROWEST), _WIDEST)

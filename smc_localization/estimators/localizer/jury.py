@@ -20,7 +20,7 @@ _MOST_RIVALS, _MOST_CHALLENGERS = 63, 6
 _OUT, _BEATEN = 0.6, 0.1  # the lag at which a rival is dropped, and a challenger
 _FIRST_LOOK = 2.0  # views that the first sight of a rival counts for
 _LEAST_FIT, _POOR_FIT, _GOOD_FIT, _PERFECT_FIT = 0.15, 0.55, 0.7, 0.85
-_THROUGH_COST, _CHANCE_HITS = 2.0, 0.2
+_THROUGH_COST, _CHANCE_HITS = 2.5, 0.3
 _PROVED, _GIVEN_PROVED = 1.5, 0.4
 # A fit, and the sum of what the incumbent falls below it at which it is given up.
 _CONTRADICTED, _CONTRADICTED_WHEN_FRESH = (-0.4, 2.0), (-0.15, 0.8)
@@ -90,8 +90,8 @@ class Jury:
     def admit(self, found: Records) -> bool:
         """Take in what a search has found, best first. Say whether another has taken the lead."""
         self._has_searched, self._next_search = True, self._time + self._pause
+        self._pause = min(self._pause * (2.0 if self.has_incumbent else 1.15), _LONGEST_PAUSE)
         if self.has_incumbent:
-            self._pause = min(2.0 * self._pause, _LONGEST_PAUSE)
             return self.challenge(found)
         if not len(found):
             return False

@@ -21,8 +21,9 @@ from smc_localization.models.scan import Scan
 from smc_localization.models.scan_change import OUTLINE
 
 _URGENT_SLICES = 100  # in one update
-_AROUND = np.diag([0.4, 0.4, 0.15]) ** 2  # where a contradicted incumbent may have slipped from
-_TRIES_AROUND, _KEPT_AROUND, _PERIOD_AROUND = 12, 2, 3  # the last in contradicting scans
+_AROUND = np.diag([0.5, 0.5, 0.25]) ** 2  # where a contradicted incumbent may have slipped from
+_TRIES_AROUND, _KEPT_AROUND, _PERIOD_AROUND = 12, 2, 8  # the last in contradicting scans
+_FEW_HITS = 0.6  # below which every such scan is looked into
 _NO_OUTLINE = np.zeros(1, OUTLINE)
 
 
@@ -65,7 +66,7 @@ class Scout:
         if jury.rows[0]["through"] < 2.0 * STRAY_THROUGH:
             return False
         self._contradictions += 1
-        if self._contradictions % _PERIOD_AROUND:
+        if jury.rows[0]["hits"] > _FEW_HITS and self._contradictions % _PERIOD_AROUND:
             return False
         found = search_near(self._field, jury.rows[0]["pose"], _AROUND, view, _TRIES_AROUND, key)
         return jury.challenge(self._caught_up(found[:_KEPT_AROUND], jury, [Transform()], view))

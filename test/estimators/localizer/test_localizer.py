@@ -1,0 +1,197 @@
+"""The localizer in made-up buildings, whose scans are cast at the walls' true lines."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.lidar_logs import Frame, crowded, follow, resets, spliced, started
+from smc_localization.base.errors import InputError
+from smc_localization.estimators.estimate import Status
+from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.maps.grid import OccupancyGrid
+from smc_localization.models.scan import Scan
+from smc_localization.sim.floor_plan import floor_plan
+from smc_localization.sim.world import Rays, World, box
+
+ANGLES = np.radians(np.arange(-135.0, 135.0))
+STEP = Transform(0.08)
+
+
+def world(*boxes):
+    sides = [side for each in boxes for side in box(*each, 1.0)]
+    return World(np.zeros((0, 4)), np.array(sides))
+
+
+HALL = (6.01, 1.02, 20.0, 9.03, 0.02)
+FURNITURE = (2, 3, 1.5, 1, 0.3), (7, -2, 3, 0.7, 0), (11, 2.5, 0.6, 2, 1), (-2, -2, 1, 1, 0.6)
+ROOM = world(HALL, *FURNITURE)
+GRID = floor_plan(ROOM)
+
+
+def drive(place, start, count, step=STEP, reach=12.0, told=None):
+    """Return frames whose odometry is 3 % long and bends, and the true positions."""
+    random, frames, truth, pose, odometry = np.random.default_rng(0), [], [], start, IDENTITY
+    told = told or Transform.planar(1.03 * step.x, 0.0, step.yaw + 0.02 * step.x)
+    for k in range(count):
+        rays = Rays(*np.outer(pose[:2], np.ones(len(ANGLES))), ANGLES + pose.yaw, reach)
+        ranges = place.cast(rays, np.zeros((0, 4)))[0] + random.normal(0, 0.01, len(ANGLES))
+        ends = ranges[seen := np.isfinite(ranges)] * np.exp(1j * ANGLES[seen])
+        frames.append(Frame(k * 10**8, odometry, Scan(np.column_stack([ends.real, ends.imag]))))
+        truth.append(pose[:2])
+        pose, odometry = pose @ step, odometry @ told
+    return frames, np.array(truth)
+
+
+def errors(track, truth):
+    return np.hypot(*(track.poses[-len(truth) :, :2] - truth).T)
+
+
+FRAMES, TRUTH = drive(ROOM, IDENTITY, 150)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [IDENTITY, Transform.planar(0.4, -0.3, 0.2), Transform.planar(12, 0, 3), Transform(1e4), None],
+)
+def test_any_initial_pose_or_none_ends_at_the_true_one(start):
+    track = follow(started(GRID, start), FRAMES)
+    assert track.tracking[20:].all()
+    assert errors(track, TRUTH)[track.tracking].max() < 0.06
+
+
+def test_the_origins_yaw_and_size_change_nothing():
+    placed = Transform.planar(5e5, 4e6, 2.0)
+    origin = placed @ Transform.planar(*GRID.origin)
+    track = follow(started(replace(GRID, origin=(origin.x, origin.y, origin.yaw)), placed), FRAMES)
+    assert errors(track, placed.moved(TRUTH)).max() < 0.06
+
+
+def test_filled_walls_do_not_draw_the_scan_in():
+    filled = replace(GRID, cells=np.where(GRID.cells == 0, 0, 100).astype(np.int8))
+    assert errors(follow(started(filled, None), FRAMES), TRUTH)[20:].max() < 0.06
+
+
+def test_look_alikes_stay_open_until_the_scans_decide():
+    corridor = world(
+        (10, 0, 24.0, 3.0, 0),
+        (20.5, 1.0, 1.0, 1.0, 0),
+        *[(x, y, 0.4, 0.4, 0) for x in range(1, 20, 3) for y in (-1.3, 1.3)],
+    )
+    frames, truth = drive(corridor, Transform(6.0), 180, reach=4.0)
+    localizer = started(floor_plan(corridor), None)
+    assert not follow(localizer, frames[:80]).tracking.any()
+    assert localizer.carried_covariance(IDENTITY, 0.0)[0, 0] > 4.0
+    poses, weights = localizer.particles()
+    assert np.ptp(poses[:, 0]) > 6.0
+    assert weights.sum() == pytest.approx(1.0)
+    track = follow(localizer, frames[79:])
+    assert track.tracking[-1]
+    assert errors(track, truth[79:])[track.tracking].max() < 0.1
+
+
+@pytest.mark.parametrize("step", [STEP, IDENTITY])
+def test_a_kidnap_is_noticed_and_mended_even_when_parked(step):
+    after, truth = drive(ROOM, Transform.planar(13, -1, 2.8), 40, step)
+    track = follow(started(GRID, IDENTITY), spliced(FRAMES[:40], after))
+    assert track.lost[40:43].any()
+    assert track.tracking[-1]
+    assert errors(track, truth)[-1] < 0.06
+
+
+def test_leaving_the_map_is_lost_and_stays_so():
+    elsewhere = world((0, 0, 45, 31, 0.4), (5, 6, 2, 2, 0), (3, -7, 4, 1, 1), (9, -3, 1, 1, 0))
+    after, _ = drive(elsewhere, IDENTITY, 60, reach=30.0)
+    assert follow(started(GRID, IDENTITY), spliced(FRAMES[:30], after)).lost[40:].all()
+
+
+@pytest.mark.parametrize("width", [1, 20])
+def test_a_crowd_is_no_reason_to_jump(width):
+    track = follow(started(GRID, IDENTITY), FRAMES[:10] + crowded(FRAMES[10:], 0.6, width, 0))
+    assert track.tracking[2:].all()
+    assert errors(track, TRUTH).max() < 0.15
+
+
+@pytest.mark.parametrize("radius", [0.1, 0.5, math.nan])
+def test_a_covered_lidar_leaves_it_to_odometry(radius):
+    cover = Scan(radius * np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]))
+    frames = [f._replace(scan=cover) if 60 <= k < 110 else f for k, f in enumerate(FRAMES)]
+    track = follow(started(GRID, IDENTITY), frames)
+    assert track.tracking[2:].all()
+    assert errors(track, TRUTH).max() < 0.2
+
+
+def test_moved_furniture_is_no_reason_to_jump():
+    moved = world(HALL, (2.4, 3.3, 1.5, 1, 0.3), (6.5, -1.6, 3, 0.7, 0), FURNITURE[3])
+    frames, truth = drive(moved, IDENTITY, 150)
+    track = follow(started(GRID, IDENTITY), frames)
+    assert resets(track) == 0
+    assert np.sqrt(np.mean(errors(track, truth) ** 2)) < 0.1
+    assert errors(track, truth)[-1] < 0.03
+
+
+@pytest.mark.parametrize("step", [Transform(-0.08), IDENTITY])
+def test_odometry_that_runs_backwards_or_spins_is_overruled(step):
+    after, truth = drive(ROOM, Transform(*TRUTH[59]), 30, step, told=STEP)
+    track = follow(started(GRID, IDENTITY), spliced(FRAMES[:60], after))
+    assert errors(track, truth)[-10:].max() < 0.15
+
+
+def test_parked_it_neither_drifts_nor_grows_sure():
+    still, _ = drive(ROOM, IDENTITY, 20, IDENTITY)
+    jitter = np.random.default_rng(1).normal(0, 0.002, (3000, 3))
+    frames = [
+        Frame(k * 10**8, Transform.planar(*off), still[k % 20].scan) for k, off in enumerate(jitter)
+    ]
+    localizer = started(GRID, IDENTITY)
+    track = follow(localizer, frames)
+    assert np.hypot(*track.poses[:, :2].T).max() < 0.04
+    assert 0.005 < localizer.carried_covariance(IDENTITY, 0.0)[0, 0] ** 0.5 < 0.03
+    rest = 10**12, [frames[-1].odometry] * 2, still[0].scan
+    localizer.update(*rest)
+    assert localizer.update(*rest).observations == 0
+    localizer.request_update()
+    assert localizer.update(*rest).observations == 120
+
+
+def test_a_corridor_widens_the_covariance_along_it_only():
+    corridor = world((30, 0, 70.0, 2.5, 0.0))
+    frames, truth = drive(corridor, IDENTITY, 400, reach=6.0)
+    localizer = started(floor_plan(corridor), IDENTITY)
+    error = errors(follow(localizer, frames), truth)[-1]
+    along, across, _ = np.sqrt(localizer.carried_covariance(IDENTITY, 0.0).diagonal())
+    assert across < 0.03
+    assert along > max(0.2, error / 2.5)
+
+
+def test_a_map_swap_keeps_the_pose_or_mends_it():
+    localizer = started(GRID, IDENTITY)
+    follow(localizer, FRAMES[:50])
+    localizer.set_map(replace(GRID, origin=(GRID.origin[0] + 7.0, *GRID.origin[1:])))
+    track = follow(localizer, FRAMES[49:])
+    assert errors(track, Transform(7.0).moved(TRUTH[49:]))[track.tracking].max() < 0.06
+    assert track.tracking[20:].all()
+
+
+def test_a_seed_gives_the_same_bytes_with_any_threads():
+    def cloud(**values):
+        localizer = started(GRID, IDENTITY, particles=3000, **values)
+        return follow(localizer, FRAMES[:30]).poses.tobytes() + localizer.particles()[0].tobytes()
+
+    assert cloud(threads=1) == cloud(threads=2) != cloud(seed=1)
+
+
+@pytest.mark.parametrize("value", [-1, 0, 100])
+@pytest.mark.parametrize("start", [None, IDENTITY])
+def test_a_map_without_a_room_gives_finite_estimates_and_no_claim(value, start):
+    localizer = started(OccupancyGrid(np.full((1, 3), value, np.int8), 0.05), start)
+    for stamp, odometry, scan in FRAMES[:10]:
+        estimate = localizer.update(stamp, [odometry], scan)
+        assert estimate.status is Status.SEARCHING
+        assert np.isfinite([*estimate.pose, *estimate.covariance.flat]).all()
+
+
+def test_odometry_that_is_no_number_is_refused():
+    with pytest.raises(InputError, match="finite"):
+        started(GRID, None).update(0, [IDENTITY, Transform(math.nan)], FRAMES[0].scan)

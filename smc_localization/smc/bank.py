@@ -61,6 +61,6 @@ class Bank:
     def advance(self, rng: Generator, filters: Filters, t: int, ys: Floats, seen: Mask) -> None:
         """Let filters that are at step `t` take `ys`."""
         thetas, totals, *clouds, memories = filters
-        self._engine.loops.bank(
+        self._engine.loops(seen).bank(
             rng, t, tuple(clouds), ys, seen, thetas, memories, self._rules, totals
         )

@@ -72,7 +72,6 @@ class ParticleFilter:
         x = self._engine.moves.start(self._rng, most, self._theta)
         self._cloud = (np.array(x), np.full(most, -math.log(most)), np.full(most, 1.0 / most))
         self._memory = new_memory(most, x[0].size)
-        self._y_shape: tuple[int, ...] | None = None
         reach = None if history is True else require_count("history", history, 0, 10**9)
         self._history: deque[tuple[Floats, Ints]] = deque(maxlen=reach)
 
@@ -93,10 +92,6 @@ class ParticleFilter:
     def run(self, ys: Any) -> Steps:
         """Take the next observations. The result is that of as many calls of `step`."""
         ys, seen = observations(ys)
-        if seen.any():
-            self._y_shape = ys.shape[1:]
-        elif self._y_shape:  # or a gap would be compiled anew, for observations that are numbers
-            ys = np.zeros((len(ys), *self._y_shape))
         rows = np.empty((len(ys), len(COLUMNS)))
         summary = np.empty((len(ys), 2, self._cloud[0][0].size))
         if self._history.maxlen == 0:
@@ -138,7 +133,7 @@ class ParticleFilter:
 
     def _advance(self, ys: Floats, seen: Mask, rows: Floats, summary: Floats) -> Ints:
         state = self._theta, self._memory, self._rules
-        self._cloud, ancestors = self._engine.loops.single(
+        self._cloud, ancestors = self._engine.loops(seen).single(
             self._rng, self.t, self._cloud, ys, seen, *state, rows, summary
         )
         self.t += len(ys)

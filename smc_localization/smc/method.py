@@ -55,8 +55,13 @@ class Engine(NamedTuple):
     """A filter for one model, ready to run."""
 
     moves: Moves
-    loops: Loops
+    plain: Loops
+    quickest: Loops
     hidden: int  # the size of z, whose covariance follows the state in each particle's row
+
+    def loops(self, seen: Mask) -> Loops:
+        """Return the loops for some steps. Gaps alone do not show the type to compile for."""
+        return self.quickest if seen.any() else self.plain
 
 
 def engine(model: AnyModel, method: Method, theta: Floats) -> Engine:
@@ -115,7 +120,7 @@ def _built(key: _Key) -> Engine:
         moves = gaussian_moves.gaussian_moves(model, proposal, adapt_spread)
     plain = loops(moves, auxiliary)
     jitted = all(is_jitted(part) for part in key.parts if callable(part))
-    return Engine(moves, Loops(*map(compiled, plain)) if jitted else plain, hidden)
+    return Engine(moves, plain, Loops(*map(compiled, plain)) if jitted else plain, hidden)
 
 
 def observations(ys: Any) -> tuple[Floats, Mask]:

@@ -79,6 +79,8 @@ def cross_entropy(
     tail = 0.0 if confidence is None else tail_of(confidence)
     left, rng = require_count("draws", draws, 2000, MOST_DRAWS), generator(seed)
     size, to_inputs = _from_normals(inputs)
+    require_count("the number of inputs", size, 1, _MOST_INPUTS)
+    require_count("draws times inputs", left * size, 1, MOST_DRAWS)
     each, mixture = (
         int(left * _ROUND_SHARE),
         _Mixture(np.ones(1), np.zeros((1, size)), np.eye(size)),
@@ -109,7 +111,7 @@ def cross_entropy(
 
 def _from_normals(inputs: Any) -> tuple[int, Callable[[Floats], Floats]]:
     if isinstance(inputs, int):
-        return require_count("the number of inputs", inputs, 1, _MOST_INPUTS), np.copy
+        return inputs, np.copy
     if isinstance(inputs, Sequence):
         return len(inputs), lambda u: np.column_stack([*map(_quantiles, inputs, u.T)])
     if type(inputs).__name__ == "multivariate_normal_frozen":

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from benchmarks import smc_models as models
+from benchmarks.groups.smc_variance import comparisons, variances
 from benchmarks.smc_filters import CASES, mirror_scores, track_data, track_scores
 from benchmarks.smc_models import GAUSSIAN_MIRROR, MIRROR, TRACK, Linear
 from smc_localization.base.errors import InputError
@@ -50,9 +51,9 @@ def test_the_mirror_model_agrees_with_a_grid(method):
 )
 def test_a_compiled_model_gives_what_its_numpy_twin_does(model, method):
     ys = [*YS[:6], None, *YS[6:]] if model is GAUSSIAN_MIRROR else track_data()
-    ours, twin = (
-        ParticleFilter(each, (30, 90), **method).run(ys) for each in (models.compiled(model), model)
-    )
+    fast, twin = (ParticleFilter(m, (30, 90), **method) for m in (models.compiled(model), model))
+    assert_allclose(fast.step(None).mean, twin.step(None).mean)
+    ours, twin = fast.run(ys), twin.run(ys)
     for column, expected in zip(ours, twin, strict=True):
         assert_allclose(column, expected, rtol=1e-7, atol=1e-9)
 
@@ -221,3 +222,10 @@ def test_an_impossible_observation_is_reported_and_survived():
         steps = each.run([0.0, 1e6, 0.0])
     assert list(np.isfinite(steps.log_likelihood)) == [True, False, True]
     assert np.isfinite(steps.mean).all()
+
+
+@pytest.mark.parametrize("name", ["optimal", "unscented", "moving", "auxiliary,", "Rao"])
+def test_a_filter_that_suits_its_model_has_less_variance(name):
+    _, model, ys, method = next(each for each in comparisons() if each[0].startswith(name))
+    ours, blind = (variances(model, ys, m, 20)[0] for m in (method, {"proposal": "transition"}))
+    assert ours < 0.7 * blind

@@ -125,6 +125,7 @@ def test_a_simulator_that_only_says_whether_it_failed():
         (lambda: monte_carlo([NORMAL] * 2).expectation(), "several coordinates"),
         (lambda: monte_carlo(NORMAL).value_at_risk(99), "between 0 and 1"),
         (lambda: monte_carlo(NORMAL, 10**12), "draws must be"),
+        (lambda: cross_entropy(np.copy, 500, 10**7, level=1), "draws times inputs"),
         (lambda: cross_entropy(np.copy, NORMAL), "either a level or a confidence"),
         (lambda: cross_entropy(np.copy, stats.multivariate_t([0, 0]), level=1), "independent"),
     ],

@@ -22,6 +22,8 @@ _PRIOR_SPREAD = np.array((0.1, 0.15, 0.05, 0.05, *[1.5] * 6))
 _LOGS = slice(4, None)
 _DETERMINED = np.array((*[0.5] * 4, *[0.3] * 6))  # of the prior's spread, at the most
 _LEAST_STEPS, _LEAST_NOISE = 10, 1e-3
+# Intervals are widened by this share, as the model takes the map for exact and errors for white.
+_CAUTION = 0.25
 _ROUNDS = 3  # of linearising and climbing
 _CHAINS, _ITERATIONS, _MOST_ITERATIONS = 4, 1000, 4000
 _MOST_EFFORT = 1.6e8  # particles times steps in one run: 45 s of one core
@@ -121,6 +123,7 @@ def _peak(likelihood: Likelihood, centre: Floats, start: Floats) -> tuple[Floats
 
 def _findings(chains: Chains, centre: Floats, fixes: Records) -> dict[str, Finding]:
     columns = np.vstack([np.quantile(chains.pooled, (0.5, 0.025, 0.975), axis=0), centre])
+    columns[1:3] += _CAUTION * (columns[1:3] - columns[0])
     columns[:, _LOGS] = np.exp(columns[:, _LOGS])
     for kind in range(2):  # from factors to the noise of a typical row
         sigmas = fixes["sigmas"][:, kind::2]

@@ -80,6 +80,13 @@ def linear_steps(
     allowed = _BREAK[0] + _BREAK[1] * travel.max(axis=1, keepdims=True)
     steps["fix"]["starts"] |= (np.abs(steps["gap"]) > allowed).any(axis=1)
 
+    # If the noise is in what odometry reports, scales fitted against that come out low. If it is in
+    # the true motion, those fitted against the truth come out high. So take the middle.
+    ahead, turn = steps["by_bias"][:, :2, 0], steps["by_bias"][:, 2, TURN_SCALE]
+    overshoot = (ahead * steps["gap"][:, :2]).sum(axis=1) / ((ahead**2).sum(axis=1) + _SLIP[0] ** 2)
+    ahead *= 1.0 - 0.5 * overshoot[:, None]
+    turn -= 0.5 * steps["gap"][:, 2]
+
     # On a straight, all that odometry reports of turning is its own noise, which would make the
     # turn scale seem to be zero, and all noise seem to come from turning.
     def around(values: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from smc_localization.base.arrays import Floats
 from smc_localization.base.errors import InputError
 from smc_localization.estimators.estimate import Estimate, Status
-from smc_localization.estimators.fastslam.given import in_dimension, usable_spread
+from smc_localization.estimators.fastslam.given import in_dimension
 from smc_localization.estimators.fastslam.health import Health
 from smc_localization.estimators.fastslam.history import History, PlacedLeg, bounded
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
@@ -17,6 +17,7 @@ from smc_localization.estimators.fastslam.rehearsal import rehearse
 from smc_localization.estimators.fastslam.search import Search
 from smc_localization.estimators.fastslam.senses import Senses, describe_scales
 from smc_localization.estimators.fastslam.tracker import Tracker
+from smc_localization.estimators.given import usable_spread
 from smc_localization.geometry import poses
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.rigid import Shapes

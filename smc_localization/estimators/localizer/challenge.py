@@ -14,6 +14,7 @@ _LEAST_FIT, _STRICTNESS = 0.6, 3.0
 _SLIGHT_WEIGHT = 0.3
 _ANCHORED = 0.4  # a share of hits with which a proven pose is not given up
 _NEAR_SHIFT, _NEAR_TURN, _NEAR_MARGIN, _NEAR_COST = 1.5, 1.0, 0.2, 1.0
+_STEADY, _STEADY_NEAR_MARGIN = 0.1, 0.5
 _UNCONTRADICTED, _BY_THROUGH, _FEW_THROUGH = 0.04, 6.0, 0.02
 _CROWDED = 0.35  # a share of clutter
 
@@ -40,7 +41,9 @@ def excess(incumbent: Records, challengers: Records, is_fresh: bool, after_break
     # A shift that trades one wall of an aisle for the other, which has moved, gains no hits.
     gained = 1.5 * (challengers["hits"] - incumbent["hits"])
     near = np.minimum(better - _NEAR_COST * challengers["through"], gained)
-    near -= _NEAR_MARGIN * challengers["hits"]
+    # While one scan follows from the last, the pose has hardly slipped: the place has changed.
+    is_steady = incumbent["change"][0] < _STEADY and not is_fresh
+    near -= (_STEADY_NEAR_MARGIN if is_steady else _NEAR_MARGIN) * challengers["hits"]
     # Where people hide the walls the incumbent fits badly, but nothing contradicts it.
     most = _UNCONTRADICTED if incumbent["trusted"][0] else OVERTHROWN / 2
     most += _BY_THROUGH * max(through - _FEW_THROUGH, 0.0)

@@ -9,9 +9,8 @@ import numpy as np
 
 from smc_localization.base.arrays import Floats, Records
 from smc_localization.estimators.estimate import Estimate, Status
-from smc_localization.estimators.fastslam.given import usable_spread
 from smc_localization.estimators.fastslam.senses import describe_scales
-from smc_localization.estimators.given import odometry_matrices
+from smc_localization.estimators.given import odometry_matrices, usable_spread
 from smc_localization.estimators.localizer.habit import Habit
 from smc_localization.estimators.localizer.hypothesis import (
     change_at_rest,
@@ -44,7 +43,7 @@ _VIEWS_AT_REST, _VIEW_AT_REST = 3.0, 0.5  # what standing and looking is worth: 
 _FEWEST_POINTS = 12  # that stand apart; a covered lidar has fewer
 _GIVEN_TRIES = 200
 # No number of scans reveals where in its cell a wall is. In cells, and in cells for each metre:
-_MAP_SHIFT, _MAP_TURN = 0.2, 0.05
+_MAP_SHIFT, _MAP_TURN = 0.12, 0.05
 _LEAD_NATS = 5.0  # turns a rival's lag into its weight
 
 

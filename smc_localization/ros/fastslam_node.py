@@ -1,6 +1,5 @@
 """The `fastslam` node."""
 
-
 from rclpy.callback_groups import ReentrantCallbackGroup
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray

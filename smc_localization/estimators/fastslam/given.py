@@ -1,7 +1,5 @@
 """A map as users give it, made fit for a tracker."""
 
-
-
 from smc_localization.base.errors import InputError
 from smc_localization.geometry import poses
 from smc_localization.geometry.headings import tag_headings

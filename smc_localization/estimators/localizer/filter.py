@@ -253,5 +253,7 @@ def warm_up() -> None:
     localizer.set_pose(Transform(1.0, 0.8), np.zeros((3, 3)))
     wall = np.column_stack([np.linspace(-1.0, 1.0, 2 * _FEWEST_POINTS - 5), np.full(19, 0.8)])
     localizer.update(0, [IDENTITY], Scan(wall))
+    localizer.forget_pose()
+    localizer.update(0, [IDENTITY], Scan(wall))
     localizer._particles.resample(0.05, 0)
     localizer._is_surprising(Scan(wall), Habit())

@@ -91,6 +91,14 @@ def _evidence_since(state: Record, traits: Record) -> float:
 
 
 @inner
+def _ranges_differ(observation: Record, point: Mat, variance: float) -> bool:
+    """Say whether the ranges alone rule a match out, which is far quicker than its surprise."""
+    noise = observation.noise[0, 0] if observation.polar else trace(load(observation.noise))
+    gap = observation.range - math.sqrt(dot(point, point))
+    return gap * gap > _GATE * (variance + noise) and not observation.bearing_only
+
+
+@inner
 def _miss(
     state: Record, sensor: Record, view: View, point: Mat, doubt: Mat, traits: Record
 ) -> float:
@@ -132,7 +140,7 @@ def open_nearby(
             named = odds >= SAME_ID and sigma < _NAMED_DOUBT * state.reach
             if named:
                 least = 0.0
-            elif tight and odds > 0.0:
+            elif tight and odds > 0.0 and not _ranges_differ(observation, point, sigma * sigma):
                 innovation, by_landmark = linearise(observation, sensor, position)
                 spread = sandwich(by_landmark, doubt) + load(observation.noise)
                 least = min(least, surprise(innovation, spread))
@@ -174,6 +182,8 @@ def find_candidates(joint: Joint, pages: Pages, sensors: Records, frame: Frame, 
             observation = frame.observations[j]
             odds = affinity(traits, observation)
             if odds == 0.0 or (observation.bearing_only and not slot.confirmed):
+                continue
+            if odds < SAME_ID and _ranges_differ(observation, point, trace(doubt + slip)):
                 continue
             innovation, by_landmark = linearise(observation, sensor, position)
             spread = sandwich(by_landmark, doubt) + load(observation.noise)

@@ -28,10 +28,10 @@ from smc_localization.models.sighting import Sighting
 _LEAST_VARIANCE = 1e-8  # so that a covariance can be inverted before the vehicle has moved
 _SEARCH_PERIOD = 0.5  # seconds
 _GRACE = 2.0  # seconds that a given pose has to prove itself before others are looked for
-# Ranges share a bias that no number of them reveals, and that stretches a new map.
-_SCALE_ERROR = 1.5e-4
-# In a loaded map, the errors of the map and the mounts do not average out. In reaches:
-_MAP_ERROR = 5e-4
+# Ranges share a bias that no number of them reveals, and that stretches a map.
+_SCALE_ERROR, _CAMERA_SCALE_ERROR = 1.5e-4, 4e-3
+_BENT = 0.5  # of the stretch
+_SHARED_SHIFT = 0.25  # of `landmark_sigma`: the part that all landmarks in view have in common
 _FARTHEST = 1e9  # metres
 
 
@@ -46,7 +46,6 @@ class FastSlam:
             raise InputError("with mapping false, a map that has landmarks must be given")
         self._exact = np.zeros(Shapes.of(self._dimension).spread)
         self._least = _LEAST_VARIANCE * np.eye(len(self._exact))
-        self._shared = self._exact.copy()
         self._senses = Senses(self._dimension)
         self._legs: list[PlacedLeg] = []
         self._updates = self._reinitialisations = 0
@@ -147,7 +146,7 @@ class FastSlam:
             self._health = Health(Status.SEARCHING, "checking the pose against the map")
         matrix = start.matrix(self._dimension)
         self._tracker = Tracker(parameters, self._senses, known, matrix, covariance)
-        self._origin = matrix[:, -1]
+        self._origin = np.array((self._search.centre if self._search else start)[: self._dimension])
 
     def _check(self, search: Search, seconds: float, sensor: str) -> None:
         tracker, health = self._tracker, self._health
@@ -157,8 +156,6 @@ class FastSlam:
             tracker.joint
         )
         health.note(state, seconds, distance, sensor, misplaced)
-        shared = 0.75 * self._parameters.landmark_sigma**2 + (_MAP_ERROR * state["reach"]) ** 2
-        self._shared[: self._dimension, : self._dimension] = shared * np.eye(self._dimension)
         if health.status is Status.TRACKING:
             self._placement, self._rivals = IDENTITY, self._exact
         elif was_tracking or tracker.state["time"] >= self._next_search:
@@ -214,16 +211,22 @@ class FastSlam:
 
     def _spanning(self, covariance: Floats) -> Floats:
         dimension, covariance = self._dimension, covariance + self._least
-        if self._search is None:
-            away = (self._tracker.pose[:, -1] - self._origin) * _SCALE_ERROR
-            covariance[:dimension, :dimension] += away * away[:, None]
+        search, position = self._search, covariance[:dimension, :dimension]
+        stretch = _SCALE_ERROR if self._senses.measures_scale else _CAMERA_SCALE_ERROR
+        away = (self._tracker.pose[:, -1] - self._origin) * stretch
+        if search is None:
+            position += away * away[:, None]
             return covariance
+        # The errors of a loaded map do not average out. Unless surveyed, it is stretched and bent.
+        shared = search.variance + (_SHARED_SHIFT * self._parameters.landmark_sigma) ** 2
+        away *= search.variance > 0.0 and self._placement is IDENTITY
+        position += away * away[:, None] + (shared + _BENT**2 * (away @ away)) * np.eye(dimension)
         if self._placement is not IDENTITY:
             rotation = self._placement.matrix(3)[:, :3]
             kept = [0, 1, 5] if dimension == 2 else slice(None)
             axes = np.kron(np.eye(2), rotation)[kept][:, kept]
             covariance = axes @ covariance @ axes.T
-        return covariance + self._rivals + self._shared
+        return covariance + self._rivals
 
 
 def warm_up(dimension: int) -> None:

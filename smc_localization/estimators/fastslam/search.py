@@ -40,6 +40,7 @@ class Search:
         self._stars = np.zeros(count, star_type(self._dimension))
         self._stars["position"] = landmarks.positions
         self._stars["variance"] = np.einsum("nii->n", landmarks.covariances) / self._dimension
+        self.variance = float(np.median(self._stars["variance"]))  # of a typical landmark
         self._orientations = landmarks.orientations
         self.centre = Transform(*landmarks.positions.mean(axis=0))
         self._extent = landmarks.positions.var(axis=0)

@@ -19,6 +19,7 @@ class Senses:
 
     def __init__(self, dimension: int) -> None:
         self._dimension, self._warped, self._has_scale = dimension, 0, False
+        self.measures_scale = False  # some sensor ranges better than a camera does
         self.free_warps: list[int] = []  # those that are learnt; it only grows
         self._held_scale: list[int] = []
         self._sensors: dict[str, Records] = {}
@@ -30,8 +31,9 @@ class Senses:
         if sighting.sensor not in self._sensors:
             self._sensors[sighting.sensor] = self._new(sighting.warp)
         sensor = self._sensors[sighting.sensor]
-        gives_scale = not self._has_scale and sensor["warp_kind"][0] != CAMERA_WARP
+        gives_scale = not self.measures_scale and sensor["warp_kind"][0] != CAMERA_WARP
         if gives_scale and not sighting.observations["bearing_only"].all():
+            self.measures_scale = True
             self.trust_the_scale()
         return sensor
 

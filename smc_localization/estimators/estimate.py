@@ -1,5 +1,6 @@
 """What every estimator answers with."""
 
+from collections.abc import Mapping
 from enum import Enum
 from typing import NamedTuple
 
@@ -32,3 +33,8 @@ class Estimate(NamedTuple):
     observations: int
     reinitialisations: int  # how often the weights have been unusable since the start
     update_ms: float
+
+
+def describe_scales(scales: Mapping[str, float]) -> str:
+    """Return learnt factors on standard deviations, in words."""
+    return ", ".join(f"{part} × {scale:.2f}" for part, scale in scales.items())

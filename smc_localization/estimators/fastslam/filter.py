@@ -8,16 +8,16 @@ import numpy as np
 
 from smc_localization.base.arrays import Floats
 from smc_localization.base.errors import InputError
-from smc_localization.estimators.estimate import Estimate, Status
+from smc_localization.estimators.estimate import Estimate, Status, describe_scales
 from smc_localization.estimators.fastslam.given import in_dimension
 from smc_localization.estimators.fastslam.health import Health
 from smc_localization.estimators.fastslam.history import History, PlacedLeg, bounded
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
 from smc_localization.estimators.fastslam.rehearsal import rehearse
 from smc_localization.estimators.fastslam.search import Search
-from smc_localization.estimators.fastslam.senses import Senses, describe_scales
+from smc_localization.estimators.fastslam.senses import Senses
 from smc_localization.estimators.fastslam.tracker import Tracker
-from smc_localization.estimators.given import usable_spread
+from smc_localization.estimators.given import odometry_matrices, usable_spread
 from smc_localization.geometry import poses
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.rigid import Shapes
@@ -32,7 +32,6 @@ _GRACE = 2.0  # seconds that a given pose has to prove itself before others are 
 _SCALE_ERROR, _CAMERA_SCALE_ERROR = 1.5e-4, 4e-3
 _BENT = 0.5  # of the stretch
 _SHARED_SHIFT = 0.25  # of `landmark_sigma`: the part that all landmarks in view have in common
-_FARTHEST = 1e9  # metres
 
 
 class FastSlam:
@@ -67,9 +66,7 @@ class FastSlam:
     def update(self, stamp: int, path: Sequence[Transform], sighting: Sighting) -> Estimate:
         """Move along odometry's `path` from the last update to `stamp` [ns], and look around."""
         started = time.perf_counter()
-        matrices = np.array([pose.matrix(self._dimension) for pose in path])
-        if not np.abs(matrices).max() < _FARTHEST:
-            raise InputError("odometry must be finite, and within a million kilometres")
+        matrices = odometry_matrices(path, self._dimension)
         seconds = 0.0 if self._stamp is None else max(stamp - self._stamp, 0) / SECOND
         self._stamp = stamp
         self._updates += 1
@@ -98,7 +95,7 @@ class FastSlam:
 
     def carried_covariance(self, step: Transform, seconds: float) -> Floats:
         """Return the covariance of the last estimate after a further odometry step."""
-        path = np.array([IDENTITY.matrix(self._dimension), step.matrix(self._dimension)])
+        path = odometry_matrices([IDENTITY, step], self._dimension)
         return self._spanning(self._tracker.covariance_after(path, float(seconds)))
 
     def particles(self) -> tuple[Floats, Floats]:

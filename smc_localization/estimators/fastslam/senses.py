@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from smc_localization.base.arrays import Ints, Records
+from smc_localization.estimators.estimate import describe_scales
 from smc_localization.estimators.fastslam.state import WARPS, sensor_type
 from smc_localization.maps.landmark_store import NONE
 from smc_localization.models.sighting import Sighting
@@ -85,8 +86,3 @@ class Senses:
             for name, sensor in self._sensors.items()
             if sensor["lessons"][0]
         }
-
-
-def describe_scales(scales: Mapping[str, float]) -> str:
-    """Return learnt factors on standard deviations, in words."""
-    return ", ".join(f"{part} × {scale:.2f}" for part, scale in scales.items())

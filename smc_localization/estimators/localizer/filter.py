@@ -8,8 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from smc_localization.base.arrays import Floats, Records
-from smc_localization.estimators.estimate import Estimate, Status
-from smc_localization.estimators.fastslam.senses import describe_scales
+from smc_localization.estimators.estimate import Estimate, Status, describe_scales
 from smc_localization.estimators.given import odometry_matrices, usable_spread
 from smc_localization.estimators.localizer.habit import Habit
 from smc_localization.estimators.localizer.hypothesis import (

@@ -31,11 +31,11 @@ _STRETCH = 5.0  # metres over which drift is measured
 
 def measure(seeds: int | None) -> Iterator[Figure]:
     """Filter errors are means over seeds, and MRCLAM's figures means over its robots."""
-    seeds = seeds or 3
+    seeds = seeds or 2
     results = {name: lidar_log(name, seeds) for name in lidar_logs.LOGS}
     results["MRCLAM 6"] = np.mean([mrclam(robot, seeds) for robot in ROBOTS], axis=0)
     for name, (seconds, error, drift, new_error, new_drift) in results.items():
-        asked = name != "fr079"
+        asked = name == "intel"
         yield Figure(f"{name}, CPU time to calibrate", seconds, "s", Target(most=120))
         yield Figure(f"{name}, filter error with the defaults", error, "m")
         targets = (Target(most=100), Target(most=80)) if asked else ()

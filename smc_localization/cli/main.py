@@ -1,6 +1,7 @@
 """The smc command. Each verb imports what is heavy only when it runs."""
 
 import argparse
+import io
 import os
 import re
 import signal
@@ -73,6 +74,8 @@ def with_poses_joined(words: list[str]) -> list[str]:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack × and users' own letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if words[:1] == ["node"]:  # the rest is for ROS, untouched
             return node.run(words[1:])

@@ -69,7 +69,7 @@ class Gaze:
 
     def notes(self) -> dict[str, str]:
         """Return the axis that it looks along, once that is known."""
-        return {"looks along": _AXES[self._forward]} if self._count else {}
+        return {"viewing axis": _AXES[self._forward]} if self._count else {}
 
 
 class DetectionFrontEnd:

@@ -31,6 +31,7 @@ _NOT_NEEDED = {
     "introspection_mode", "lambda_short", "laser_likelihood_max_dist", "laser_model_type",
     "max_beams", "recovery_alpha_fast", "recovery_alpha_slow", "resample_interval", "sigma_hit",
     "z_hit", "z_max", "z_rand", "z_short",
+    *(f"initial_pose.covariance_{axes}" for axes in ("x", "y", "yaw", "xy", "xyaw", "yyaw")),
 }  # fmt: skip
 _AMCL_ONLY = {*_RENAMED, *_READ, *_NOT_NEEDED}
 

@@ -301,6 +301,8 @@ class Odometry:
         on_topic = f"nothing usable has arrived on {self._parameters.odom_topic}"
         down_to = f"{given.odom or 'an odom frame'} to {given.base or sensor_frame or 'a sensor'}"
         in_tf = f"TF has no moving transform from {down_to}"
+        if given.base or given.odom:
+            in_tf += " (see odom_frame and base_frame, or AMCL's odom_frame_id and base_frame_id)"
         reasons = {"topic": on_topic, "tf": in_tf, "auto": f"{on_topic}, and {in_tf}"}
         self.obstacle = f"no odometry: {reasons[wanted]}"
         return None

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from drives import ROOT, smc_process
+from drives import ROOT, bag_of, drive, smc_process
 
 from smc_localization.base.parameter_files import preset_names
 from smc_localization.cli.main import build_parser, with_poses_joined
@@ -19,6 +19,13 @@ def test_help_imports_nothing_heavy_and_names_the_scenes_and_presets():
     assert "argparse" in done.stderr
     assert not re.search(r"\| +(numpy|numba|scipy|yaml|rich|rosbags|matplotlib)\b", done.stderr)
     assert all(name in done.stdout for name in [*SCENES, *preset_names()])
+
+
+def test_a_locale_without_the_letters_does_not_stop_the_output(tmp_path):
+    words = "fastslam", bag_of(tmp_path, drive(2)), "--no-report", "--out", tmp_path / "out"
+    done = smc_process(*words, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0
+    assert "distance \\xd7" in done.stdout
 
 
 def test_a_replay_without_a_report_loads_neither_ros_nor_matplotlib():

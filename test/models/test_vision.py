@@ -149,7 +149,7 @@ def test_starry_nights_landmarks_land_on_their_survey_within_the_guess(data_fold
         world = Rotation.from_rotvec(data["theta_vk_i"][:, k]).as_matrix() @ in_base(seen).T
         miss = world + data["r_i_vk_i"][:, [k]] - data["rho_i_pj_i"][:, visible]
         misses.extend(np.linalg.norm(miss, axis=0) / np.sqrt(seen.observations["noise"][:, 0, 0]))
-    assert front.notes()["looks along"] == "z"
+    assert front.notes()["viewing axis"] == "z"
     assert len(misses) > 1000
     assert np.quantile(misses, 0.95) < 2
 

@@ -37,7 +37,7 @@ _DOPPLER_GATE = 16.0
 _DOPPLER_WEIGHT = 0.25  # successive sweeps share odometry's samples
 _LESSON_TIME = 0.5  # seconds over which odometry's noise is summed
 _SLOWEST_LEARNING, _LARGEST_LESSON = 0.03, 6.0
-# Bounds on the learnt scale. Wheels can slip at any time, so they are trusted less.
+# Bounds on the learnt scale. Wheels can slip at any time, so distance by them is trusted less.
 _WIDEST, _NARROWEST_ON_WHEELS, _NARROWEST = 10.0, 0.4, 0.03
 
 
@@ -68,7 +68,10 @@ def predict(joint: Joint, models: Records, path: Floats, seconds: float, motions
     for row, column in ((0, 0), (0, vehicle), (vehicle, 0)):
         write(covariance, row, column, read(covariance, row, column, noise, noise) + noise)
     store(state.noise_prior, load(state.noise_prior) + noise)
-    row, drift = state.first_bias, load(model.bias_drift_per_metre) * motion.distance
+    # A heading that is quieter than wheels give is a gyro's, whose bias is steadier too.
+    quiet = state.noise_scale[state.freedom - 1, state.freedom - 1] / _NARROWEST_ON_WHEELS
+    state.wander = min(quiet, 1.0) ** 2
+    row, drift = state.first_bias, load(model.bias_drift_per_metre) * motion.distance * state.wander
     write(covariance, row, row, read(covariance, row, row, bias, bias) + drift)
 
     step = load(motion.step)
@@ -88,11 +91,12 @@ def _learn_noise(joint: Joint) -> None:
     gravity-aligned odometry hardly drifts in tilt.
     """
     state, covariance = joint.state[0], joint.covariance
-    narrowest, informed = _NARROWEST if state.dimension == 3 else _NARROWEST_ON_WHEELS, 0.0
+    informed = 0.0
     rate = max(1.0 / (state.noise_lessons + 3.0), _SLOWEST_LEARNING) * state.learn_odometry
     heading = state.freedom - 1
     for first, end in ((0, state.dimension), (state.dimension, heading), (heading, heading + 1)):
-        slope = 0.0
+        slope, on_wheels = 0.0, state.dimension == 2 and first == 0
+        narrowest = _NARROWEST_ON_WHEELS if on_wheels else _NARROWEST
         for i in range(first, end):
             prior = state.noise_prior[i, i] + 1e-30
             revealed = (state.noise_prior[i, i] - covariance[i, i]) / prior

@@ -103,6 +103,7 @@ def _state_type(dimension: int) -> np.dtype[np.void]:
         noise_since=float,
         noise_scale=shapes.spread,  # of its standard deviations, along the map's axes; diagonal
         noise_lessons=float,
+        wander=float,  # a factor on the variance by which the bias drifts
         reach=float,  # the greatest range of any observation so far
         travel=float,  # in reaches, turns included
         next_id=int,

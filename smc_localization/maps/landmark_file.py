@@ -23,12 +23,15 @@ class LandmarkMap(NamedTuple):
     tags: Records  # (N,) the id that sensors report, as str objects; "" for none
     classes: Records  # (N,) likewise
     orientations: Floats  # (N, 4) unit quaternions x y z w; zeros for none
+    distortions: Floats  # (N,) metres along each axis by which the map may be bent there
 
     @classmethod
     def of(cls, ids: Ints, positions: Floats, covariances: Floats) -> "LandmarkMap":
         """Return a map of bare points."""
         tags, classes = np.full((2, len(ids)), "", object)
-        return cls(ids, positions, covariances, tags, classes, np.zeros((len(ids), 4)))
+        return cls(
+            ids, positions, covariances, tags, classes, np.zeros((len(ids), 4)), np.zeros(len(ids))
+        )
 
     @classmethod
     def empty(cls, dimension: int) -> "LandmarkMap":
@@ -41,14 +44,15 @@ class LandmarkMap(NamedTuple):
         return LandmarkMap._make(column[which] for column in self)
 
 
-_KEYS = ("id", "position", "covariance", "tag", "class", "orientation")
+_KEYS = ("id", "position", "covariance", "tag", "class", "orientation", "distortion")
+_ABSENT = {"tag": "", "class": "", "orientation": [0] * 4, "distortion": 0}
 
 
 def write_landmarks(path: Path, landmarks: LandmarkMap) -> None:
     """Write a map, one landmark a line."""
     rows = ",\n".join(
         json.dumps(
-            {key: part for key, part in zip(_KEYS, row, strict=True) if part not in ("", [0] * 4)},
+            {key: part for key, part in zip(_KEYS, row, strict=True) if part != _ABSENT.get(key)},
             allow_nan=False,
         )
         for row in zip(*(column.tolist() for column in landmarks), strict=True)
@@ -89,6 +93,8 @@ def _checked(document: Any) -> LandmarkMap:
             if not _is_array(row.get(name, [0] * 4), shape):
                 size = " by ".join(map(str, shape))
                 raise ValueError(f"the {name} of landmark {number} must be {size} finite numbers")
+        if not (_is_array(row.get("distortion", 0), ()) and row.get("distortion", 0) >= 0):
+            raise ValueError(f"the distortion of landmark {number} must be a number from 0 up")
         if not all(isinstance(row.get(name, ""), str) for name in ("tag", "class")):
             raise ValueError(f"the tag and the class of landmark {number} must be text")
     orientations = np.array([row.get("orientation", [0] * 4) for row in rows], float).reshape(-1, 4)
@@ -100,6 +106,7 @@ def _checked(document: Any) -> LandmarkMap:
         np.array([row.get("tag", "") for row in rows], object),
         np.array([row.get("class", "") for row in rows], object),
         orientations / np.where((lengths == 0.0) | (abs(lengths - 1.0) < 1e-12), 1.0, lengths),
+        np.array([row.get("distortion", 0) for row in rows], float),
     )
     covariances = landmarks.covariances
     symmetric = np.isclose(covariances, covariances.swapaxes(1, 2)).all(axis=(1, 2))

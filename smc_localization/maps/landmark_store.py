@@ -43,6 +43,7 @@ def traits_type(dimension: int) -> np.dtype[np.void]:
         kind_votes=int,
         rotation=Shapes.of(dimension).square,
         turn_weight=float,  # the inverse variance of `rotation`; 0 if that is unknown
+        turn_votes=int,  # the sightings that agree with it, less the flips
         fixed=bool,  # part of a loaded map: never moved or dropped
     )
 

@@ -79,7 +79,7 @@ def write_survey(path: Path, landmarks: LandmarkMap) -> None:
     writer = csv.writer(text, lineterminator="\n")
     axes = _AXES[: landmarks.positions.shape[1]]
     writer.writerow(["id", *axes, *(_QUATERNION if oriented else ()), *["class"] * classed])
-    for number, position, _, tag, kind, turn in zip(*landmarks, strict=True):
+    for number, position, _, tag, kind, turn, _ in zip(*landmarks, strict=True):
         orientation = [f"{part:.9f}" if turn.any() else "" for part in turn] if oriented else []
         place = [f"{part:.6f}" for part in position]
         writer.writerow(
@@ -134,6 +134,7 @@ def _parse(path: Path, text: str) -> LandmarkMap:
         np.array(tags, object),
         np.array(classes, object),
         np.array(orientations),
+        np.zeros(len(tags)),
     )
 
 

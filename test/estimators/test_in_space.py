@@ -1,5 +1,7 @@
 """Six degrees of freedom, scored by scipy's rotations."""
 
+import itertools
+
 import numpy as np
 import pytest
 from estimators.driving import run, statuses
@@ -68,15 +70,19 @@ def test_it_learns_whether_odometry_knows_gravity(tilt, least, most):
     assert least < scales["tilt"] / scales["heading"] < most
 
 
-def test_one_surveyed_tag_gives_the_whole_pose_although_it_flips():
+@pytest.mark.parametrize("first_flips", [0, 4])
+def test_one_surveyed_tag_gives_the_whole_pose_although_it_flips(first_flips):
     position, facing = np.array([1.0, 4.0, 2.0]), Rotation.from_rotvec((1.0, -0.4, 0.7))
     known = LandmarkMap.of(np.zeros(1, int), position[None], np.zeros((1, 3, 3)))
     known.tags[0], known.orientations[0] = "7", facing.as_quat()
 
+    sightings = itertools.count()
+
     def at_the_tag(turn, place, random):
+        flipped = next(sightings) < first_flips or random.random() < 0.2
         point = random.normal(turn.inv().apply(position - place), 0.02)
         seen = cartesian_observations(point, 4e-4 * np.eye(3))
-        error = random.normal(0, 0.02, 3) + np.array([0.0, 0.9, 0.0]) * (random.random() < 0.2)
+        error = random.normal(0, 0.02, 3) + np.array([0.0, 0.9, 0.0]) * flipped
         seen["rotation"] = (turn.inv() * facing * Rotation.from_rotvec(error)).as_matrix()
         seen["turn_variance"], seen["tag"] = 4e-4, label_code("7")
         return Sighting(IDENTITY, seen, labels={label_code("7"): "7"})
@@ -89,6 +95,7 @@ def test_one_surveyed_tag_gives_the_whole_pose_although_it_flips():
     ]
     estimates = run(FastSlam(FLYING, known), frames)
     distances, angles = misses([each.pose for each in estimates], turns)
-    assert set(statuses(estimates)[15:]) == {"tracking"}
-    assert distances[15:].max() < 0.2
-    assert angles[15:].max() < 0.05
+    tracking = statuses(estimates) == "tracking"
+    assert tracking[30:].all()
+    assert distances[tracking].max() < 0.2
+    assert angles[tracking].max() < 0.05

@@ -9,6 +9,7 @@ from smc_localization.base.errors import InputError
 from smc_localization.estimators.fastslam import history, least_squares
 from smc_localization.geometry.transform import Transform
 from smc_localization.models.observation import cartesian_observations
+from smc_localization.offline.evaluation import align
 from smc_localization.smc.resampling import SCHEMES
 
 MESSY = Senses(detection=0.9, clutter=2.0)
@@ -144,6 +145,19 @@ def test_the_smoother_takes_back_a_step_that_old_factors_got_wrong(monkeypatch):
     expected = hindsight(estimator, frames)[0]
     monkeypatch.setattr(least_squares, "_STALE_TURN", np.inf)
     assert np.abs(hindsight(estimator, frames)[0] - expected).max() < 0.2
+
+
+def test_a_saved_map_says_how_far_it_is_bent():
+    route, ratios = line(250.0), []
+    for seed in range(8):
+        landmarks, estimator = scatter(route, 14.0, 20.0, seed), car()
+        frames = drive(route, landmarks, Senses(bearing_sigma=0.02), seed)
+        run(estimator, frames)
+        saved = hindsight(estimator, frames)[1]
+        true = landmarks[np.linalg.norm(saved.positions[:, None] - landmarks, axis=2).argmin(1)]
+        misses = align(saved.positions, true)(saved.positions) - true
+        ratios.append(np.mean(misses**2) / np.mean(saved.distortions**2))
+    assert 0.3 < np.mean(ratios) < 2.0
 
 
 def test_a_parked_vehicle_does_not_drift():

@@ -14,7 +14,7 @@ MAP = LandmarkMap.of(
     np.array([3, 7]),
     np.array([(0.1, -2.0), (500_000.123456789, 5_400_000.987654321)]),
     np.array([np.eye(2) * 0.01, [(0.02, 0.001), (0.001, 0.03)]]),
-)
+)._replace(distortions=np.array([0.0, 0.25]))
 
 
 @pytest.fixture

@@ -112,6 +112,7 @@ def test_both_kinds_of_file_are_read_back(tmp_path):
         np.array(["tag36h11:7", "=1+1", "#3"], object),
         np.array(["a, b", "", "c"], object),
         np.array([[0, 0.6, 0, 0.8], [0, 0, 0, 0], [1, 0, 0, 0]]),
+        np.zeros(3),
     )
     write_survey(tmp_path / "survey", landmarks)
     write_landmarks(tmp_path / "saved", landmarks)

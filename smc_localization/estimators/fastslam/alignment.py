@@ -50,12 +50,26 @@ def _likeliest(pairs: Pairs) -> Floats:
     return np.column_stack([left @ right, there - left @ right @ here])
 
 
-def _information(arms: Floats, weights: Floats, turn_weight: float) -> Floats:
+def without_rigid_motion(points: Floats, moves: Floats) -> Floats:
+    """Return (N, D, K) small moves of (N, D) points, less what one motion of them all explains."""
+    by_pose = _by_pose(points - points.mean(axis=0)).swapaxes(1, 2)
+    weights = 1.0 / np.sqrt(np.square(moves - moves.mean(axis=0)).mean(axis=(1, 2)) + 1e-12)
+    weights = np.minimum(weights, np.median(weights))[:, None, None]  # weak points count less
+    design, target = (np.concatenate(part * weights) for part in (by_pose, moves))
+    return moves - by_pose @ np.linalg.lstsq(design, target, rcond=None)[0]
+
+
+def _by_pose(arms: Floats) -> Floats:
+    """Return the (N, freedom, D) derivatives of points by the shifts and turns of their frame."""
     count, dimension = arms.shape
     turn_axes = np.eye(3)[2 if dimension == 2 else 0 :]
     levers = np.cross(turn_axes, np.pad(arms, ((0, 0), (0, 3 - dimension)))[:, None])
-    shifts = np.tile(np.eye(dimension), (count, 1, 1))
-    by_pose = np.hstack([shifts, levers[:, :, :dimension]])
+    return np.hstack([np.tile(np.eye(dimension), (count, 1, 1)), levers[:, :, :dimension]])
+
+
+def _information(arms: Floats, weights: Floats, turn_weight: float) -> Floats:
+    by_pose, dimension = _by_pose(arms), arms.shape[1]
     information = np.einsum("n,nik,njk->ij", weights, by_pose, by_pose)
-    information[dimension:, dimension:] += (turn_weight + 1e-3) * np.eye(len(turn_axes))
+    turns = range(dimension, len(information))
+    information[turns, turns] += turn_weight + 1e-3
     return information

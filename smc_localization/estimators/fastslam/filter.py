@@ -30,7 +30,6 @@ _SEARCH_PERIOD = 0.5  # seconds
 _GRACE = 2.0  # seconds that a given pose has to prove itself before others are looked for
 # Ranges share a bias that no number of them reveals, and that stretches a map.
 _SCALE_ERROR, _CAMERA_SCALE_ERROR = 1.5e-4, 4e-3
-_BENT = 0.5  # of the stretch
 _SHARED_SHIFT = 0.25  # of `landmark_sigma`: the part that all landmarks in view have in common
 
 
@@ -214,10 +213,10 @@ class FastSlam:
         if search is None:
             position += away * away[:, None]
             return covariance
-        # The errors of a loaded map do not average out. Unless surveyed, it is stretched and bent.
+        # The errors of a loaded map do not average out. Unless surveyed, it is stretched too.
         shared = search.variance + (_SHARED_SHIFT * self._parameters.landmark_sigma) ** 2
         away *= search.variance > 0.0 and self._placement is IDENTITY
-        position += away * away[:, None] + (shared + _BENT**2 * (away @ away)) * np.eye(dimension)
+        position += away * away[:, None] + shared * np.eye(dimension)
         if self._placement is not IDENTITY:
             rotation = self._placement.matrix(3)[:, :3]
             kept = [0, 1, 5] if dimension == 2 else slice(None)

@@ -64,7 +64,7 @@ def christen(traits: Record, observation: Record) -> None:
     """Give a new landmark what its first observation says of it."""
     traits.tag, traits.kind, traits.kind_votes = observation.tag, 0, 0
     traits.tag_votes = _SURE_ID if observation.tag else 0
-    traits.turn_weight, traits.visits = 0.0, 0
+    traits.turn_weight, traits.turn_votes, traits.visits = 0.0, 0, 0
 
 
 @apart
@@ -90,12 +90,13 @@ def note_labels(
             store(traits.rotation, rotation_by(turn * share) @ load(traits.rotation))
             most = max(_MOST_TURN_SIGHTINGS * weight, traits.turn_weight)
             traits.turn_weight = min(traits.turn_weight + weight, most)
+            traits.turn_votes += 1
             return
     # A flip, or the first sighting: the side with more weight wins.
-    traits.turn_weight -= weight
+    traits.turn_weight, traits.turn_votes = traits.turn_weight - weight, traits.turn_votes - 1
     if traits.turn_weight <= 0.0:
         store(traits.rotation, seen)
-        traits.turn_weight = weight
+        traits.turn_weight, traits.turn_votes = weight, 1
 
 
 @apart

@@ -8,6 +8,7 @@ from scipy.sparse.linalg import splu
 from scipy.spatial import cKDTree
 
 from smc_localization.base.arrays import Floats, Ints, Records
+from smc_localization.estimators.fastslam.alignment import without_rigid_motion
 from smc_localization.estimators.fastslam.factors import match_factors, motion_factors, move_frames
 from smc_localization.estimators.fastslam.history import Leg, Log
 from smc_localization.maps.landmark_file import LandmarkMap
@@ -16,6 +17,7 @@ from smc_localization.maps.landmark_store import NONE
 _MOST_ITERATIONS, _STALE_TURN = 16, 0.02  # radians
 _SETTLED = 0.25  # of a typical observation's standard deviation
 _LEAST_GAIN, _WORSE = 0.1, 1.02  # in the sum of squares; and a factor on it
+_DRAWS = 16
 _FRAMES_PER_BIAS = 100
 _DOUBLE = 3.0  # standard deviations between two landmarks that may be one
 _VAGUE = 0.01  # the information that stands for none, along a bearing
@@ -64,6 +66,7 @@ class _Problem:
         self._first_landmark = self._first_bias + self._biases.size
         self._size = self._first_landmark + self._positions.size
         self._start_change = np.zeros(self._freedom)
+        self._factored: tuple[Any, sparse.csr_matrix] | None = None
         self._matches = np.zeros(
             (len(log.matches), self._dimension, self._freedom + self._dimension + 1)
         )
@@ -87,6 +90,7 @@ class _Problem:
                 factors = splu(
                     normal.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}
                 )
+                self._factored = factors, jacobian
             change = factors.solve(slope)
             if not np.isfinite(change).all():
                 return
@@ -191,10 +195,26 @@ class _Problem:
         rows = np.searchsorted(whole.ids, self._ids[solved])
         positions[rows] = self._positions[solved]
         covariances[rows] = np.linalg.inv(information[solved] + _VAGUE * np.eye(self._dimension))
+        distortions = whole.distortions.copy()
+        inherited = self._known.distortions.max(initial=0.0)
+        distortions[rows] = np.hypot(self._distortions(solved), inherited)
         doubles = self._ids[np.setdiff1d(free, solved)]
-        return whole._replace(positions=positions, covariances=covariances).select(
-            ~np.isin(whole.ids, doubles)
+        whole = whole._replace(
+            positions=positions, covariances=covariances, distortions=distortions
         )
+        return whole.select(~np.isin(whole.ids, doubles))
+
+    def _distortions(self, which: Ints) -> Floats:
+        """Return how far landmarks move in draws from the posterior, other than all together."""
+        if self._factored is None or not len(which):
+            return np.zeros(len(which))
+        factors, jacobian = self._factored
+        noise = np.random.default_rng(0).standard_normal((jacobian.shape[0], _DRAWS))
+        moves = factors.solve(jacobian.T @ noise)[self._first_landmark :]
+        moves = moves.reshape(-1, self._dimension, _DRAWS)[which]
+        if not len(self._fixed):
+            moves = without_rigid_motion(self._positions[which], moves)
+        return np.nan_to_num(np.sqrt(np.square(moves).mean(axis=(1, 2))), posinf=0.0)
 
 
 def _columns(first: int, indices: Ints, width: int) -> Ints:

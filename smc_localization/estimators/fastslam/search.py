@@ -19,6 +19,7 @@ from smc_localization.maps.landmark_file import LandmarkMap
 _COVERAGE = 0.7
 _CONVINCING, _MARGIN = 7.0, 10.0  # log odds; the margin is more than one missing landmark makes
 _LEAST_STARS = 4
+_LEAST_TURN_VOTES = 6  # for a pose to rest on orientations, any of which may be a flip
 _SEED_WORK = 4000  # seeds times landmarks: bounds the time that a search takes in a large map
 _YAW_VARIANCE = math.pi**2 / 3.0  # of a uniform heading
 _TILT_VARIANCE = 0.05**2  # of odometry that knows gravity
@@ -40,7 +41,9 @@ class Search:
         self._stars = np.zeros(count, star_type(self._dimension))
         self._stars["position"] = landmarks.positions
         self._stars["variance"] = np.einsum("nii->n", landmarks.covariances) / self._dimension
-        self.variance = float(np.median(self._stars["variance"]))  # of a typical landmark
+        # Of a typical landmark's place. Quantiles, since a few weak ones would swamp a mean.
+        bent = np.quantile(landmarks.distortions, 0.75)
+        self.variance = float(np.median(self._stars["variance"]) + bent**2)
         self._orientations = landmarks.orientations
         self.centre = Transform(*landmarks.positions.mean(axis=0))
         self._extent = landmarks.positions.var(axis=0)
@@ -65,7 +68,7 @@ class Search:
         """Search with the landmarks that are open now."""
         reach, local = joint.state["reach"][0], local_stars(joint, True)
         anywhere, axes = self.anywhere(reach), joint.nodes["pose"][0][:, :-1]
-        if finding := self._by_ids(local, joint.slots["traits"][local["label"]], axes):
+        if finding := self._by_ids(local, joint.slots["traits"][local["label"]], axes, anywhere):
             return finding
         if len(local) < _LEAST_STARS:
             return Finding(None, anywhere, False)
@@ -96,7 +99,9 @@ class Search:
             covariance += gaps.T @ gaps / len(gaps) + anywhere * elsewhere
         return Finding(Transform.from_matrix(best["pose"]), covariance, bool(certain))
 
-    def _by_ids(self, local: Records, traits: Records, axes: Floats) -> Finding | None:
+    def _by_ids(
+        self, local: Records, traits: Records, axes: Floats, anywhere: Floats
+    ) -> Finding | None:
         rows = np.array([self._rows.get(code, -1) for code in traits["tag"].tolist()], np.int64)
         local, traits, rows = local[rows >= 0], traits[rows >= 0], rows[rows >= 0]
         mapped, orientations, size = self._stars[rows], self._orientations[rows], self._dimension
@@ -109,4 +114,8 @@ class Search:
             traits["turn_weight"] * orientations.any(axis=1),
         )
         found = align(pairs, size + 1)  # one more than it takes: ids may just be a tracker's
-        return Finding(Transform.from_matrix(found[0]), found[1], True) if found else None
+        if found is None:
+            return None
+        votes = traits["turn_votes"] * orientations.any(axis=1)
+        certain = bool(len(rows) > size or votes.max() >= _LEAST_TURN_VOTES)
+        return Finding(Transform.from_matrix(found[0]), found[1] if certain else anywhere, certain)

@@ -207,7 +207,8 @@ class Tracker:
         orientations, oriented = np.zeros((len(traits), 4)), traits["turn_weight"] > 0.0
         orientations[oriented] = poses.quaternions(traits["rotation"][oriented])
         tags, classes = self._senses.texts(traits["tag"]), self._senses.texts(traits["kind"])
-        return LandmarkMap(traits["id"], positions, covariances, tags, classes, orientations)
+        points = LandmarkMap.of(traits["id"], positions, covariances)
+        return points._replace(tags=tags, classes=classes, orientations=orientations)
 
     def leg(self) -> Leg:
         """Return a copy of all that the smoother needs."""
@@ -220,7 +221,7 @@ class Tracker:
             log,
             bias,
             spread,
-            self._model["bias_drift_per_metre"][0],
+            self._model["bias_drift_per_metre"][0] * self.state["wander"],
             self._start_covariance,
             float(self.state["landmark_variance"]),
             self._known,

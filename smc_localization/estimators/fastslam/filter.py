@@ -29,7 +29,7 @@ _LEAST_VARIANCE = 1e-8  # so that a covariance can be inverted before the vehicl
 _SEARCH_PERIOD = 0.5  # seconds
 _GRACE = 2.0  # seconds that a given pose has to prove itself before others are looked for
 # Ranges share a bias that no number of them reveals, and that stretches a map.
-_SCALE_ERROR, _CAMERA_SCALE_ERROR = 1.5e-4, 4e-3
+_SCALE_ERROR, _CAMERA_SCALE_ERROR = 1.5e-4, 2.5e-3
 _SHARED_SHIFT = 0.25  # of `landmark_sigma`: the part that all landmarks in view have in common
 
 

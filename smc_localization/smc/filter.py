@@ -65,7 +65,9 @@ class ParticleFilter:
         most = require_count("the most particles", most, least, MOST_PARTICLES)
         chosen = Method(**method)
         self.t, self.log_likelihood = 0, 0.0
-        self._theta = np.array(theta, float, ndmin=1)
+        theta = np.array(theta, float, ndmin=1)
+        # Compiled code checks no index. Past the end it meets NaN, which is reported.
+        self._theta = np.append(theta, np.full(64, np.nan))[: theta.size].reshape(theta.shape)
         self._rules = chosen.rules(least, most)
         self._engine = engine(model, chosen, self._theta)
         self._seed, self._rng = seed, generator(seed)

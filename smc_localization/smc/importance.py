@@ -29,6 +29,7 @@ class Estimate(NamedTuple):
     standard_error: float
     ess: float  # how many draws carry it, in effect
     pareto_k: float  # the tail shape of its terms
+    caveat: str = ""  # what the proposal's making says against it
 
     @property
     def doubt(self) -> str:
@@ -37,7 +38,7 @@ class Estimate(NamedTuple):
             return f"its terms are heavy-tailed (Pareto k = {self.pareto_k:.2f})"
         if self.ess < _LEAST_ESS or math.isnan(self.pareto_k):
             return f"it rests on {self.ess:.0f} draws"
-        return ""
+        return self.caveat
 
     @property
     def reliable(self) -> bool:
@@ -51,6 +52,8 @@ class Estimate(NamedTuple):
 
 class Sample:
     """Draws, and the log of the target's density over the proposal's at each."""
+
+    _caveat = ""
 
     def __init__(self, points: Floats, log_ratios: Floats, self_normalised: bool = False) -> None:
         count = len(points)
@@ -78,7 +81,8 @@ class Sample:
             return Estimate(0.0, 0.0, 0.0, math.nan)
         sizes = np.abs(terms) / peak  # or the squares of a tiny probability's terms are zero
         error = peak * np.linalg.norm(errors / peak)
-        return Estimate(value, float(error), float(sizes.sum() ** 2 / (sizes @ sizes)), shape)
+        ess = float(sizes.sum() ** 2 / (sizes @ sizes))
+        return Estimate(value, float(error), ess, shape, self._caveat)
 
     def log_normalising_constant(self) -> Estimate:
         """Return the log of the integral of the target's density."""
@@ -104,7 +108,9 @@ class Sample:
         margin = 2.0 * beyond.standard_error
         low, high = self._levels(losses, tail + margin, tail - margin)
         reached = self._masses.sum() >= tail  # or the proposal has drawn nothing so low
-        return Estimate(level, (high - low) / 4.0, beyond.ess * reached, beyond.pareto_k)
+        return Estimate(
+            level, (high - low) / 4.0, beyond.ess * reached, beyond.pareto_k, self._caveat
+        )
 
     def conditional_value_at_risk(self, confidence: float, loss: Quantity = None) -> Estimate:
         """Return the mean of the worst losses, whose probability is 1 - confidence."""
@@ -115,7 +121,7 @@ class Sample:
         if not excess.value:
             return var
         value, error = var.value + excess.value / tail, excess.standard_error / tail
-        return Estimate(value, error, min(excess.ess, var.ess), excess.pareto_k)
+        return Estimate(value, error, min(excess.ess, var.ess), excess.pareto_k, self._caveat)
 
     def _levels(self, losses: Floats, *tails: float) -> list[float]:
         order = np.argsort(-losses)

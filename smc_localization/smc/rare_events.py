@@ -20,7 +20,7 @@ from smc_localization.smc.jobs import generator
 
 _ELITE = 0.1  # the share of a round's draws that the next is fitted to
 _ROUNDS, _ROUND_SHARE = 20, 0.03
-_MOST_COMPONENTS = 12
+_MOST_COMPONENTS, _MOST_WAYS = 12, 8  # with more ways to fail, some get too few draws and die out
 _FITTED = 3000  # elite draws at most
 _EM_STEPS = 15
 _MOST_INPUTS = 500
@@ -29,9 +29,13 @@ _MOST_INPUTS = 500
 class RareEvents(Sample):
     """A sample whose points are the losses; `inputs` caused them."""
 
-    def __init__(self, losses: Floats, log_ratios: Floats, inputs: Floats, rounds: int) -> None:
+    def __init__(
+        self, losses: Floats, log_ratios: Floats, inputs: Floats, rounds: int, scattered: bool
+    ) -> None:
         super().__init__(losses, log_ratios)
         self.inputs, self.rounds = inputs, rounds
+        if scattered:
+            self._caveat = "there seem to be more ways to fail than the proposal has followed"
 
 
 def _squares(rows: Floats) -> Floats:
@@ -85,7 +89,7 @@ def cross_entropy(
         int(left * _ROUND_SHARE),
         _Mixture(np.ones(1), np.zeros((1, size)), np.eye(size)),
     )
-    rounds = arrivals = 0
+    rounds, arrivals, first_elite = 0, 0, None
     while rounds < _ROUNDS and arrivals < 2:  # the first arrival's elite is still lopsided
         u = mixture.draw(rng, each * (1 + 2 * arrivals))
         losses, log_ratios = evaluated(loss, to_inputs(u)), mixture.log_ratios(u)
@@ -104,9 +108,13 @@ def cross_entropy(
             mixture = mixture._replace(root=mixture.root * math.sqrt(1.0 + size**-0.5))
         else:
             mixture = _fitted(rng, u[elite][:_FITTED], log_ratios[elite][:_FITTED])
+            first_elite = u[elite][:_FITTED] if rounds == 1 else first_elite
     u = mixture.draw(rng, left)
     points = to_inputs(u)
-    return RareEvents(evaluated(loss, points.copy()), mixture.log_ratios(u), points, rounds)
+    scattered = first_elite is not None and _is_scattered(first_elite, mixture, seed)
+    return RareEvents(
+        evaluated(loss, points.copy()), mixture.log_ratios(u), points, rounds, scattered
+    )
 
 
 def _from_normals(inputs: Any) -> tuple[int, Callable[[Floats], Floats]]:
@@ -130,7 +138,11 @@ def _quantiles(distribution: Any, u: Floats) -> Floats:
     values, tails = np.empty(len(u)), np.maximum(ndtr(-np.abs(u)), 1e-300)
     # Each from its own end: 1 - 1e-20 is 1.
     for name, side in zip(names, (u < 0.0, u >= 0.0), strict=True):
-        values[side] = getattr(distribution, name)(tails[side])
+        with np.errstate(divide="ignore"):
+            values[side] = getattr(distribution, name)(tails[side])
+        # scipy's discrete ones do take 1 - p, and so end here.
+        beyond = side & ~np.isfinite(values)
+        values[beyond] = getattr(distribution, name)(np.maximum(tails[beyond], 2e-16))
     return values
 
 
@@ -139,10 +151,9 @@ def _fitted(rng: Generator, u: Floats, log_ratios: Floats) -> _Mixture:
     weights = np.exp(log_ratios - log_ratios.max())
     weights = np.minimum(weights, weights.mean() * math.sqrt(len(u)))  # Ionides (2008)
     weights /= weights.sum()
-    ess, best, best_score = 1.0 / (weights @ weights), None, -math.inf
+    best, best_score = None, -math.inf
     for count in range(1, min(_MOST_COMPONENTS, len(u)) + 1):
-        mixture = _expectation_maximisation(rng, u, weights, count)
-        score = -ess * (weights @ mixture.log_ratios(u)) - count * (u.shape[1] + 1)  # Akaike's
+        mixture, score = _scored_fit(rng, u, weights, count)
         if score > best_score:
             best, best_score = mixture, score
         elif best is not None and count >= len(best.shares) + 3:
@@ -150,6 +161,28 @@ def _fitted(rng: Generator, u: Floats, log_ratios: Floats) -> _Mixture:
     assert best is not None
     # A way to fail that looks minor now may be the main one further out.
     return best._replace(shares=0.7 * best.shares + 0.3 / len(best.shares))
+
+
+def _is_scattered(u: Floats, last: _Mixture, seed: int) -> bool:
+    """Say whether the first elite shows ways to fail that the last mixture lacks, or very many."""
+    lengths = np.sqrt(_squares(last.means))
+    # The best tenth of the draws lie 1.28 or more along the way that they fail.
+    if lengths.min() > 2.0 and np.mean((u @ last.means.T / lengths).max(axis=1) < 1.0) > 0.3:
+        return True
+    rng, weights = generator(seed), np.full(len(u), 1.0 / len(u))
+    counts = 1, 2, 4, _MOST_WAYS, _MOST_COMPONENTS, 2 * _MOST_COMPONENTS
+    scores = [
+        max(_scored_fit(rng, u, weights, count)[1] for _ in range(3))
+        for count in counts
+        if count <= len(u)
+    ]
+    return counts[int(np.argmax(scores))] > _MOST_WAYS
+
+
+def _scored_fit(rng: Generator, u: Floats, weights: Floats, count: int) -> tuple[_Mixture, float]:
+    """Return a mixture of `count` components, and its score by Akaike's criterion."""
+    mixture, ess = _expectation_maximisation(rng, u, weights, count), 1.0 / (weights @ weights)
+    return mixture, float(-ess * (weights @ mixture.log_ratios(u)) - count * (u.shape[1] + 1))
 
 
 def _expectation_maximisation(rng: Generator, u: Floats, weights: Floats, count: int) -> _Mixture:

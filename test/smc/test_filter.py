@@ -184,6 +184,11 @@ def test_a_faulty_function_is_named_with_its_step(model, changes, message):
         ParticleFilter(replace(model, **changes), 50, auxiliary=True).run(YS)
 
 
+def test_a_compiled_model_that_lacks_its_theta_is_stopped():
+    with pytest.raises(ModelError, match="returned NaN"):
+        ParticleFilter(models.compiled(models.AUTOREGRESSION), 10).run([0.0, 1.0])
+
+
 def test_a_compiled_function_is_named_too():
     def log_likelihood(t, x, y, theta):
         return x[1:] if y > 0 else x * (math.nan if t == 3 else 0.0)

@@ -103,6 +103,21 @@ def test_one_in_a_billion_from_100_000_evaluations(event):
     assert estimate.reliable
 
 
+@pytest.mark.parametrize("ways", [12, 20])
+def test_too_many_ways_to_fail_are_doubted(ways):
+    level = stats.norm.isf(1e-9 / ways)
+    sample = cross_entropy(lambda u: u.max(axis=1), ways, level=level)
+    assert "NOT RELIABLE" in str(sample.tail_probability(level))
+    assert not sample.value_at_risk(1 - 1e-9).reliable
+
+
+@pytest.mark.parametrize("count", [stats.poisson(3), stats.geom(0.5)])
+def test_discrete_inputs_reach_far_tails(count):
+    level = count.isf(1e-9)
+    estimate = cross_entropy(lambda x: x, count, level=level).tail_probability(level)
+    assert estimate.value == pytest.approx(count.sf(level), rel=0.05)
+
+
 def test_a_confidence_leads_to_its_value_at_risk():
     sample, var = cross_entropy(np.copy, NORMAL, confidence=1 - 1e-8), NORMAL.isf(1e-8)
     assert sample.value_at_risk(1 - 1e-8).value == pytest.approx(var, abs=0.01)

@@ -17,6 +17,8 @@ _NEAR_SHIFT, _NEAR_TURN, _NEAR_MARGIN, _NEAR_COST = 1.5, 1.0, 0.2, 1.0
 _STEADY, _STEADY_NEAR_MARGIN = 0.1, 0.5
 _UNCONTRADICTED, _BY_THROUGH, _FEW_THROUGH = 0.04, 6.0, 0.02
 _CROWDED = 0.35  # a share of clutter
+_FLAWLESS, _CLEANER, _BY_CLEANER = 0.8, 0.005, 3.0
+_REFURNISHED, _CONFIRMED_WEIGHT = 0.25, 0.4  # the first is a share of hits
 
 
 def is_near(incumbent: Records, rows: Records) -> Mask:
@@ -25,11 +27,22 @@ def is_near(incumbent: Records, rows: Records) -> Mask:
     return (np.hypot(gaps[:, 0], gaps[:, 1]) < _NEAR_SHIFT) & (abs(gaps[:, 2]) < _NEAR_TURN)
 
 
-def excess(incumbent: Records, challengers: Records, is_fresh: bool, after_break: bool) -> Floats:
+def has_twin(incumbent: Records, found: Records) -> bool:
+    """Say whether another place fits the last scan well, and no worse than the incumbent."""
+    if incumbent["clutter"][0] > _CROWDED or incumbent["change"][0] >= _STEADY:
+        return False
+    least = max(fits(incumbent)[0] - TIE, _FLAWLESS)
+    return bool((fits(found)[~is_near(incumbent, found)] > least).any())
+
+
+def excess(
+    incumbent: Records, challengers: Records, is_fresh: bool, after_break: bool, has_twins: bool
+) -> Floats:
     """Return by how much each challenger fits the last scan better than it has to.
 
     incumbent: one row. is_fresh: it has yet to prove itself over some way.
     after_break: the view has lately jumped, so a kidnap is plausible.
+    has_twins: no search has told it from all other places since it was given, or since that jump.
     """
     own, through = fits(challengers), float(incumbent["through"][0])
     better, cleaner = own - fits(incumbent), through - challengers["through"]
@@ -38,12 +51,20 @@ def excess(incumbent: Records, challengers: Records, is_fresh: bool, after_break
         far = np.maximum(far, _SLIGHT_WEIGHT * np.minimum(better - TIE, 2.0 * cleaner))
     elif not is_fresh:  # an emptied aisle may look just like a wider one elsewhere
         far = np.minimum(far - _MARGIN, _STRICTNESS * (_ANCHORED - incumbent["hits"]))
+    # Change seldom makes one place the very image of another, with nothing seen through a wall.
+    gained = challengers["hits"] - incumbent["hits"]
+    flawless = np.minimum(own - _FLAWLESS, _BY_CLEANER * (cleaner - _CLEANER))
+    if has_twins:
+        flawless = np.minimum(flawless, better - TIE)
+    else:
+        flawless = _CONFIRMED_WEIGHT * np.minimum(flawless, gained - _REFURNISHED)
+    is_steady = incumbent["change"][0] < _STEADY  # a crowd can make any place fit for a moment
+    far = np.where(is_steady & (own > _FLAWLESS), np.maximum(far, flawless), far)
     # A shift that trades one wall of an aisle for the other, which has moved, gains no hits.
-    gained = 1.5 * (challengers["hits"] - incumbent["hits"])
-    near = np.minimum(better - _NEAR_COST * challengers["through"], gained)
+    near = np.minimum(better - _NEAR_COST * challengers["through"], 1.5 * gained)
     # While one scan follows from the last, the pose has hardly slipped: the place has changed.
-    is_steady = incumbent["change"][0] < _STEADY and not is_fresh
-    near -= (_STEADY_NEAR_MARGIN if is_steady else _NEAR_MARGIN) * challengers["hits"]
+    margin = _STEADY_NEAR_MARGIN if is_steady and not is_fresh else _NEAR_MARGIN
+    near -= margin * challengers["hits"]
     # Where people hide the walls the incumbent fits badly, but nothing contradicts it.
     most = _UNCONTRADICTED if incumbent["trusted"][0] else OVERTHROWN / 2
     most += _BY_THROUGH * max(through - _FEW_THROUGH, 0.0)

@@ -32,6 +32,7 @@ from smc_localization.maps.likelihood_field import likelihood_field
 from smc_localization.models.motion import motion_model
 from smc_localization.models.scan import Scan, beam_weight, choose_beams
 from smc_localization.models.scan_change import remember
+from smc_localization.models.scan_rounding import LINES, rounding_variances
 from smc_localization.smc.resampling import needs_resampling
 from smc_localization.smc.streams import stream, uniform
 from smc_localization.smc.weights import Reweighting
@@ -43,6 +44,9 @@ _FEWEST_POINTS = 12  # that stand apart; a covered lidar has fewer
 _GIVEN_TRIES = 200
 # No number of scans reveals where in its cell a wall is. In cells, and in cells for each metre:
 _MAP_SHIFT, _MAP_TURN = 0.12, 0.05
+_LEAST_MAP_SHIFT = 0.1  # once a scan has shown which walls are in view
+_ROUNDING_PERIOD = 8  # weighed scans between two looks at which walls are in view
+_ELSEWHERE = 0.5  # the chance that no hypothesis is right, unless one is tracked
 _LEAD_NATS = 5.0  # turns a rival's lag into its weight
 
 
@@ -55,6 +59,7 @@ class Localizer:
         self._least_turn = min(_LEAST_TURN, parameters.update_min_a)
         self._particles = Particles(parameters)
         self._points, self._scratch = np.zeros((parameters.beams, 2)), np.zeros((2, 0))
+        self._lines = np.zeros((2, LINES))
         self._updates = self._reinitialisations = self._key = 0
         self._stamp: int | None = None
         self._anchor: Transform | None = None  # odometry's pose that the hypotheses are for
@@ -78,7 +83,7 @@ class Localizer:
 
     def forget_pose(self) -> None:
         """Search the whole map, and expect the next update at any stamp."""
-        self._begin(*self._lattice.extent(), given=False)
+        self._begin(*self._anywhere, given=False)
 
     def request_update(self) -> None:
         """Weigh the next scan of each lidar, even if the robot has not moved."""
@@ -114,6 +119,7 @@ class Localizer:
             weighed, resampled = self._weigh(self._points[:usable], view)
             if usable:
                 self._judge(view, self._novelty(shift, turn))
+                self._note_rounding(view)
                 remember(habit.outline, hits, origin, jury.rows[0]["pose"])
         size = len(self._particles.weights)
         return Estimate(
@@ -152,6 +158,7 @@ class Localizer:
     def _load(self, grid: OccupancyGrid) -> None:
         self._field, self._frame = likelihood_field(grid)
         self._lattice = Lattice(self._field)
+        self._anywhere = self._lattice.extent()
         self._axes = self._frame.matrix(3)[:, :3]
         self._map_error = np.diag([_MAP_SHIFT, _MAP_SHIFT, _MAP_TURN]) ** 2 * self._field.cell**2
 
@@ -162,6 +169,7 @@ class Localizer:
         self._is_rough, self._views_at_rest = given, _VIEWS_AT_REST
         self._scout, self._odometry = Scout(self._field, self._lattice, self._model), IDENTITY
         self._stamp = self._anchor = None
+        self._until_rounding = 0
         self._habits: defaultdict[str, Habit] = defaultdict(Habit)
         self._redraw()
 
@@ -215,6 +223,14 @@ class Localizer:
             for each in self._habits.values():
                 each.outline["farthest"] = 0.0  # it was seen from the former leader
 
+    def _note_rounding(self, view: Scan) -> None:
+        self._until_rounding -= 1
+        if self._until_rounding < 0 and self._jury.status is Status.TRACKING:
+            self._until_rounding, field = _ROUNDING_PERIOD - 1, self._field
+            shared = rounding_variances(field, view.hits, self._jury.rows[0]["pose"], self._lines)
+            for axis, variance in enumerate(shared):
+                self._map_error[axis, axis] = max(variance, _LEAST_MAP_SHIFT**2) * field.cell**2
+
     def _pose(self) -> Transform:
         pose = self._frame @ Transform.from_matrix(self._jury.rows[0]["pose"])
         if self._anchor is None or self._anchor is self._odometry:
@@ -225,11 +241,18 @@ class Localizer:
         covariance = rows[0]["covariance"] + self._map_error
         if self._jury.status is not Status.TRACKING:
             covariance += self._spread_of_rivals(rows)
+            if self._jury.is_placed:
+                covariance += _ELSEWHERE * self._spread_of_map(rows[0]["pose"])
         return self._axes @ covariance @ self._axes.T if self._frame.qz else covariance
 
     def _spread_of_rivals(self, rows: Records) -> Floats:
         gaps = changes_from(rows[0]["pose"], rows["pose"])
         return gaps.T * _shares(rows) @ gaps
+
+    def _spread_of_map(self, pose: Floats) -> Floats:
+        middle, spread = self._anywhere
+        gap = np.append(middle[:2] - pose[:, 2], 0.0)
+        return spread + np.outer(gap, gap)
 
 
 def _shares(rows: Records) -> Floats:
@@ -256,3 +279,4 @@ def warm_up() -> None:
     localizer.update(0, [IDENTITY], Scan(wall))
     localizer._particles.resample(0.05, 0)
     localizer._is_surprising(Scan(wall), Habit())
+    rounding_variances(localizer._field, wall, localizer._jury.rows[0]["pose"], localizer._lines)

@@ -3,7 +3,8 @@
 Evidence is counted in fits (`search.fits`), and each scan counts as far as its view is new. A pose
 that has been tracked or given is the incumbent, and others are its challengers. They need a wide
 margin, because people and moved furniture spoil the fit of the true pose too; less of one after a
-break in the view. Without an incumbent all hypotheses are rivals alike, until one is left.
+break in the view, and hardly any while the incumbent has never been told from its twins. Without an
+incumbent all hypotheses are rivals alike, until one is left.
 """
 
 import math
@@ -12,7 +13,13 @@ import numpy as np
 
 from smc_localization.base.arrays import Floats, Records
 from smc_localization.estimators.estimate import Status
-from smc_localization.estimators.localizer.challenge import OVERTHROWN, TIE, excess, is_near
+from smc_localization.estimators.localizer.challenge import (
+    OVERTHROWN,
+    TIE,
+    excess,
+    has_twin,
+    is_near,
+)
 from smc_localization.estimators.localizer.hypothesis import STRAY_THROUGH
 from smc_localization.estimators.localizer.search import distinct, fits
 
@@ -28,6 +35,7 @@ _ALARM = 2.0  # seconds after a break in which searches hurry and every scan cou
 _SCAN_PERIOD, _LEAST_IN_ALARM = 0.1, 0.25  # scans that come quicker count for less, down to this
 _PROBATION = 10.0  # views over which a pose is fresh, once found or after a break
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 8.0  # seconds between searches
+_BETWEEN_TWIN_SEARCHES = 3.0  # views
 _SURE, _UNSURE = 0.3, 2.0  # metres of standard deviation, to start and to stop tracking
 
 
@@ -42,6 +50,7 @@ class Jury:
         self._time = self._heard_at = self._next_search = self._alarm_ends = self._doubt = 0.0
         self._pause, self._probation = _SHORTEST_PAUSE, _PROBATION
         self._has_searched = self._has_unlisted = self._is_suspicious = self._was_broken = False
+        self._has_twins, self._views_unsearched = False, 0.0
 
     @property
     def is_urgent(self) -> bool:
@@ -89,8 +98,11 @@ class Jury:
 
     def admit(self, found: Records) -> bool:
         """Take in what a search has found, best first. Say whether another has taken the lead."""
+        is_open = self._has_twins or self._is_after_break or not self._has_searched
+        self._has_twins = self.has_incumbent and is_open and has_twin(self.rows[:1], found)
         self._has_searched, self._next_search = True, self._time + self._pause
-        self._pause = min(self._pause * (2.0 if self.has_incumbent else 1.15), _LONGEST_PAUSE)
+        self._views_unsearched, is_settled = 0.0, self.has_incumbent and not self._has_twins
+        self._pause = min(self._pause * (2.0 if is_settled else 1.15), _LONGEST_PAUSE)
         if self.has_incumbent:
             return self.challenge(found)
         if not len(found):
@@ -112,6 +124,9 @@ class Jury:
 
     def _try_incumbent(self, fit: float, through: float, novelty: float) -> bool:
         self._is_suspicious = fit < _POOR_FIT or through > 2.0 * STRAY_THROUGH
+        if self._has_twins:  # to find them anew is cheaper than to follow them all
+            self._views_unsearched += novelty
+            self._is_suspicious |= self._views_unsearched > _BETWEEN_TWIN_SEARCHES
         if self.status is Status.SEARCHING:
             self.rows[0]["proof"] += novelty * (fit - _LEAST_FIT)
             is_proved = self._has_searched and self.rows[0]["proof"] >= _GIVEN_PROVED
@@ -132,9 +147,13 @@ class Jury:
             return self._review_challengers()
         return False
 
+    @property
+    def _is_after_break(self) -> bool:
+        return self._was_broken and self._probation > 0.0
+
     def _excess(self, challengers: Records) -> Floats:
         is_fresh = self._probation > 0.0
-        return excess(self.rows[:1], challengers, is_fresh, is_fresh and self._was_broken)
+        return excess(self.rows[:1], challengers, is_fresh, self._is_after_break, self._has_twins)
 
     def _review_challengers(self) -> bool:
         self.rows = distinct(self.rows[self.rows["lead"] > -_BEATEN])[: 1 + 2 * _MOST_CHALLENGERS]
@@ -153,6 +172,7 @@ class Jury:
         self.status = Status.LOST if self.status is Status.TRACKING else self.status
         self.reason, self.has_incumbent, self._has_searched = reason, False, False
         self._next_search, self._pause = self._time, _SHORTEST_PAUSE
+        self._has_twins = False
         self.rows["proof"], self.rows["trusted"] = 0.0, False
 
     def _trust(self) -> None:

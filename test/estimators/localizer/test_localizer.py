@@ -91,6 +91,67 @@ def test_look_alikes_stay_open_until_the_scans_decide():
     assert errors(track, truth[79:])[track.tracking].max() < 0.1
 
 
+def wing(*more):
+    """Return three like bays off a hall, in which a few screens and posts tell them apart."""
+    sides = [(x, 3.0, 0.02, 8.0, 0) for x in (-2.5, 2.5, 7.5, 12.5)]
+    fronts = [(x + side, -1.0, 1.9, 0.02, 0) for x in (0, 5, 10) for side in (-1.55, 1.55)]
+    desks = [(x + 1.6, 5.0, 0.8, 1.5, 0) for x in (0, 5, 10)]
+    hall = (5, -2, 15, 18, 0), (2.2, -6, 0.02, 5, 0), (12.0, -6, 0.02, 4, 0)
+    posts = (6.3, -4, 0.4, 0.4, 0), (3.9, -6, 0.4, 0.4, 0), (9, -5, 0.4, 0.4, 0)
+    return world(*hall, *posts, *sides, *fronts, *desks, *more)
+
+
+def leave_bay(place, x, count=170):
+    return drive(place, Transform.planar(x, 6.0, -math.pi / 2), count, reach=6.0)
+
+
+@pytest.mark.parametrize("given", [0.0, 5.0, 10.0])
+def test_a_pose_given_in_a_twin_room_is_mended_once_the_scans_differ(given):
+    frames, truth = leave_bay(wing(), 0.0)
+    track = follow(started(floor_plan(wing()), Transform.planar(given, 6, -math.pi / 2)), frames)
+    assert track.tracking[140:].all()
+    assert errors(track, truth)[140:].max() < 0.1
+    assert resets(track) == (given != 0.0)
+
+
+def test_a_kidnap_into_a_twin_room_is_mended_once_the_scans_differ():
+    entry, _ = drive(wing(), Transform.planar(10, -5, math.pi / 2), 138, reach=6.0)
+    stay = drive(wing(), Transform.planar(0, 6, math.pi / 2), 32, Transform.planar(0, 0, 0.1), 6.0)
+    frames, truth = leave_bay(wing(), 0.0)
+    localizer = started(floor_plan(wing()), Transform.planar(10, -5, math.pi / 2))
+    track = follow(localizer, spliced(spliced(entry, stay[0]), frames))
+    assert track.lost.any()
+    assert track.tracking[-20:].all()
+    assert errors(track, truth)[-20:].max() < 0.1
+
+
+def test_a_room_that_was_cleared_is_not_left_for_its_empty_twin():
+    start = Transform.planar(0, -5, math.pi / 2)
+    frames, truth = drive(wing(), start, 140, reach=6.0)
+    track = follow(started(floor_plan(wing((-1.7, 3.0, 1.0, 2.0, 0))), start), frames)
+    assert resets(track) == 0
+    assert errors(track, truth).max() < 0.1
+
+
+def test_in_the_wrong_building_the_covariance_spans_the_map():
+    localizer = started(GRID, None)
+    for stamp, odometry, scan in drive(world((6, 1, 20.0, 6.5, 0)), IDENTITY, 60)[0]:
+        estimate = localizer.update(stamp, [odometry], scan)
+        assert estimate.status is Status.SEARCHING
+        assert (estimate.covariance.diagonal() > (9.0, 2.0, 1.0)).all()
+
+
+@pytest.mark.parametrize(("yaw", "least", "most"), [(0.0, 0.01, 0.02), (0.4, 0.005, 0.01)])
+def test_walls_along_the_grid_share_their_rounding_and_oblique_ones_do_not(yaw, least, most):
+    room = world((0.018, 0.018, 8.0, 5.0, yaw))
+    frames, truth = drive(room, Transform.planar(0, 0, yaw), 30)
+    localizer = started(floor_plan(room), Transform.planar(0, 0, yaw))
+    error = follow(localizer, frames).poses[-1, :2] - truth[-1]
+    covariance = localizer.carried_covariance(IDENTITY, 0.0)[:2, :2]
+    assert error @ np.linalg.solve(covariance, error) < 5.99
+    assert least < covariance[1, 1] ** 0.5 < most
+
+
 @pytest.mark.parametrize("step", [STEP, IDENTITY])
 def test_a_kidnap_is_noticed_and_mended_even_when_parked(step):
     after, truth = drive(ROOM, Transform.planar(13, -1, 2.8), 40, step)

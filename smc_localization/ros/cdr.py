@@ -13,6 +13,7 @@ from smc_localization.geometry.transform import Transform
 from smc_localization.maps.grid import OccupancyGrid
 
 _ENCAPSULATION = b"\x00\x01\x00\x00"  # alignment is counted from its end
+_NO_COLOURS = np.zeros((0, 4))
 
 
 def pose_array(stamp: int, frame: str, poses: Floats) -> bytes:
@@ -47,13 +48,22 @@ def occupancy_grid(stamp: int, frame: str, grid: OccupancyGrid) -> bytes:
     return _ENCAPSULATION + _padded(_header(stamp, frame) + info, 8) + origin + grid.cells.tobytes()
 
 
-def with_points(message: bytes, placeholder: tuple[float, float, float], points: Floats) -> bytes:
-    """Put (N, 2) or (N, 3) points, N > 0, in place of the only point of a serialised Marker."""
+def with_points(
+    message: bytes,
+    placeholder: tuple[float, float, float],
+    points: Floats,
+    colours: Floats = _NO_COLOURS,
+) -> bytes:
+    """Put (N, 2) or (N, 3) points, N > 0, in place of the only point of a serialised Marker.
+
+    colours: (N, 4) RGBA for a marker that has none yet.
+    """
     spatial = np.zeros((len(points), 3), "<f8")
     spatial[:, : points.shape[1]] = points
     # A Marker has no padding between the length of its `points` and the first of them.
-    old = struct.pack("<I3d", 1, *placeholder)
-    return message.replace(old, struct.pack("<I", len(points)) + spatial.tobytes(), 1)
+    old = struct.pack("<I3dI", 1, *placeholder, 0)
+    parts = (struct.pack("<I", len(a)) + a.tobytes() for a in (spatial, colours.astype("<f4")))
+    return message.replace(old, b"".join(parts), 1)
 
 
 def _stamped_rows(stamp: int, frame: str, rows: Floats) -> bytes:

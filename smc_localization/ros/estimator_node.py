@@ -353,6 +353,7 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
     def _watch(self) -> None:
         if self.configured:
             self._survey()
+            self._outputs.publish_status(self._health.status)
         if not self._active:
             self._health.report([], dict, Counter())
             return

@@ -11,14 +11,16 @@ from nav_msgs.msg import Odometry, Path
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from std_msgs.msg import Float32
+from visualization_msgs.msg import Marker
 
 from smc_localization.base.arrays import Floats
-from smc_localization.estimators.estimate import Estimate
+from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.geometry.transform import Transform
 from smc_localization.pipeline.jumps import Twist
 from smc_localization.pipeline.messages import POSE_BLOCK, Message
 from smc_localization.ros import cdr, qos
 from smc_localization.ros.conversion import set_pose, set_time
+from smc_localization.ros.markers import particle_marker, status_marker
 
 ODOMETRY_TOPIC = "corrected_odom"
 LONGEST_PATH = 5000
@@ -45,6 +47,9 @@ class Outputs:
         self._ess = node.create_publisher(Float32, "ess", qos.STREAM)
         self._particles = node.create_publisher(PoseArray, "particles", qos.NEWEST)
         self._path = node.create_publisher(Path, "path", qos.NEWEST)
+        self._strokes = node.create_publisher(Marker, "particle_marker", qos.NEWEST)
+        self._text = node.create_publisher(Marker, "status_marker", qos.NEWEST)
+        self._estimate: Estimate | None = None
         try:
             from nav2_msgs.msg import ParticleCloud
         except ImportError:
@@ -58,7 +63,7 @@ class Outputs:
 
     def publish_pose(self, estimate: Estimate) -> None:
         """Publish an estimate, and add it to the path."""
-        pose = estimate.pose
+        pose, self._estimate = estimate.pose, estimate
         if self._pose_is_latched or self._pose.get_subscription_count():
             self._pose.publish(self._posed(self._pose_message, estimate))
         if self._trail and estimate.stamp < self._trail[-1][0]:
@@ -89,12 +94,20 @@ class Outputs:
         """Publish the poses and weights that `particles` returns."""
         as_array = self._particles.get_subscription_count()
         cloud = self._cloud if self._cloud and self._cloud.get_subscription_count() else None
-        if as_array or cloud:
+        drawn = self._estimate if self._strokes.get_subscription_count() else None
+        if as_array or cloud or drawn:
             poses, weights = particles()
+            if drawn:
+                self._strokes.publish(particle_marker(poses, weights, drawn, self._frame))
             if as_array:
                 self._particles.publish(cdr.pose_array(stamp, self._frame, poses))
             if cloud:
                 cloud.publish(cdr.particle_cloud(stamp, self._frame, poses, weights))
+
+    def publish_status(self, status: Status) -> None:
+        """Publish the status as text for RViz."""
+        if self._text.get_subscription_count():
+            self._text.publish(status_marker(status, self._estimate, self._frame))
 
     def publish_path(self) -> None:
         """Publish the most recent poses, as they were known at the time."""

@@ -8,16 +8,24 @@ from rclpy.serialization import deserialize_message
 from support import unavailable
 from visualization_msgs.msg import Marker, MarkerArray
 
-from smc_localization.estimators.estimate import Estimate
+from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.geometry.transform import Transform
 from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.pipeline.messages import stamp_of
 from smc_localization.ros import cdr
-from smc_localization.ros.markers import MOST_LABELS, MOST_OUTLINES, landmark_markers
+from smc_localization.ros.markers import (
+    MOST_LABELS,
+    MOST_OUTLINES,
+    MOST_PARTICLES,
+    landmark_markers,
+    particle_marker,
+    status_marker,
+)
 
 STAMP = 1_700_000_000_123_456_789
 FRAMES = ["m" * length for length in range(1, 9)] + ["é/map"]  # every padding
 ESTIMATE = Estimate(STAMP, Transform(2000.0, 0.0), *[None] * 11)
+PLANAR = ESTIMATE._replace(covariance=np.eye(3), ess=41.2, particles=100)
 
 
 def some_poses(count):
@@ -117,3 +125,30 @@ def test_only_the_nearest_landmarks_get_names():
 def test_an_empty_map_clears_the_markers():
     (marker,) = markers_of(np.zeros((0, 2)), np.eye(2))
     assert marker.action == Marker.DELETEALL
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_particles_are_strokes_that_turn_from_blue_to_yellow_with_their_weight(frame):
+    poses = np.array([Transform.planar(1.0, 2.0, np.pi / 2), Transform(5.0), Transform(7.0)])
+    data = particle_marker(poses, np.array([0.8, 0.0, 0.2]), PLANAR, frame)
+    marker = deserialize_message(data, Marker)
+    assert (marker.header.frame_id, marker.type) == (frame, Marker.LINE_LIST)
+    ends = [(5, 0), (5.9, 0), (7, 0), (7.9, 0), (1, 2), (1, 2.9)]
+    np.testing.assert_allclose(points_of(marker), ends, atol=1e-9)
+    np.testing.assert_allclose([c.b for c in marker.colors[::2]], [1.0, 0.775, 0.1], atol=1e-6)
+    assert marker.mesh_resource == marker.text == ""
+
+
+def test_a_sample_of_many_particles_has_the_heaviest():
+    weights = np.full(20_000, 1e-6)
+    weights[12_345] = 0.9
+    poses = np.array([Transform(float(k)) for k in range(len(weights))])
+    marker = deserialize_message(particle_marker(poses, weights, PLANAR, "map"), Marker)
+    assert len(marker.points) == len(marker.colors) == 2 * MOST_PARTICLES
+    assert marker.points[-2].x == 12_345
+
+
+def test_the_status_text_has_no_stale_figures():
+    assert status_marker(Status.LOST, PLANAR, "map").text == "lost\nESS 41/100"
+    assert status_marker(Status.WAITING, PLANAR, "map").text == "waiting"
+    assert status_marker(Status.WAITING, None, "map").text == "waiting"

@@ -11,7 +11,7 @@ endif
 
 RUN := test/ros_env/run
 
-.PHONY: demo test lint benchmark clean
+.PHONY: demo test test-gazebo lint benchmark clean
 
 demo: .venv/.ready
 	.venv/bin/smc demo
@@ -26,6 +26,9 @@ demo: .venv/.ready
 # The live tests mostly wait, so the others run beside them.
 test:
 	$(RUN) python -m pytest -p xdist -n 2 --dist loadgroup $(PYTEST_ARGS)
+
+test-gazebo:
+	test/gazebo/run python -m pytest -s test/gazebo $(PYTEST_ARGS)
 
 lint:
 	$(RUN) sh -c 'ruff check . && ruff format --check . && python -m mypy && lint-imports'

@@ -27,7 +27,10 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
-        *((f"share/{NAME}/{folder}", files_in(folder)) for folder in ("launch", "config", "maps")),
+        *(
+            (f"share/{NAME}/{folder}", files_in(folder))
+            for folder in ("launch", "config", "maps", "worlds")
+        ),
         (f"lib/{NAME}", files_in("scripts")),
     ],
     entry_points={"console_scripts": [f"smc = {NAME}.cli.main:main"]},

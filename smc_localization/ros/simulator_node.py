@@ -14,8 +14,9 @@ from smc_localization.estimators.estimate import Status
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.pipeline.messages import Message
 from smc_localization.ros import process, qos
-from smc_localization.ros.conversion import filled, message_class, set_time
+from smc_localization.ros.conversion import set_time
 from smc_localization.ros.parameters import DeclaredParameters
+from smc_localization.ros.scene_outputs import SceneOutputs
 from smc_localization.sim.scenes import SCENES, scene_named
 from smc_localization.sim.simulation import Simulation
 
@@ -49,13 +50,7 @@ class SimulatorNode(Node):
         scene = scene.with_sensors(settings.sensors) if settings.sensors else scene
         scene = scene.with_mavros() if settings.mavros else scene
         self._simulation = Simulation(scene, settings.seed, time.time_ns(), settings.start)
-        self._outputs = {}
-        for topic, kind in self._simulation.types.items():
-            profile = qos.LATCHED if topic == "/tf_static" else qos.STREAM
-            try:
-                self._outputs[topic] = self.create_publisher(message_class(kind), topic, profile)
-            except ImportError as error:
-                self.get_logger().warning(f"{error.name} is not installed, so {topic} is off.")
+        self._outputs = SceneOutputs(self, self._simulation.types)
         self._clock_output = self.create_publisher(Clock, "/clock", qos.NEWEST)
         self._command, self._commanded_at = _STANDING, 0
         self._held = settings.wait_for_estimator
@@ -86,10 +81,7 @@ class SimulatorNode(Node):
         simulation, clock = self._simulation, Clock()
         set_time(clock.clock, simulation.stamp)
         self._clock_output.publish(clock)
-        for message in simulation.step(self._current_command()):
-            output = self._outputs.get(message.topic)
-            if output and (message.topic == "/tf_static" or output.get_subscription_count()):
-                output.publish(filled(output.msg_type(), message.body))
+        self._outputs.publish(simulation.step(self._current_command()))
 
     def _current_command(self) -> tuple[float, float, float] | None:
         if self._held:

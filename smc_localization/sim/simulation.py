@@ -31,11 +31,13 @@ class Simulation:
         self.start_ns = start_ns
         self.period_ns = scene.vehicle.period_ns
         self.stamp = start_ns  # of the next step's messages
-        self.odometer = scene.vehicle.odometer(_stream(seed, "odometry"))
+        self.odometer = scene.vehicle.odometer(random_stream(seed, "odometry"))
         self._crowd = crowd.Crowd(scene.route)
-        self._crowd.add(crowd.PERSON, scene.passers_by, scene.footpath, _stream(seed, "people"))
-        self._crowd.add(crowd.CAR, scene.traffic, _LANE, _stream(seed, "traffic"))
-        self._devices = {each.name: _Device(each, seed, start_ns) for each in scene.sensors}
+        self._crowd.add(
+            crowd.PERSON, scene.passers_by, scene.footpath, random_stream(seed, "people")
+        )
+        self._crowd.add(crowd.CAR, scene.traffic, _LANE, random_stream(seed, "traffic"))
+        self._devices = {each.name: Device(each, seed, start_ns) for each in scene.sensors}
         self._under_way: list[Message] = []
         self._kidnaps: list[tuple[float, float]] = []
         self._route_steps, self._head_start, self._travelled = 0, start, 0.0
@@ -144,14 +146,17 @@ class Simulation:
         return Instant(stamp, self.scene.world, self._crowd.at(seconds), base, ahead)
 
 
-class _Device:
+class Device:
     """One specimen of a sensor, running. Its random numbers are its own."""
 
     def __init__(self, sensor: Sensor, seed: int, start_ns: int) -> None:
         self.next_ns = start_ns + sensor.phase_ns
         self.silences: list[tuple[float, float]] = []  # nanoseconds after the start
         self._start_ns = self._last_sent = start_ns
-        self._noise, self._flaws = _stream(seed, sensor.name), _stream(seed, f"{sensor.name} flaws")
+        self._noise, self._flaws = (
+            random_stream(seed, sensor.name),
+            random_stream(seed, f"{sensor.name} flaws"),
+        )
         self._sensor = sensor.as_built(self._flaws)
 
     def frame(self, instant: Instant) -> list[Message]:
@@ -168,6 +173,7 @@ class _Device:
         return [message._replace(stamp=self._last_sent) for message in sensed]
 
 
-def _stream(seed: int, name: str) -> np.random.Generator:
+def random_stream(seed: int, name: str) -> np.random.Generator:
+    """Return the random numbers of one part, which do not depend on the other parts."""
     key = _STREAMS.get(name, zlib.crc32(name.encode()))
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(key,)))

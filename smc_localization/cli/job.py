@@ -22,6 +22,7 @@ from smc_localization.offline.results import Results
 from smc_localization.offline.topics import Topics, find_topics
 from smc_localization.offline.trajectory import Trajectory
 from smc_localization.offline.tum import read_tum
+from smc_localization.offline.verdict import judge
 from smc_localization.pipeline.parameters import InputParameters
 
 
@@ -129,6 +130,7 @@ def _summarise(results: Results, arguments: Namespace) -> None:
         print()
         print_table(results.error_table())
         print()
+    print(f"{judge(results).heading}.")
     print(f"Files:  {arguments.out}")
     if not arguments.no_report:
         print(f"Report: {arguments.out / out_folder.REPORT}")

@@ -1,7 +1,8 @@
 """What a replay has computed so far, kept as plain numbers so that long ones stay small."""
 
 from array import array
-from collections.abc import Iterable, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from smc_localization.base.arrays import Ints, Records
 from smc_localization.base.files import write_atomically
 from smc_localization.estimators.estimate import Status
+from smc_localization.geometry.buffer import SECOND
 from smc_localization.offline.trajectory import Trajectory
 from smc_localization.offline.tum import format_stamp
 from smc_localization.pipeline.pipeline import Output
@@ -37,6 +39,9 @@ class Journal:
     def __init__(self) -> None:
         self.reinitialisations = 0
         self.faults: list[str] = []  # why sensors were not in use when the messages ended
+        self._passing_faults: list[tuple[int, int, str]] = []  # the last row, the stamp, the fault
+        self._faults_noted_at = 0
+        self._reasons: list[tuple[int, str]] = []  # the update at which each became the reason
         # The recording's own stamps, by those that its messages were given. Poses go under these.
         self.logged_stamps: Mapping[int, int] = {}
         self._stamps, self._updates_so_far, self._update_stamps = array("q"), array("q"), array("q")
@@ -56,12 +61,31 @@ class Journal:
                 work = estimate.resampled, estimate.observations, estimate.update_ms
                 status = STATUSES.index(estimate.status)
                 self._figures.extend((status, var_z, *weights, *work, *spread))
+                if not self._reasons or estimate.reason != self._reasons[-1][1]:
+                    self._reasons.append((len(self._update_stamps), estimate.reason))
                 self._update_stamps.append(stamp)
                 self.reinitialisations = estimate.reinitialisations
             self._stamps.append(stamp)
             self._updates_so_far.append(len(self._update_stamps))
             self._poses.extend(pose)
             self._odometry.extend(odometry)
+
+    def note_faults(self, now: int, faults: Callable[[], list[str]]) -> None:
+        """Ask why sensors are not in use, once in each second of odometry's time."""
+        if abs(now - self._faults_noted_at) >= SECOND:
+            self._faults_noted_at = now
+            self._passing_faults += [(max(len(self) - 1, 0), now, fault) for fault in faults()]
+
+    def passing_faults(self) -> Iterator[tuple[int, str]]:
+        """Yield each of those answers, with the row of its moment."""
+        for released, now, fault in self._passing_faults:
+            # Rows come seconds late while the pipeline waits for a silent sensor.
+            later = (row for row in range(released, len(self)) if self._stamps[row] >= now)
+            yield next(later, len(self) - 1), fault
+
+    def reason_at(self, update: int) -> str:
+        """Return why the status of an update was not `tracking`."""
+        return self._reasons[bisect_right(self._reasons, update, key=lambda each: each[0]) - 1][1]
 
     def trajectory(self) -> Trajectory:
         """Return the base in the map, as it was known at each moment."""

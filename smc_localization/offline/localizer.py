@@ -5,11 +5,9 @@ from pathlib import Path
 from smc_localization.base.paths import user_path
 from smc_localization.maps.grid_file import read_grid
 from smc_localization.offline.job import Job
-from smc_localization.offline.overlay import ScanSample
+from smc_localization.offline.overlay import POOR_FIT, ScanSample
 from smc_localization.offline.results import Results
 from smc_localization.pipeline.localizer import LocalizerPipeline, LocalizerSettings, warm_up
-
-_POOR_FIT = 0.5  # of the end points on walls
 
 
 class LocalizerReplay(Job[LocalizerPipeline]):
@@ -33,7 +31,7 @@ class LocalizerReplay(Job[LocalizerPipeline]):
         results.warnings += self._doubts()
         if not len(overlay.points):
             results.warnings.append("no scan had a usable return, so the path is only odometry's")
-        elif overlay.share < _POOR_FIT:
+        elif overlay.share < POOR_FIT:
             results.warnings.append(
                 "most of the scans miss the walls: check the map, its resolution and the "
                 "lidar's mount"

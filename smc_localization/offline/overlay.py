@@ -12,6 +12,7 @@ from smc_localization.maps.grid import OccupancyGrid
 from smc_localization.maps.walls import on_walls
 from smc_localization.models.scan import Scan
 
+POOR_FIT = 0.5  # of the end points on walls
 _MOST_SCANS, _MOST_HITS = 600, 360
 
 

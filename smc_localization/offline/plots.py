@@ -1,5 +1,9 @@
 """The report's plots. Each draws on the axes that it is handed."""
 
+import math
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.transforms import Affine2D
@@ -11,6 +15,7 @@ from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.offline.journal import STATUSES
 from smc_localization.offline.overlay import Overlay
 from smc_localization.offline.results import ODOMETRY, ONLINE, SMOOTHED, Results
+from smc_localization.offline.verdict import Spell
 
 STYLE = {
     "font.size": 9.5,
@@ -25,6 +30,8 @@ STYLE = {
     "axes.axisbelow": True,
     "grid.color": "#e8ecf0",
     "legend.frameon": False,
+    "legend.columnspacing": 1.2,
+    "legend.handletextpad": 0.6,
     "lines.linewidth": 1.0,
     "agg.path.chunksize": 10_000,
 }
@@ -32,6 +39,11 @@ STYLE = {
 _BLUE, _ORANGE, _GREEN, _RED, _GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#9aa5b1"
 _PURPLE, _PALE = "#cc79a7", "#d5dbe1"
 _MOST_LABELS, _MOST_PIXELS = 60, 2000
+_BADGE: dict[str, Any] = {
+    "color": "white",
+    "weight": "bold",
+    "bbox": {"boxstyle": "round", "facecolor": _RED, "edgecolor": "white"},
+}
 _PATH_COLOURS = {ONLINE: _ORANGE, SMOOTHED: _BLUE, ODOMETRY: _GREY}
 _STATUS_COLOURS = {
     Status.WAITING: _GREY,
@@ -49,6 +61,44 @@ def draw_map(axes: Axes, results: Results) -> None:
     if landmarks := results.landmarks:
         _name_tags(axes, landmarks.select(landmarks.tags != ""))
     _legend(axes)
+
+
+def mark_places(axes: Axes, results: Results, spells: Sequence[Spell]) -> None:
+    """Number the place where each spell of trouble began."""
+    numbers: dict[tuple[float, float], list[str]] = {}
+    near = np.ptp(axes.dataLim.get_points(), axis=0).max() / 25
+    for number, spell in enumerate(spells, 1):
+        place = place_of(results, spell)
+        shared = next((other for other in numbers if math.dist(place, other) < near), place)
+        numbers.setdefault(shared, []).append(str(number))
+    for place, own in numbers.items():
+        pointer = {"arrowstyle": "-", "color": _RED, "shrinkB": 0}
+        axes.annotate(
+            ", ".join(own),
+            place,
+            (14, 14),
+            textcoords="offset points",
+            arrowprops=pointer,
+            **_BADGE,
+        )
+
+
+def place_of(results: Results, spell: Spell) -> tuple[float, float]:
+    """Return the x and y just before a spell, since its own poses may be anywhere."""
+    row = spell.first - 1 if spell.first else spell.last
+    x, y, _ = results.paths[results.best].positions[row]
+    return x, y
+
+
+def times_of(results: Results, spell: Spell) -> Floats:
+    """Return a spell's start and end, in seconds since the start of the run."""
+    return _time(results, results.paths[ONLINE].stamps[[spell.first, spell.last]])
+
+
+def mark_times(axes: Axes, results: Results, spells: Sequence[Spell]) -> None:
+    """Shade each spell of trouble."""
+    for spell in spells:
+        axes.axvspan(*times_of(results, spell), color=_RED, alpha=0.12, linewidth=1, zorder=0.6)
 
 
 def _name_tags(axes: Axes, tagged: LandmarkMap) -> None:
@@ -169,7 +219,9 @@ def draw_status(axes: Axes, results: Results) -> None:
         if share := np.mean(updates["status"] == index):
             own = spans[updates["status"][starts] == index].tolist()
             label = f"{status.value} ({100 * share:.1f} %)"
-            axes.broken_barh(own, (0, 1), color=_STATUS_COLOURS[status], label=label)
+            # On top, so that a moment without `tracking` shows even in an hour.
+            layer = 1 if status is Status.TRACKING else 2
+            axes.broken_barh(own, (0, 1), color=_STATUS_COLOURS[status], label=label, zorder=layer)
     axes.set(ylabel="status", yticks=[], ylim=(0, 1))
     _legend(axes)
 

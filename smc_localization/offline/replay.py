@@ -53,6 +53,8 @@ def replay(
             inlets[topic](body)
             if rows := pipeline.release():
                 journal.extend(rows)
+            if pipeline.odometry.source:
+                journal.note_faults(pipeline.odometry.newest, pipeline.faults)
     except DamageError:
         _finish(pipeline, journal)
         raise

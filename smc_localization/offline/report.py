@@ -7,25 +7,36 @@ from html import escape
 
 import matplotlib
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 from smc_localization.maps.walls import REACH
 from smc_localization.offline import plots
 from smc_localization.offline.evaluation import Statistics
 from smc_localization.offline.results import ODOMETRY, ONLINE, Results
+from smc_localization.offline.verdict import Spell, Verdict, judge
 
 _STYLE = """
 body { margin: 0; background: #f2f4f7; color: #1f2933; font: 15px/1.5 system-ui, sans-serif; }
 main { max-width: 1000px; margin: auto; padding: 24px 16px 48px; }
-h1 { margin: 0 0 16px; font-size: 24px; overflow-wrap: anywhere; }
+h1 { margin: 0 0 12px; font-size: 20px; overflow-wrap: anywhere; }
 h2, summary { margin: 0; font-size: 17px; font-weight: 600; }
 summary { cursor: pointer; }
 section, details, .figures div {
   background: white; border: 1px solid #dfe3e8; border-radius: 8px; padding: 14px 18px; }
 section, details { margin-top: 14px; overflow-x: auto; }
 p { margin: 2px 0 10px; color: #52606d; }
-.warning { margin: 0 0 14px; padding: 10px 18px; border-left: 4px solid #d55e00;
-  background: #fff3e8; color: #1f2933; overflow-wrap: anywhere; }
+.verdict { margin: 0 0 14px; border-left: 6px solid var(--grade); overflow-wrap: anywhere; }
+.verdict h2 { font-size: 22px; color: var(--grade); }
+.verdict p, .verdict ul { margin: 4px 0 0; color: inherit; }
+.verdict ul { padding-left: 20px; }
+.verdict li::first-letter { text-transform: uppercase; }
+.verdict table { width: 100%; }
+.verdict th, .verdict td { padding-left: 16px; text-align: left; vertical-align: top; }
+.verdict tr > :not(:last-child) { white-space: nowrap; width: 0; }
+.verdict td:first-child { color: #b84a00; font-weight: 700; }
+.good { --grade: #007a59; } .mixed { --grade: #a66a00; } .bad { --grade: #c0341d; }
 .figures { display: grid; gap: 14px; margin: 0;
   grid-template-columns: repeat(auto-fit, minmax(140px, 1fr)); }
 dt, dd small { color: #52606d; font-size: 13px; font-weight: 400; }
@@ -37,22 +48,27 @@ th, td { padding: 4px 0 4px 32px; border-bottom: 1px solid #e8ecf0; text-align: 
 th { color: #52606d; font-weight: 500; }
 .words td { text-align: left; vertical-align: top; overflow-wrap: anywhere; }
 .words th { display: none; }
-tr > :first-child { padding-left: 0; text-align: left; }
+table tr > :first-child { padding-left: 0; text-align: left; }
+@media (max-width: 600px) { .verdict tr > :nth-child(3) { display: none; } }
 """
 _WIDTH, _DPI = 10.0, 160
+_OCTREE = 2  # Pillow's way to a palette that keeps rare colours
 _PATHS_NOTE = "Online is the pose as it was known at each moment."
 _SCANS_NOTE = f"A sample of the scans, each at its pose. On a wall means within {REACH:g} m of one."
 
 
 def report_page(results: Results) -> str:
     """Return the page. It loads nothing and runs nothing."""
+    verdict = judge(results)
     with matplotlib.rc_context(plots.STYLE):  # type: ignore[arg-type]
-        path, timeline = _map_image(results), _timeline_image(results)
+        path = _map_image(results, verdict.spells)
+        timeline = _timeline_image(results, verdict.spells)
     parts = [
         f"<h1>{escape(results.title)}</h1>",
-        *(f'<p class="warning">{escape(warning)}</p>' for warning in results.warnings),
+        _verdict(results, verdict),
         _headline(results),
         _section("Path and map", _SCANS_NOTE if results.overlay else _PATHS_NOTE, path),
+        _section("Over time", "A point for every filter update. Trouble is shaded.", timeline),
     ]
     if results.errors:
         note = "Distance from the truth, after each path has been rigidly aligned with it."
@@ -61,7 +77,6 @@ def report_page(results: Results) -> str:
         parts.append(_section("Accuracy", note, _table(results.error_table())))
     note = "How each sensor was used, and what the filter had learnt by the end."
     parts.append(_section("Sensors", note, _table([("", ""), *results.sensors.items()], "words")))
-    parts.append(_section("Over time", "A point for every filter update.", timeline))
     if results.counters:
         note = "What the pipeline dropped, mended or applied."
         parts.append(
@@ -78,13 +93,30 @@ def report_page(results: Results) -> str:
     )
 
 
+def _verdict(results: Results, verdict: Verdict) -> str:
+    parts = [f"<h2>{verdict.heading}</h2><p>{escape(verdict.summary)}</p>"]
+    if verdict.remarks:
+        items = (f"<li>{escape(text)}</li>" for text in verdict.remarks)
+        parts.append(f"<ul>{''.join(items)}</ul>")
+    if verdict.spells:
+        rows = [("", "time [s]", "near x, y [m]", "what happened")]
+        for number, spell in enumerate(verdict.spells, 1):
+            when = "{:.1f} to {:.1f}".format(*plots.times_of(results, spell))
+            where = "{:.1f}, {:.1f}".format(*np.round(plots.place_of(results, spell), 1) + 0.0)
+            rows.append((str(number), when, where, spell.what))
+        parts.append(_table(rows))
+    if verdict.unlisted:
+        parts.append(f"<p>Shorter spells that are not listed: {verdict.unlisted:,}.</p>")
+    return f'<section class="verdict {verdict.grade}">{"".join(parts)}</section>'
+
+
 def _headline(results: Results) -> str:
     _, updates = results.journal.updates()
     median, slow = np.percentile(updates["update_ms"], (50, 99))
     speed = results.seconds / results.wall_seconds
     figures = [
         ("Path", f"{results.distance:,.0f} m", f"in {results.seconds:,.0f} s"),
-        ("Median update", f"{median:.2f} ms", f"99 % &lt; {slow:.2f} ms"),
+        ("Median update", _milliseconds(median), f"99 % &lt; {_milliseconds(slow)}"),
         ("Replay", f"{speed:,.0f} ×", "real time"),
     ]
     if results.landmarks:
@@ -108,7 +140,11 @@ def _headline(results: Results) -> str:
     return f'<dl class="figures">{cards}</dl>'
 
 
-def _map_image(results: Results) -> str:
+def _milliseconds(value: float) -> str:
+    return f"{value:,.{2 if value < 10 else 0}f} ms"
+
+
+def _map_image(results: Results, spells: Sequence[Spell]) -> str:
     heights = (7.0, 3.5) if results.spatial else (7.0,)
     if results.overlay and results.overlay.on_walls.any():
         wide, high = np.ptp(results.overlay.points[results.overlay.on_walls], axis=0) + 1.0
@@ -116,12 +152,13 @@ def _map_image(results: Results) -> str:
     figure = Figure((_WIDTH, sum(heights)), layout="constrained")
     grid = figure.add_gridspec(len(heights), height_ratios=heights)
     plots.draw_map(figure.add_subplot(grid[0]), results)
+    plots.mark_places(figure.axes[0], results, spells)
     if results.spatial:
         plots.draw_side(figure.add_subplot(grid[1]), results)
     return _image(figure, "The paths on the map")
 
 
-def _timeline_image(results: Results) -> str:
+def _timeline_image(results: Results, spells: Sequence[Spell]) -> str:
     heights = {
         plots.draw_status: 0.35,
         **({plots.draw_errors: 1.6} if results.errors else {}),
@@ -135,6 +172,7 @@ def _timeline_image(results: Results) -> str:
     grid = figure.add_gridspec(len(heights), height_ratios=list(heights.values()))
     for draw, axes in zip(heights, np.ravel(np.array(grid.subplots(sharex=True))), strict=True):
         draw(axes, results)
+        plots.mark_times(axes, results, spells)
         axes.margins(x=0)
     figure.axes[-1].set_xlabel("time since the start [s]")
     figure.align_ylabels()
@@ -142,8 +180,11 @@ def _timeline_image(results: Results) -> str:
 
 
 def _image(figure: Figure, description: str) -> str:
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=_DPI, metadata={"Software": None})
+    figure.set_dpi(_DPI)
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    # With a palette, a pixel takes a byte at most, however long or noisy the run.
+    png, picture = io.BytesIO(), Image.frombytes("RGBA", size, pixels).convert("RGB")
+    picture.quantize(method=_OCTREE).save(png, "png")
     data = base64.b64encode(png.getvalue()).decode()
     return f'<img alt="{description}" src="data:image/png;base64,{data}">'
 

@@ -1,0 +1,145 @@
+"""The verdict and the page, on made-up journals: no filter runs."""
+
+import numpy as np
+import pytest
+
+from smc_localization.estimators.estimate import Estimate, Status
+from smc_localization.geometry.buffer import SECOND
+from smc_localization.geometry.transform import Transform
+from smc_localization.maps.grid import OccupancyGrid
+from smc_localization.offline.journal import Journal
+from smc_localization.offline.overlay import Overlay
+from smc_localization.offline.report import report_page
+from smc_localization.offline.results import ODOMETRY, ONLINE, Results
+from smc_localization.offline.trajectory import Trajectory
+from smc_localization.offline.verdict import MOST_LISTED, judge
+from smc_localization.pipeline.pipeline import Output
+
+RATE = 20
+LOST = {"status": Status.LOST, "reason": "<b>walls</b>"}
+SEARCHING = {"status": Status.SEARCHING, "reason": "looking"}
+
+
+def place(second):
+    """On a circle of 10 m, at 1 m/s."""
+    return Transform(10 * np.cos(second / 10), 10 * np.sin(second / 10))
+
+
+def run(changes, seconds=100, lag=0):
+    """A run that is faultless but for `changes(second)`: fields of the estimate, or `faults`."""
+    journal, narrow = Journal(), 1e-4 * np.eye(3)
+    for row in range(seconds * RATE + 1):
+        stamp, pose = row * SECOND // RATE, place(row / RATE)
+        fields = dict(changes(row / RATE) or {})
+        faults = fields.pop("faults", [])
+        plain = Estimate(stamp, pose, narrow, Status.TRACKING, "", 99, 50, 1, 1, False, 9, 0, 1.0)
+        estimate = plain._replace(**fields)
+        journal.extend([Output(stamp, estimate.pose, pose, estimate)])
+        journal.note_faults(stamp + lag * SECOND, faults.copy)
+    paths = {ONLINE: journal.trajectory(), ODOMETRY: journal.odometry()}
+    return Results("A run", {}, journal, paths, False, [], {}, {}, 1.0, overlay=overlay(1.0))
+
+
+def overlay(share, cells=10, points=100):
+    random = np.random.default_rng(0)
+    grid = random.choice(np.int8([-1, 0, 100]), (cells, cells))
+    places, on_walls = random.uniform(-15, 15, (points, 2)), random.random(points) < share
+    return Overlay(OccupancyGrid(grid, 30 / cells, (-15, -15, 0)), places, on_walls)
+
+
+def truth(seconds):
+    return Trajectory.of([second * SECOND for second in seconds], list(map(place, seconds)))
+
+
+def spells(results):
+    return [(s.first / RATE, s.last / RATE, s.what) for s in judge(results).spells]
+
+
+def test_a_short_first_search_is_no_trouble():
+    verdict = judge(run(lambda t: t < 3 and SEARCHING))
+    assert (verdict.grade, verdict.spells) == ("good", [])
+    assert "found its pose after 3.0 s" in verdict.summary
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        (lambda t: t < 15 and SEARCHING, (0, 15, "searching: looking")),
+        (
+            lambda t: (40 <= t < 42 and LOST) or (43 <= t < 45 and SEARCHING),
+            (40, 45, "lost: <b>walls</b>"),
+        ),
+        (
+            lambda t: 20 < t < 32 and {"observations": 0},
+            (20, 32, "nothing was observed: 12 m on odometry alone"),
+        ),
+        (
+            lambda t: 60 <= t <= 70 and {"faults": [f"no radar for {t - 59:.2f} s"]},
+            (60, 70.05, "no radar for 11.00 s"),
+        ),
+        (
+            lambda t: 10 <= t < 20 and {"covariance": 2 * np.eye(3)},
+            (10, 20, "tracking, but up to 2.0 m uncertain (1 σ)"),
+        ),
+    ],
+)
+def test_each_kind_of_trouble_is_placed_in_time(changes, expected):
+    results = run(changes)
+    assert (judge(results).grade, spells(results)) == ("mixed", [expected])
+
+
+def test_a_fault_is_placed_at_its_moment_although_the_rows_lag():
+    results = run(lambda t: 60 <= t <= 70 and {"faults": ["no scan"]}, lag=5)
+    assert spells(results) == [(65, 75.05, "no scan")]
+
+
+def test_truth_shows_a_wrong_pose_that_the_status_hides_but_only_where_there_is_truth():
+    results = run(lambda t: 50 <= t < 55 and {"pose": Transform(3.0) @ place(t)})
+    results.placed = True
+    assert judge(results).grade == "good"
+    results.compare_with(truth(range(101)))
+    ((start, end, what),) = spells(results)
+    assert (start, end) == pytest.approx((50, 55), abs=1)
+    assert what == "tracking, but up to 3.0 m from the truth"
+    results.compare_with(truth([*range(30), *range(54, 101)]))
+    assert spells(results)[0][0] >= 53
+
+
+@pytest.mark.parametrize(
+    "changes", [lambda t: t > 99 and LOST, lambda t: 10 < t < 40 and LOST, lambda _: SEARCHING]
+)
+def test_ending_lost_or_long_trouble_is_bad(changes):
+    assert judge(run(changes)).grade == "bad"
+
+
+def test_the_status_alone_does_not_make_a_run_good():
+    results = run(lambda _: None)
+    results.counters = {"late_scans": 500}
+    assert judge(results).grade == "mixed"
+    assert "500 of 2,501 readings were dropped" in judge(results).remarks[0]
+    results.overlay = overlay(0.2)
+    assert judge(results).grade == "bad"
+
+
+def test_the_page_of_a_noisy_hour_leads_with_the_verdict_and_stays_under_5_mb():
+    random = np.random.default_rng(0)
+
+    def noisy(second):
+        ess, observations, spread, milliseconds, x, y = random.random(6)
+        return {
+            "pose": Transform(x / 5, y / 5) @ place(second),
+            "covariance": 10 ** (-2 - 4 * spread) * np.eye(3),
+            "ess": 99 * ess,
+            "observations": int(99 * observations),
+            "update_ms": 10 ** (3 * milliseconds),
+        } | (LOST if second % 60 > 59 else {})
+
+    results = run(noisy, 3600)
+    results.overlay, results.placed = overlay(0.6, cells=2000, points=600 * 360), True
+    results.compare_with(truth(range(3600)))
+    page = report_page(results)
+    assert len(page.encode()) < 5_000_000
+    lead = page[: page.index("<dl")]
+    assert "The run had some trouble" in lead
+    assert lead.count("lost: &lt;b&gt;walls") == MOST_LISTED
+    assert "not listed: 50." in lead

@@ -2,6 +2,10 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from smc_localization.base.parameters import Parameters
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,9 +19,15 @@ def run(arguments: Namespace) -> int:
     from smc_localization.pipeline.localizer import LocalizerSettings
 
     group = LocalizerSettings if arguments.job == "localizer" else FastSlamSettings
-    print("| parameter | default | unit | values | meaning |\n|---|---|---|---|---|")
+    print(table(group))
+    return 0
+
+
+def table(group: "type[Parameters]") -> str:
+    """Return a group's parameters as a Markdown table."""
+    lines = ["| parameter | default | unit | values | meaning |", "|---|---|---|---|---|"]
     for name, declared in sorted(group.declarations().items()):
         default = f"`{json.dumps(declared.default)}`"
         cells = f"`{name}`", default, declared.unit, declared.allowed, declared.description
-        print("|", " | ".join(cell.replace("|", "\\|") for cell in cells), "|")
-    return 0
+        lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
+    return "\n".join(lines)

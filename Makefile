@@ -10,25 +10,55 @@ unexport VIRTUAL_ENV
 endif
 
 RUN := test/ros_env/run
+WORKERS ?= 2
+PYTEST = $(RUN) python -m pytest -p xdist -n $(WORKERS) --dist loadgroup
 
-.PHONY: demo test test-gazebo lint benchmark clean
+.PHONY: demo install test test-oldest test-kilted test-install test-gazebo
+.PHONY: parameters picture lint benchmark clean
 
 demo: .venv/.ready
 	.venv/bin/smc demo
 
 # Without PYTHONPATH, pip cannot mistake the packages of a sourced ROS for this environment's.
-.venv/.ready: setup.py
+.venv/.ready: setup.py requirements.txt
 	rm -f $@
 	$(PYTHON) -m venv --clear .venv
 	env -u PYTHONPATH .venv/bin/python -m pip install --quiet --disable-pip-version-check -e .
 	touch $@
 
+# ROS's extension modules need the major version of numpy that they were compiled against. The
+# executables get the interpreter that runs colcon, so nothing has to be activated.
+install:
+	$(PYTHON) -c 'import rclpy' || { echo "Source ROS 2, and set PYTHON to its Python."; false; }
+	$(PYTHON) -m venv --system-site-packages install/venv
+	install/venv/bin/python -m pip install --disable-pip-version-check -r requirements.txt \
+		"numpy==$$($(PYTHON) -c 'import numpy; print(numpy.__version__[0])').*"
+	install/venv/bin/python -m colcon build
+
 # The live tests mostly wait, so the others run beside them.
 test:
-	$(RUN) python -m pytest -p xdist -n 2 --dist loadgroup $(PYTEST_ARGS)
+	$(PYTEST) $(PYTEST_ARGS)
+
+test-oldest: PYTHON = python3.10
+test-oldest:
+	SMC_OLDEST=1 $(PYTEST) $(PYTEST_ARGS)
+
+test-kilted:
+	SMC_WHEELS=kilted $(PYTEST) $(or $(PYTEST_ARGS),test/ros)
+
+test-install:
+	test/install/check $(WAYS)
+
+parameters:
+	$(RUN) python test/parameter_page.py
 
 test-gazebo:
 	test/gazebo/run python -m pytest -s test/gazebo $(PYTEST_ARGS)
+
+# The README's picture is the first of a report.
+picture: .venv/.ready
+	.venv/bin/smc demo warehouse
+	grep -om1 'base64,[^"]*' smc_demo/report.html | cut -d, -f2 | base64 -d >docs/warehouse.png
 
 lint:
 	$(RUN) sh -c 'ruff check . && ruff format --check . && python -m mypy && lint-imports'

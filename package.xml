@@ -6,6 +6,9 @@
   <maintainer email="maintainers@users.noreply.smclocalization.example">Smclocalization maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <build_depend>python3-venv</build_depend>
+
+  <exec_depend>ament_index_python</exec_depend>
   <exec_depend>bond</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
@@ -27,11 +30,11 @@
   <exec_depend>vision_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <!-- The offline commands also need rosbags and rich, which come from pip. -->
+  <!-- numba and rosbags come from pip (docs/install.md): apt has no usable version of either. -->
   <exec_depend>python3-matplotlib</exec_depend>
-  <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 

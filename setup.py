@@ -5,6 +5,8 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "smc_localization"
+# Resolved, because colcon's --symlink-install runs a link to this file.
+REQUIREMENTS = Path(__file__).resolve().with_name("requirements.txt").read_text()
 
 
 def files_in(folder: str) -> list[str]:
@@ -34,16 +36,7 @@ setup(
         (f"lib/{NAME}", files_in("scripts")),
     ],
     entry_points={"console_scripts": [f"smc = {NAME}.cli.main:main"]},
-    install_requires=[
-        "numpy",
-        "numba",
-        "scipy",
-        "PyYAML",
-        "Pillow",
-        "rosbags",
-        "matplotlib",
-        "rich",
-    ],
+    install_requires=[line for line in REQUIREMENTS.splitlines() if not line.startswith("#")],
     extras_require={
         "dask": ["distributed"],
         "test": [

@@ -17,6 +17,13 @@ import numba
 from llvmlite import ir
 from numba.core import event
 
+from smc_localization.base.errors import InputError
+
+# colcon checks no versions, and apt's are this old. They work out the type of a named tuple anew
+# at most calls, which makes FastSLAM tens of times slower.
+if numba.version_info.short < (0, 61):
+    raise InputError(f"numba {numba.__version__} is too old; see docs/install.md")
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LAYERS_WITH_KERNELS = ("base", "smc", "geometry", "maps", "models", "estimators")

@@ -85,6 +85,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"smc: error: {error}", file=sys.stderr)
         return 2
+    except ModuleNotFoundError as error:  # colcon installs no dependencies
+        missing = f"the module {error.name} is not installed for {sys.executable}"
+        print(f"smc: error: {missing}; see docs/install.md", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         print("smc: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT

@@ -14,7 +14,7 @@ def run(words: list[str]) -> int:
     try:
         module = import_module(f"smc_localization.ros.{words[0]}_node")
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"the node needs {error.name}, which is not installed: has ROS 2 been sourced?"
-        ) from error
+        if error.name != "rclpy":
+            raise
+        raise InputError("the node needs rclpy: has ROS 2 been sourced?") from error
     return int(module.main(words[1:]))

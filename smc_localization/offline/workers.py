@@ -35,7 +35,7 @@ def _cluster(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError("--scheduler needs Dask: pip install 'smc_localization[dask]'") from error
+        raise InputError("--scheduler needs Dask: pip install distributed") from error
     if not address.strip():  # for which Dask would start a cluster of its own
         raise InputError("the scheduler's address is empty")
     try:

@@ -68,3 +68,17 @@ def test_the_reference_table_has_every_parameter(smc):
     rows = [line.split(" | ") for line in smc("parameters").out.splitlines()[2:]]
     assert {row[0].strip("| `") for row in rows} == set(FastSlamSettings.declarations())
     assert {len(row) for row in rows} == {5}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        ("sys.modules['numba'] = None", "the module numba is not installed for"),
+        ("import numba as n; n.version_info = n.version_info._replace(short=(0, 60))", "too old"),
+    ],
+)
+def test_a_missing_or_old_numba_is_named(spoil, message):
+    code = f"import sys; {spoil}; import smc_localization.cli.main as m; m.main(['parameters'])"
+    assert message in subprocess.check_output(
+        [sys.executable, "-c", code], cwd=ROOT, text=True, stderr=subprocess.STDOUT
+    )

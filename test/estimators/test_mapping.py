@@ -136,15 +136,16 @@ def test_heavy_clutter_neither_takes_the_slots_nor_closes_a_loop(seed):
     assert np.diff(errors(estimates, route)).max() < 0.3
 
 
-def test_the_smoother_takes_back_a_step_that_old_factors_got_wrong(monkeypatch):
+def test_old_factors_do_not_mislead_the_smoother(monkeypatch):
     route = circle(100.0, 1.1)
     landmarks = scatter(route, 14.0, 25.0, 0)
     frames = drive(route, landmarks[landmarks[:, 1] < 150.0], Senses(steering_error=0.004), 0)
     estimator = car()
     run(estimator, frames)
+    monkeypatch.setattr(least_squares, "_STALE_TURN", 0.01)
     expected = hindsight(estimator, frames)[0]
     monkeypatch.setattr(least_squares, "_STALE_TURN", np.inf)
-    assert np.abs(hindsight(estimator, frames)[0] - expected).max() < 0.2
+    assert np.abs(hindsight(estimator, frames)[0] - expected).max() < 0.03
 
 
 def test_a_saved_map_says_how_far_it_is_bent():

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import LinearOperator, cg, splu
 from scipy.spatial import cKDTree
 
 from smc_localization.base.arrays import Floats, Ints, Records
@@ -17,6 +17,7 @@ from smc_localization.maps.landmark_store import NONE
 _MOST_ITERATIONS, _STALE_TURN = 16, 0.02  # radians
 _SETTLED = 0.25  # of a typical observation's standard deviation
 _LEAST_GAIN, _WORSE = 0.1, 1.02  # in the sum of squares; and a factor on it
+_MOST_REFINEMENTS, _REFINED = 8, 0.01  # the share of the slope that may be left
 _DRAWS = 16
 _FRAMES_PER_BIAS = 100
 _DOUBLE = 3.0  # standard deviations between two landmarks that may be one
@@ -73,25 +74,20 @@ class _Problem:
 
     def iterate(self, robust: bool) -> None:
         """Step until nothing moves. Once the steps are small, outliers lose their weight."""
-        factors, fresh, before, change = None, True, np.inf, np.zeros(self._size)
+        factors: Any = None
+        before, change = np.inf, np.zeros(self._size)
         for _ in range(_MOST_ITERATIONS):
             jacobian, residual = self._linearised(robust)
             if not residual @ residual < _WORSE * before:
-                # Old factors have misled it, or the step was too long.
-                back = 0.5 * change if fresh else change
-                self._move(-back)
-                factors, change = None, change - back
+                change *= 0.5  # the step was too long
+                self._move(-change)
+                factors = None
                 continue
-            fresh, before = factors is None, float(residual @ residual)
-            slope = jacobian.T @ residual
-            if factors is None:
-                normal = jacobian.T @ jacobian + _EXACT * sparse.identity(self._size, format="csc")
-                # Symmetric and positive, so no pivoting, which would undo the ordering.
-                factors = splu(
-                    normal.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}
-                )
-                self._factored = factors, jacobian
-            change = factors.solve(slope)
+            before, slope = float(residual @ residual), jacobian.T @ residual
+            refined = None if factors is None else _refined(jacobian, slope, factors)
+            if refined is None:
+                factors = self._factor(jacobian)
+            change = factors.solve(slope) if refined is None else refined
             if not np.isfinite(change).all():
                 return
             poses, points = self._move(change)
@@ -105,6 +101,13 @@ class _Problem:
             else:
                 robust = True
         self._move(-change)  # it has not been checked
+
+    def _factor(self, jacobian: sparse.csr_matrix) -> Any:
+        normal = jacobian.T @ jacobian + _EXACT * sparse.identity(self._size, format="csc")
+        # Symmetric and positive, so no pivoting, which would undo the ordering.
+        factors = splu(normal.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+        self._factored = factors, jacobian
+        return factors
 
     def _move(self, change: Floats) -> tuple[Floats, Floats]:
         """Apply a change, and return its parts for the poses and for the landmarks."""
@@ -215,6 +218,19 @@ class _Problem:
         if not len(self._fixed):
             moves = without_rigid_motion(self._positions[which], moves)
         return np.nan_to_num(np.sqrt(np.square(moves).mean(axis=(1, 2))), posinf=0.0)
+
+
+def _refined(jacobian: sparse.csr_matrix, slope: Floats, stale: Any) -> Floats | None:
+    """Solve the normal equations with the help of old factors; None if they are too old.
+
+    Their own answer would swing to and fro in what is least known, such as the whole map's turn.
+    """
+    shape = (len(slope),) * 2
+    normal = LinearOperator(shape, lambda x: jacobian.T @ (jacobian @ x) + _EXACT * x, dtype=float)
+    guide = LinearOperator(shape, stale.solve, dtype=float)
+    close = _REFINED * np.linalg.norm(slope)
+    change, failed = cg(normal, slope, maxiter=_MOST_REFINEMENTS, M=guide, atol=close)
+    return None if failed else change
 
 
 def _columns(first: int, indices: Ints, width: int) -> Ints:

@@ -39,6 +39,7 @@ from smc_localization.geometry.rigid import (
 )
 
 BIASES = {2: 5, 3: 2}  # by dimension
+SLANT_INDEX = 4
 
 
 @cache

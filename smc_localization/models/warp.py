@@ -14,8 +14,9 @@ MOUNT_WARP = 1
 RADAR_WARP = 3  # it ranges a thing's surface, not its centre, and stretches azimuths
 CAMERA_WARP = 4  # it looks along x, and misjudges its focal length, all ranges, and those off axis
 RANGE_SCALE_INDEX = 2  # among a camera's numbers
+TURN = 0.01  # radians in a unit of the first number
 
-_TURN, _SURFACE, _AZIMUTH_SCALE, _FOCAL_LENGTH, _RANGE_SCALE = 0.01, 0.3, 0.005, 0.01, 0.015
+_SURFACE, _AZIMUTH_SCALE, _FOCAL_LENGTH, _RANGE_SCALE = 0.3, 0.005, 0.01, 0.015
 _OFF_AXIS = 0.25  # a camera that reports depth for range has twice this
 _CALIBRATED_AT = 0.06  # the squared sine off its axis at which a camera is right, on average
 
@@ -32,7 +33,7 @@ def by_warp(point: Mat, kind: int) -> Mat:
         second = point * (_SURFACE / math.sqrt(square + _SURFACE**2))
         third = across * (_AZIMUTH_SCALE * math.atan2(point[1, 0], point[0, 0]))
     off_axis = _OFF_AXIS * (1.0 - point[0, 0] ** 2 / square - _CALIBRATED_AT)
-    return beside(beside(across * _TURN, second), beside(third, point * (off_axis * camera)))
+    return beside(beside(across * TURN, second), beside(third, point * (off_axis * camera)))
 
 
 @inner

@@ -12,7 +12,7 @@ from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.maps.labels import label_code
 from smc_localization.models.observation import bearing_observations, polar_observations
 from smc_localization.models.sighting import Sighting, Velocity
-from smc_localization.models.warp import CAMERA_WARP
+from smc_localization.models.warp import CAMERA_WARP, RADAR_WARP
 
 ROUTE = circle(25.0, 2.0)
 LANDMARKS = scatter(ROUTE, 12.0, 20.0, 0)
@@ -137,6 +137,14 @@ def test_a_second_sensor_that_is_mounted_askew_does_no_harm():
     estimates = run(car(), frames)
     turns = np.angle(np.exp(1j * ([each.pose.yaw for each in estimates] - ROUTE[:, 2])))[100:]
     assert abs(turns[1::2].mean() - turns[::2].mean()) < 0.002
+
+
+def test_a_lone_radar_that_is_mounted_askew_maps_square_to_the_start():
+    route, askew, estimator = line(200.0), Transform.planar(0.0, 0.0, 0.02), car()
+    frames = drive(route, scatter(route, 7.0, 20.0, 0), Senses(), 0)
+    frames = changed(frames, lambda s: s._replace(mount=askew, warp=RADAR_WARP))
+    assert errors(run(estimator, frames), route)[-1] < 1.0  # the mount alone makes it 4 m
+    assert abs(hindsight(estimator, frames)[0][-1, 1]) < 1.0
 
 
 @pytest.mark.parametrize("beside_a_lidar", [False, True])

@@ -14,7 +14,7 @@ from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.maps.landmark_store import NONE
 from smc_localization.models.motion import extend, motion_type, stand_still
 from smc_localization.models.observation import observation_type
-from smc_localization.models.warp import CAMERA_WARP, unwarp
+from smc_localization.models.warp import CAMERA_WARP, RADAR_WARP, unwarp
 
 MOST_KEY_FRAMES = 20_000
 _MATCHES_PER_FRAME = 16  # on average; with more, fewer frames are kept
@@ -181,8 +181,9 @@ def _add(
     store(frame.odometry, read(odometry, 0, 0, pose, pose.T))
     eventful = used.frames < _FIRST_FRAMES or state.slipped
     eventful |= 4 * state.confirmations > state.matched
-    # The more a frame sees, the less is lost by leaving some frames out.
-    spacing = _CLOSEST * max(state.matched * state.reach / 60.0, 1.0)
+    # The more a frame sees, the less is lost by leaving some out. A radar's are too noisy for that.
+    plenty = 0.0 if sensor.warp_kind == RADAR_WARP else state.matched * state.reach / 60.0
+    spacing = _CLOSEST * max(plenty, 1.0)
     new_view = state.observations > 0 and state.travel - sensor.logged > spacing
     if not (eventful or new_view or state.travel - used.travel > _FARTHEST):
         return

@@ -9,7 +9,7 @@ from smc_localization.estimators.estimate import describe_scales
 from smc_localization.estimators.fastslam.state import WARPS, sensor_type
 from smc_localization.maps.landmark_store import NONE
 from smc_localization.models.sighting import Sighting
-from smc_localization.models.warp import CAMERA_WARP, MOUNT_WARP, RANGE_SCALE_INDEX
+from smc_localization.models.warp import CAMERA_WARP, MOUNT_WARP, RADAR_WARP, RANGE_SCALE_INDEX
 
 LEAST_REACH = 3.0  # metres
 _FEWEST_PRUNED = 4096
@@ -19,10 +19,11 @@ class Senses:
     """Outlives the trackers, so that a restart forgets nothing about the sensors."""
 
     def __init__(self, dimension: int) -> None:
-        self._dimension, self._warped, self._has_scale = dimension, 0, False
+        self._dimension, self._warped = dimension, 0
         self.measures_scale = False  # some sensor ranges better than a camera does
         self.free_warps: list[int] = []  # those that are learnt; it only grows
-        self._held_scale: list[int] = []
+        self.has_only_radars = False
+        self._held_scale: list[int] | None = []  # None once something else measures distance
         self._sensors: dict[str, Records] = {}
         self._texts: dict[int, str] = {}
         self._most_texts = _FEWEST_PRUNED
@@ -30,6 +31,8 @@ class Senses:
     def of(self, sighting: Sighting) -> Records:
         """Return the record of a sighting's sensor, as an array of one."""
         if sighting.sensor not in self._sensors:
+            is_alone = self.has_only_radars or not self._sensors
+            self.has_only_radars = is_alone and sighting.warp == RADAR_WARP
             self._sensors[sighting.sensor] = self._new(sighting.warp)
         sensor = self._sensors[sighting.sensor]
         gives_scale = not self.measures_scale and sensor["warp_kind"][0] != CAMERA_WARP
@@ -40,9 +43,8 @@ class Senses:
 
     def trust_the_scale(self) -> None:
         """Let every camera's range scale be learnt, now that something else measures distance."""
-        self._has_scale = True
-        self.free_warps += self._held_scale
-        self._held_scale = []
+        self.free_warps += self._held_scale or []
+        self._held_scale = None
 
     def _new(self, warp_kind: int) -> Records:
         sensor = np.zeros(1, sensor_type(self._dimension))
@@ -54,9 +56,10 @@ class Senses:
         first = max(self._warped, bool(self._sensors))
         if (self._sensors or warp_kind > MOUNT_WARP) and first + warp_kind <= WARPS:
             sensor["warp"], self._warped = first, first + warp_kind
-            if warp_kind == CAMERA_WARP and not (self._has_scale or self._held_scale):
+            if warp_kind == CAMERA_WARP and self._held_scale == []:
                 self._held_scale = [first + RANGE_SCALE_INDEX]
-            self.free_warps += sorted(set(range(first, self._warped)) - {0, *self._held_scale})
+            held = {0, *(self._held_scale or [])}
+            self.free_warps += sorted(set(range(first, self._warped)) - held)
         return sensor
 
     def start_over(self) -> None:

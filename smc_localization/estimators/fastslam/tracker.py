@@ -17,6 +17,7 @@ from smc_localization.estimators.fastslam.jolts import LEAST_MISPLACED, follow_j
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
 from smc_localization.estimators.fastslam.proposal import step_particles
 from smc_localization.estimators.fastslam.senses import LEAST_REACH, Senses
+from smc_localization.estimators.fastslam.squaring import Squaring
 from smc_localization.estimators.fastslam.state import Frame, Joint
 from smc_localization.geometry import poses
 from smc_localization.geometry.transform import IDENTITY, Transform
@@ -69,7 +70,7 @@ class Tracker:
         self._bias_covariance = joint.covariance[biases, biases]
         self.pose[:], self.covariance[:] = pose, covariance
         self._bias_covariance[:] = self._model["bias_covariance"][0]
-        self._freed_warps = 0
+        self._freed_warps, self._squaring = 0, Squaring(joint, self._model)
         self.cloud = Cloud(parameters, joint)
         self.frame = Frame.empty(self._dimension, parameters.count_limits[1])
         self.motion = self.frame.motion[0]
@@ -132,6 +133,8 @@ class Tracker:
         for warp in self._senses.free_warps[self._freed_warps :]:
             row = state["freedom"] + warp
             self.joint.covariance[row, row], self._freed_warps = 1.0, self._freed_warps + 1
+        if self._squaring.follow(self._senses.has_only_radars):
+            self.cloud.draw()
         state["key"] = stream(self._parameters.seed, update)
         state["guessed_noise"] = sighting.guessed_noise
         if sighting.mount != self._mount:

@@ -1,6 +1,7 @@
 """Ids, bearings, Doppler, and what is learnt of each sensor."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,11 +9,14 @@ from estimators.driving import car, errors, hindsight, nearest, run
 
 from benchmarks import planar
 from benchmarks.fields import Senses, circle, drive, line, scatter
+from benchmarks.simulated import Run
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.maps.labels import label_code
 from smc_localization.models.observation import bearing_observations, polar_observations
 from smc_localization.models.sighting import Sighting, Velocity
 from smc_localization.models.warp import CAMERA_WARP, RADAR_WARP
+from smc_localization.sim.gazebo.worlds import WORLDS
+from smc_localization.sim.simulation import Simulation
 
 ROUTE = circle(25.0, 2.0)
 LANDMARKS = scatter(ROUTE, 12.0, 20.0, 0)
@@ -159,3 +163,9 @@ def test_a_cameras_scale_is_learnt_only_against_something_else(beside_a_lidar):
     estimates = run(car(), frames)
     radius = np.array([each.pose[:2] for each in estimates[-157:]]).std(axis=0).mean() * 2**0.5
     assert radius / 25.0 == pytest.approx(1.0 if beside_a_lidar else 1.02, abs=0.006)
+
+
+def test_a_sign_beside_a_post_does_not_turn_the_map_if_the_camera_speaks_first():
+    scene = WORLDS["warehouse"]().with_sensors("lidar", "camera")
+    scene = replace(scene.with_changed("lidar", phase_ns=50_000_000), passers_by=0)
+    assert Run(Simulation(scene), 0).drive(10.0).errors().max() < 0.15

@@ -54,13 +54,21 @@ class Senses:
         # The first sensor's turn, number 0, and the first camera's range scale are held. The
         # others are measured against them, and with nothing held the whole map would drift.
         first = max(self._warped, bool(self._sensors))
-        if (self._sensors or warp_kind > MOUNT_WARP) and first + warp_kind <= WARPS:
+        if warp_kind == MOUNT_WARP and self._holds_a_rough_turn():
+            # A lidar takes that role over. If it were the one to turn, a false match between the
+            # two sensors would turn the whole map.
+            self.free_warps.append(0)
+        elif (self._sensors or warp_kind > MOUNT_WARP) and first + warp_kind <= WARPS:
             sensor["warp"], self._warped = first, first + warp_kind
             if warp_kind == CAMERA_WARP and self._held_scale == []:
                 self._held_scale = [first + RANGE_SCALE_INDEX]
             held = {0, *(self._held_scale or [])}
             self.free_warps += sorted(set(range(first, self._warped)) - held)
         return sensor
+
+    def _holds_a_rough_turn(self) -> bool:
+        """Whether the turn that is held is a camera's or a radar's."""
+        return 0 not in self.free_warps and any(s["warp"][0] == 0 for s in self._sensors.values())
 
     def start_over(self) -> None:
         """Expect a tracker that has not travelled yet."""

@@ -130,11 +130,11 @@ class Tracker:
     def _take(self, update: int, sighting: Sighting) -> Records:
         """Put a sighting in the frame, and return its sensor's record."""
         state, given, sensor = self.state, sighting.observations, self._senses.of(sighting)
+        if self._squaring.follow(self._senses.has_only_radars):
+            self.cloud.draw()
         for warp in self._senses.free_warps[self._freed_warps :]:
             row = state["freedom"] + warp
             self.joint.covariance[row, row], self._freed_warps = 1.0, self._freed_warps + 1
-        if self._squaring.follow(self._senses.has_only_radars):
-            self.cloud.draw()
         state["key"] = stream(self._parameters.seed, update)
         state["guessed_noise"] = sighting.guessed_noise
         if sighting.mount != self._mount:

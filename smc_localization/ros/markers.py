@@ -81,9 +81,9 @@ def status_marker(status: Status, estimate: Estimate | None, frame: str) -> Mark
     text = Marker(ns="status", type=Marker.TEXT_VIEW_FACING, color=_STATUS_COLOURS[status])
     text.header.frame_id, text.text = frame, status.value
     if estimate and status is not Status.WAITING:
-        text.text += f"\nESS {estimate.ess:.0f}/{estimate.particles}"
+        text.text += f" ESS {estimate.ess:.0f}/{estimate.particles}"
     size, (x, y, z) = (_size(estimate), estimate.pose[:3]) if estimate else (_DOT[2], (0, 0, 0))
-    _place_text(text, (x, y + 6 * size, z + 6 * size), 2.5 * size)
+    _place_text(text, (x, y + 3 * size, z + 6 * size), 2 * size)
     return text
 
 

@@ -63,7 +63,7 @@ def test_the_demo_tracks_in_a_namespace_and_rviz_would_hear_all_it_shows(scene, 
         assert parameters(probe, "use_sim_time", *preset, node=node) == [True, *preset.values()]
         heard = shown(probe)
         assert heard.keys() >= {pose, "path", "particle_marker", "status_marker", *own}
-        probe.until(lambda: heard["status_marker"][-1].text.startswith("tracking\nESS "))
+        probe.until(lambda: heard["status_marker"][-1].text.startswith("tracking ESS "))
         assert not list(probe.folder.rglob("amcl.json")), "a simulation has saved its pose"
 
 

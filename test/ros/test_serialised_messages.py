@@ -149,6 +149,6 @@ def test_a_sample_of_many_particles_has_the_heaviest():
 
 
 def test_the_status_text_has_no_stale_figures():
-    assert status_marker(Status.LOST, PLANAR, "map").text == "lost\nESS 41/100"
+    assert status_marker(Status.LOST, PLANAR, "map").text == "lost ESS 41/100"
     assert status_marker(Status.WAITING, PLANAR, "map").text == "waiting"
     assert status_marker(Status.WAITING, None, "map").text == "waiting"

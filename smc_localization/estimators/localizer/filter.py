@@ -184,16 +184,17 @@ class Localizer:
         rows, field, particles = self._jury.rows, self._field, self._particles
         if not self._jury.is_placed:
             points = points[:0]
-        apart = len(view.hits)
-        weighed = particles.follow(rows, field, points, beam_weight(len(points), apart), self._key)
+        apart, habit = len(view.hits), self._habits[view.sensor]
+        weight = habit.worth * beam_weight(len(points), apart)
+        weighed = particles.follow(rows, field, points, weight, self._key)
         if not len(points):
             return weighed, False
         if self._is_rough:
             self._is_rough = False
             given = rows[0]["pose"], rows[0]["covariance"]
             rows[0]["guess"] = search_near(field, *given, view, _GIVEN_TRIES, self._key)[0]["pose"]
-        outline, learn = self._habits[view.sensor].outline, self._parameters.learn_odometry
-        correct(rows, field, points, apart, view.origin, outline, learn)
+        learn = self._parameters.learn_odometry
+        correct(rows, field, points, apart, habit.worth, view.origin, habit.outline, learn)
         self._reinitialisations += weighed.degenerate
         resampled = needs_resampling(weighed.ess, len(particles.weights), len(points))
         if weighed.degenerate or rows[0]["misguided"]:
@@ -217,7 +218,7 @@ class Localizer:
         if habit.note(float(jury.rows[0]["change"])) and jury.has_incumbent:
             jury.note_break()
             self._scout.cancel()  # its scan is from before
-        changed = jury.is_placed and jury.hear(novelty)
+        changed = jury.is_placed and jury.hear(novelty, habit.is_calm)
         if self._scout.serve(jury, view, self._odometry, self._key) or changed:
             self._redraw()
             for each in self._habits.values():

@@ -7,6 +7,8 @@ from smc_localization.models.scan_change import OUTLINE
 
 _MEMORY = 0.1  # the weight of the newest scan
 _LEAST_JUMP, _DEVIATIONS = 0.2, 4.0
+_CALM, _RESTLESS = 0.15, 0.45  # usual changes
+_WORTH_IN_A_CROWD = 0.3
 
 
 class Habit:
@@ -20,6 +22,17 @@ class Habit:
         self.weighed_at: Transform | None = None  # odometry's pose
         self._change = self._deviation = 0.0
         self._was_broken = False
+
+    @property
+    def is_calm(self) -> bool:
+        """Whether its view is as steady as a building's."""
+        return self._change < _CALM
+
+    @property
+    def worth(self) -> float:
+        """What a scan counts for. The many beams that end on one passer-by are a single chance."""
+        unrest = min(max((self._change - _CALM) / (_RESTLESS - _CALM), 0.0), 1.0)
+        return 1.0 - (1.0 - _WORTH_IN_A_CROWD) * unrest
 
     def is_broken_by(self, change: float) -> bool:
         """Say whether a change of view is far beyond the usual."""

@@ -146,6 +146,7 @@ def correct(
     field: LikelihoodField,
     points: Floats,
     apart: int,
+    worth: float,
     lidar: tuple[float, float],
     outlines: Records,
     learn: bool,
@@ -153,9 +154,10 @@ def correct(
     """Take in a scan, under whichever explains it better: odometry's usual noise, or a slip.
 
     points, apart: as `choose_beams` leaves them. Each hypothesis ends up audited.
+    worth: a factor on the scan's weight.
     outlines: the lidar's last scan, as the leader saw it.
     """
-    weight, view = beam_weight(len(points), apart), points[:apart]
+    weight, view = worth * beam_weight(len(points), apart), points[:apart]
     for index in range(len(rows)):
         row = rows[index]
         prior, guess = load(row.pose), load(row.guess)

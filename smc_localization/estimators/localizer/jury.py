@@ -22,15 +22,14 @@ from smc_localization.estimators.localizer.challenge import (
 )
 from smc_localization.estimators.localizer.hypothesis import STRAY_THROUGH
 from smc_localization.estimators.localizer.search import distinct, fits
+from smc_localization.estimators.localizer.standing import Standing
 
 _MOST_RIVALS, _MOST_CHALLENGERS = 63, 6
 _OUT, _BEATEN = 0.6, 0.1  # the lag at which a rival is dropped, and a challenger
 _FIRST_LOOK = 2.0  # views that the first sight of a rival counts for
-_LEAST_FIT, _POOR_FIT, _GOOD_FIT, _PERFECT_FIT = 0.15, 0.55, 0.7, 0.85
-_THROUGH_COST, _CHANCE_HITS = 2.5, 0.3
+_LEAST_FIT, _LEAST_CALM_FIT, _POOR_FIT, _GOOD_FIT, _PERFECT_FIT = 0.15, 0.25, 0.55, 0.7, 0.85
+_THROUGH_COST = 2.5
 _PROVED, _GIVEN_PROVED = 1.5, 0.4
-# A fit, and the sum of what the incumbent falls below it at which it is given up.
-_CONTRADICTED, _CONTRADICTED_WHEN_FRESH = (-0.4, 2.0), (-0.15, 0.8)
 _ALARM = 2.0  # seconds after a break in which searches hurry and every scan counts
 _SCAN_PERIOD, _LEAST_IN_ALARM = 0.1, 0.25  # scans that come quicker count for less, down to this
 _PROBATION = 10.0  # views over which a pose is fresh, once found or after a break
@@ -47,7 +46,8 @@ class Jury:
         self.rows, self.is_placed, self.has_incumbent = rows, given, given
         self.status = Status.SEARCHING
         self.reason = "checking the pose against the map" if given else "looking for the pose"
-        self._time = self._heard_at = self._next_search = self._alarm_ends = self._doubt = 0.0
+        self._time = self._heard_at = self._next_search = self._alarm_ends = 0.0
+        self._standing = Standing()
         self._pause, self._probation = _SHORTEST_PAUSE, _PROBATION
         self._has_searched = self._has_unlisted = self._is_suspicious = self._was_broken = False
         self._has_twins, self._views_unsearched = False, 0.0
@@ -78,13 +78,13 @@ class Jury:
         self._alarm_ends, self._next_search = self._time + _ALARM, self._time
         self._pause, self._probation, self._was_broken = _SHORTEST_PAUSE, _PROBATION, True
 
-    def hear(self, novelty: float) -> bool:
+    def hear(self, novelty: float, is_calm: bool) -> bool:
         """Weigh the hypotheses' audits of a scan. Say whether another has taken the lead."""
         leader = self.rows[0]
         hits, through = float(leader["hits"]), float(leader["through"])
         if self.has_incumbent:
-            return self._try_incumbent(hits - through, through, novelty)
-        support = self.rows["hits"] - _THROUGH_COST * self.rows["through"] - _CHANCE_HITS
+            return self._try_incumbent(hits - through, through, novelty, is_calm)
+        support = self.rows["hits"] - _THROUGH_COST * self.rows["through"] - self._standing.chance
         self.rows["proof"] = (self.rows["proof"] + novelty * support).clip(0.0, 2.0 * _PROVED)
         self.rows["lead"] -= novelty * _lags(fits(self.rows))
         self._is_suspicious = hits - through < _GOOD_FIT or self._has_unlisted
@@ -122,13 +122,13 @@ class Jury:
         self.rows = np.concatenate([self.rows, found[found["lead"] > 0.0]])
         return self._review_challengers()
 
-    def _try_incumbent(self, fit: float, through: float, novelty: float) -> bool:
+    def _try_incumbent(self, fit: float, through: float, novelty: float, is_calm: bool) -> bool:
         self._is_suspicious = fit < _POOR_FIT or through > 2.0 * STRAY_THROUGH
         if self._has_twins:  # to find them anew is cheaper than to follow them all
             self._views_unsearched += novelty
             self._is_suspicious |= self._views_unsearched > _BETWEEN_TWIN_SEARCHES
         if self.status is Status.SEARCHING:
-            self.rows[0]["proof"] += novelty * (fit - _LEAST_FIT)
+            self.rows[0]["proof"] += novelty * (fit - (_LEAST_CALM_FIT if is_calm else _LEAST_FIT))
             is_proved = self._has_searched and self.rows[0]["proof"] >= _GIVEN_PROVED
             is_sharp = len(self.rows) == 1 and self._spread() < _UNSURE
             if is_sharp and (is_proved or fit >= _PERFECT_FIT):
@@ -138,9 +138,9 @@ class Jury:
         seconds, self._heard_at = self._time - self._heard_at, self._time
         if self._time < self._alarm_ends and through > STRAY_THROUGH:
             novelty = max(novelty, min(seconds / _SCAN_PERIOD, 1.0), _LEAST_IN_ALARM)
-        least, disproved = _CONTRADICTED_WHEN_FRESH if self._probation > 0.0 else _CONTRADICTED
-        self._doubt = max(self._doubt + novelty * (least - fit), 0.0)
-        if self._doubt > disproved:
+        if self._standing.is_disproved_by(fit, novelty, is_calm, self._probation > 0.0):
+            if not self._is_after_break:
+                self._standing.note_false_claim()
             self._open_contest("the scans pass through the map's walls")
         elif len(self.rows) > 1:
             self.rows["lead"][1:] += novelty * self._excess(self.rows[1:])
@@ -162,7 +162,7 @@ class Jury:
             return False
         if is_near(self.rows[:1], self.rows)[best]:
             self.rows = self.rows[[best]]
-            self.rows["lead"] = self._doubt = 0.0
+            self.rows["lead"] = self._standing.doubt = 0.0
             self.rows["trusted"] = self.status is Status.TRACKING
             return True
         self._open_contest("the scans fit another place far better")
@@ -172,12 +172,12 @@ class Jury:
         self.status = Status.LOST if self.status is Status.TRACKING else self.status
         self.reason, self.has_incumbent, self._has_searched = reason, False, False
         self._next_search, self._pause = self._time, _SHORTEST_PAUSE
-        self._has_twins = False
+        self._has_twins, self._standing.credit = False, 0.0
         self.rows["proof"], self.rows["trusted"] = 0.0, False
 
     def _trust(self) -> None:
         self.status, self.reason, self.has_incumbent = Status.TRACKING, "", True
-        self.rows["trusted"], self._doubt, self._was_broken = True, 0.0, False
+        self.rows["trusted"], self._standing.doubt, self._was_broken = True, 0.0, False
         self._alarm_ends, self._probation = self._time, _PROBATION
 
     def _rank(self) -> bool:

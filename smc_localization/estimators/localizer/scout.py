@@ -75,5 +75,6 @@ class Scout:
         """Return what was found at the start of odometry's `path`, at its end, the best first."""
         inherit(found, jury.rows[0])
         predict(found, self._model, odometry_matrices(path, 2), 0.0)
-        correct(found, self._field, view.hits, len(view.hits), view.origin, _NO_OUTLINE, False)
+        points = view.hits
+        correct(found, self._field, points, len(points), 1.0, view.origin, _NO_OUTLINE, False)
         return found[np.argsort(-fits(found), kind="stable")]

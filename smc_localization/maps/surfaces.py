@@ -10,6 +10,7 @@ import numpy as np
 
 from smc_localization.base.arrays import Record
 from smc_localization.base.kernels import apart, inner
+from smc_localization.geometry.axes import principal_axes
 from smc_localization.maps.likelihood_field import SURFACE, Index, LikelihoodField
 
 _DIRECTION_RADIUS, _PLACE_RADIUS = 3.5, 1.25  # sigmas around the nearest surface cell
@@ -72,12 +73,10 @@ def _fit(field: LikelihoodField, row: Index, col: Index, patch: Record) -> None:
     patch.x, patch.y = dx + 0.5, dy + 0.5
     patch.xx, patch.xy, patch.yy = 1.0, 0.0, 1.0
     mx, my, xx, xy, yy = _moments(field, near_row, near_col, _DIRECTION_RADIUS)
-    middle, half_gap = 0.5 * (xx + yy), math.sqrt(0.25 * (xx - yy) ** 2 + xy * xy)
-    if middle - half_gap >= _ROUND * (middle + half_gap):
+    along, across, normal_x, normal_y = principal_axes(xx, xy, yy)
+    if across >= _ROUND * along:
         return
-    # The projection on the line's normal.
-    nxx, nxy = 0.5 - 0.25 * (xx - yy) / half_gap, -0.5 * xy / half_gap
-    nyy = 1.0 - nxx
+    nxx, nxy, nyy = normal_x**2, normal_x * normal_y, normal_y**2  # the projection on the normal
     is_beside = nyy * dx * dx - 2.0 * nxy * dx * dy + nxx * dy * dy < _PAST_THE_END**2
     if is_beside or math.hypot(mx, my) * field.cell < field.sigma:
         patch.xx, patch.xy, patch.yy = nxx, nxy, nyy

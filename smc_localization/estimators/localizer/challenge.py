@@ -63,8 +63,10 @@ def excess(
     # A shift that trades one wall of an aisle for the other, which has moved, gains no hits.
     near = np.minimum(better - _NEAR_COST * challengers["through"], 1.5 * gained)
     # While one scan follows from the last, the pose has hardly slipped: the place has changed.
-    margin = _STEADY_NEAR_MARGIN if is_steady and not is_fresh else _NEAR_MARGIN
-    near -= margin * challengers["hits"]
+    if is_steady and not is_fresh:
+        near = np.minimum(near - _STEADY_NEAR_MARGIN * challengers["hits"], own - _LEAST_FIT)
+    else:
+        near -= _NEAR_MARGIN * challengers["hits"]
     # Where people hide the walls the incumbent fits badly, but nothing contradicts it.
     most = _UNCONTRADICTED if incumbent["trusted"][0] else OVERTHROWN / 2
     most += _BY_THROUGH * max(through - _FEW_THROUGH, 0.0)

@@ -35,6 +35,8 @@ _SCAN_PERIOD, _LEAST_IN_ALARM = 0.1, 0.25  # scans that come quicker count for l
 _PROBATION = 10.0  # views over which a pose is fresh, once found or after a break
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 8.0  # seconds between searches
 _BETWEEN_TWIN_SEARCHES = 3.0  # views
+# Views. Twins are found anew, and after a long way few of them would have fitted all of it.
+_LONGEST_TWINSHIP = 60.0
 _SURE, _UNSURE = 0.3, 2.0  # metres of standard deviation, to start and to stop tracking
 
 
@@ -50,7 +52,7 @@ class Jury:
         self._standing = Standing()
         self._pause, self._probation = _SHORTEST_PAUSE, _PROBATION
         self._has_searched = self._has_unlisted = self._is_suspicious = self._was_broken = False
-        self._has_twins, self._views_unsearched = False, 0.0
+        self._has_twins, self._views_unsearched, self._views_as_twin = False, 0.0, 0.0
 
     @property
     def is_urgent(self) -> bool:
@@ -98,7 +100,9 @@ class Jury:
 
     def admit(self, found: Records) -> bool:
         """Take in what a search has found, best first. Say whether another has taken the lead."""
-        is_open = self._has_twins or self._is_after_break or not self._has_searched
+        if self._is_after_break or not self._has_searched:
+            self._has_twins, self._views_as_twin = True, 0.0
+        is_open = self._has_twins and self._views_as_twin < _LONGEST_TWINSHIP
         self._has_twins = self.has_incumbent and is_open and has_twin(self.rows[:1], found)
         self._has_searched, self._next_search = True, self._time + self._pause
         self._views_unsearched, is_settled = 0.0, self.has_incumbent and not self._has_twins
@@ -126,6 +130,7 @@ class Jury:
         self._is_suspicious = fit < _POOR_FIT or through > 2.0 * STRAY_THROUGH
         if self._has_twins:  # to find them anew is cheaper than to follow them all
             self._views_unsearched += novelty
+            self._views_as_twin += novelty
             self._is_suspicious |= self._views_unsearched > _BETWEEN_TWIN_SEARCHES
         if self.status is Status.SEARCHING:
             self.rows[0]["proof"] += novelty * (fit - (_LEAST_CALM_FIT if is_calm else _LEAST_FIT))

@@ -141,6 +141,15 @@ def test_in_the_wrong_building_the_covariance_spans_the_map():
         assert (estimate.covariance.diagonal() > (9.0, 2.0, 1.0)).all()
 
 
+def test_a_corner_of_another_building_is_given_up_and_not_claimed_again():
+    posts = [(x, y, 0.5, 0.5, 0) for x in np.arange(-1, 15, 1.6) for y in (-1.4, 1.5)]
+    screens = [(x, y, 4.0, 0.02, 0) for x in (8, 12) for y in (-1.0, 1.0)]
+    frames, _ = drive(world(HALL, *posts), IDENTITY, 170, reach=6.0)
+    track = follow(started(floor_plan(world(HALL, *screens)), IDENTITY), frames)
+    assert track.tracking[:40].any()
+    assert not track.tracking[110:135].any()
+
+
 @pytest.mark.parametrize(("yaw", "least", "most"), [(0.0, 0.01, 0.02), (0.4, 0.005, 0.01)])
 def test_walls_along_the_grid_share_their_rounding_and_oblique_ones_do_not(yaw, least, most):
     room = world((0.018, 0.018, 8.0, 5.0, yaw))
@@ -167,9 +176,9 @@ def test_leaving_the_map_is_lost_and_stays_so():
     assert follow(started(GRID, IDENTITY), spliced(FRAMES[:30], after)).lost[40:].all()
 
 
-@pytest.mark.parametrize("width", [1, 20])
-def test_a_crowd_is_no_reason_to_jump(width):
-    track = follow(started(GRID, IDENTITY), FRAMES[:10] + crowded(FRAMES[10:], 0.6, width, 0))
+@pytest.mark.parametrize(("width", "seed"), [(1, 0), (20, 0), (70, 0), (70, 1), (70, 2)])
+def test_a_crowd_is_no_reason_to_jump(width, seed):
+    track = follow(started(GRID, IDENTITY), FRAMES[:10] + crowded(FRAMES[10:], 0.6, width, seed))
     assert track.tracking[2:].all()
     assert errors(track, TRUTH).max() < 0.15
 
@@ -216,12 +225,14 @@ def test_parked_it_neither_drifts_nor_grows_sure():
     assert localizer.update(*rest).observations == 120
 
 
-def test_a_corridor_widens_the_covariance_along_it_only():
-    corridor = world((30, 0, 70.0, 2.5, 0.0))
-    frames, truth = drive(corridor, IDENTITY, 400, reach=6.0)
-    localizer = started(floor_plan(corridor), IDENTITY)
+@pytest.mark.parametrize("yaw", [0.0, 0.06, 0.16, 0.7])
+def test_a_corridor_widens_the_covariance_along_it_only_at_any_angle_to_the_cells(yaw):
+    start = Transform.planar(0, 0, yaw)
+    corridor = world((30 * math.cos(yaw), 30 * math.sin(yaw), 80.0, 2.5, yaw))
+    frames, truth = drive(corridor, start, 400, reach=6.0)
+    localizer = started(floor_plan(corridor), start)
     error = errors(follow(localizer, frames), truth)[-1]
-    along, across, _ = np.sqrt(localizer.carried_covariance(IDENTITY, 0.0).diagonal())
+    across, along = np.linalg.eigvalsh(localizer.carried_covariance(IDENTITY, 0.0)[:2, :2]) ** 0.5
     assert across < 0.03
     assert along > max(0.2, error / 2.5)
 

@@ -172,7 +172,8 @@ def correct(
         row.misguided = False
         if not row.guided or _squared_gap(pose, guess) > (_SAME * field.sigma) ** 2:
             (shift, turn), gap = slip_of(row.motion), change_from(prior, guess)
-            wide = inverse(load(row.covariance) + diagonal(shift**2, turn**2) + gap @ gap.T)
+            slipped = load(row.covariance) + diagonal(shift**2, turn**2)
+            wide = inverse(slipped + gap @ gap.T)
             if not row.guided:
                 guess = match_scan(
                     field, points, weight, _WIDE_BLUR, row.depth, guess, prior, wide
@@ -195,9 +196,12 @@ def correct(
             unsure = 2.0 * math.sqrt(row.covariance[0, 0] + row.covariance[1, 1])
             moved = _MISMATCH_COST * steadiness * row.clutter**2
             cost += max(leap - unsure, 0.0) * (_LEAP_COST + moved)
-            row.misguided = better < -_SLIP_COST or (better < cost and leap > unsure + _ASTRAY)
+            astray = math.hypot(gap[0, 0], gap[1, 0]) - (leap if better > cost else 0.0)
+            row.misguided = better < -_SLIP_COST or astray > unsure + _ASTRAY
             if better > cost:
-                pose, covariance, information = other, spread, wide
+                # The guess may have been far along a corridor. Only the step taken widens the pose.
+                pose, information = other, inverse(slipped + far @ far.T)
+                covariance = inverse(inverse(spread) - wide + information)
                 row.hits, row.through, row.change = hits, through, change
         row.clutter += _CLUTTER_MEMORY * (1.0 - row.hits - row.clutter)
         clear = min(max(2.0 - 2.0 * row.clutter / _TOO_CLUTTERED, 0.0), 1.0)

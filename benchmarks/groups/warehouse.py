@@ -1,7 +1,8 @@
-"""The simulated warehouse, 30 % of whose loads have been moved or taken since it was mapped."""
+"""Simulated warehouses, 30 % of whose racks have been moved or emptied since they were mapped."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -18,14 +19,17 @@ from smc_localization.sim.floor_plan import floor_plan
 from smc_localization.sim.scene import Scene
 from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.simulation import Simulation
+from smc_localization.sim.world import World, box
 
 _NEVER = 1e9  # seconds until a kidnap
+_FACE = 10.0  # metres
+_FACE_ROWS = [5.2 * row + side for row in (-0.5, 0.5, 1.5, 2.5) for side in (-0.6, 0.6)]
 
 
 class _Localizing(Run):
-    def __init__(self, scene: Scene, grid: OccupancyGrid, seed: int) -> None:
+    def __init__(self, scene: Scene, grid: OccupancyGrid, seed: int, **changes: object) -> None:
         self._grid = grid
-        super().__init__(Simulation(scene, seed), seed)
+        super().__init__(Simulation(scene, seed), seed, **changes)
 
     def _new_pipeline(self, changes: dict[str, object]) -> LocalizerPipeline:
         known = LocalizerSettings.declarations()
@@ -34,20 +38,41 @@ class _Localizing(Run):
 
 
 def measure(seeds: int | None) -> Iterator[Figure]:
-    """Start blind in a layout for each seed, and drive its whole route."""
+    """Drive the whole route of a layout for each seed: blind among loads, placed among faces."""
+    loads = [scene_named("warehouse", seed) for seed in range(seeds or SEEDS)]
+    faces = [_with_long_faces(scene, seed) for seed, scene in enumerate(loads)]
+    yield from _figures("warehouse", loads, Target(90, 99))
+    yield from _figures(f"faces of {_FACE:g} m", faces, None, initial_pose="0 0 0")
+
+
+def _figures(
+    name: str, scenes: list[Scene], coverage: Target | None, **changes: object
+) -> Iterator[Figure]:
     errors, lost, claims, covered = [], 0, 0, 0
-    for seed in range(seeds or SEEDS):
-        scene = scene_named("warehouse", seed)
-        track = _Localizing(scene, _redrawn(scene, seed), seed).drive()
+    for seed, scene in enumerate(scenes):
+        track = _Localizing(scene, _redrawn(scene, seed), seed, **changes).drive()
         outcome = judge(track, Alignment(np.eye(2), np.zeros(2)), _NEVER, 1.0)
         errors.append(track.rms_once_found())
         lost += (track.statuses == Status.LOST.value).sum()
         claims, covered = claims + outcome.tracking, covered + outcome.covered
     yield Figure(
-        "warehouse, RMS error, worst seed", max(errors), "m", Target(most=0.1), Target(most=0.05)
+        f"{name}, RMS error, worst seed", max(errors), "m", Target(most=0.1), Target(most=0.05)
     )
-    yield Figure("warehouse, poses that are lost", lost, "", Target(most=0))
-    yield Figure("warehouse, inside the 95 % region", 100 * covered / claims, "%", Target(90, 99))
+    yield Figure(f"{name}, poses that are lost", lost, "", Target(most=0))
+    yield Figure(f"{name}, inside the 95 % region", 100 * covered / claims, "%", coverage)
+
+
+def _with_long_faces(scene: Scene, seed: int) -> Scene:
+    """Put smooth blocks where the racks are. Each is moved or taken away as a whole."""
+    random, building = np.random.default_rng(seed), scene.world.segments[:16].tolist()
+    then, now = [], []
+    for x, y in product(np.arange(2.0, 62.0, _FACE) + _FACE / 2, _FACE_ROWS):
+        fate, slide, push = random.random(), random.uniform(-0.15, 0.15), random.uniform(0.1, 0.4)
+        shift = (slide, push * random.choice([-1, 1])) if fate < 0.3 else (0.0, 0.0)
+        then += box(x, y, _FACE - 0.3, 1.0, 0.0, 1.0)
+        now += box(x + shift[0], y + shift[1], _FACE - 0.3, 1.0, 0.0, 1.0) if fate > 0.15 else []
+    mapped, world = (World(np.zeros((0, 4)), np.array(building + each)) for each in (then, now))
+    return replace(scene, world=world, mapped=mapped)
 
 
 def _redrawn(scene: Scene, seed: int) -> OccupancyGrid:

@@ -20,8 +20,10 @@ Index: TypeAlias = Any  # an integer of any kind; kernels index quickest with an
 
 OPEN, UNSEEN, SOLID, SURFACE = range(4)  # the kinds of cell
 FAR = 255  # in `distances`: no surface is within reach
-TOP_SCORE = 255
 HIT_GAIN = 3.0  # nats by which a beam that ends on a surface beats one that ends far from any
+# People end beams in open space. Behind a surface, a beam is this many nats less likely still.
+_BEHIND_COST = 3.0
+NATS_PER_SCORE = (HIT_GAIN + _BEHIND_COST) / 255
 
 _OPEN_BELOW, _SOLID_FROM = 50, 65  # per cent
 _BLUR = 2  # cells of grey that may lie between open space and a wall
@@ -39,7 +41,7 @@ class LikelihoodField(NamedTuple):
 
     kinds: Bytes
     distances: Bytes  # to the nearest surface, in units of `step`
-    scores: Bytes  # `hit_gain`, from 0 to TOP_SCORE
+    scores: Bytes  # the log-likelihood of a beam's end, from 0 up
     patches: Records  # the cache of `maps.surfaces`
     cell: float  # metres
     step: float  # metres
@@ -65,11 +67,16 @@ def likelihood_field(grid: OccupancyGrid) -> tuple[LikelihoodField, Transform]:
     metres = np.sqrt(np.arange(reach**2 + 1)) * cell
     step = reach * cell / FAR
     gains = hit_gain((metres / sigma) ** 2)  # type: ignore[arg-type]
-    tables = np.rint([metres / step, (gains - np.min(gains)) * (TOP_SCORE / HIT_GAIN)])
+    gains = (gains - np.min(gains)) / NATS_PER_SCORE
+    in_the_open, behind = (
+        gains + _BEHIND_COST / NATS_PER_SCORE,
+        gains * (1 + _BEHIND_COST / HIT_GAIN),
+    )
+    tables = np.rint([metres / step, in_the_open, behind])
     distances, scores = np.empty_like(kinds), np.empty_like(kinds)
     _rows_to_surface(kinds, reach, distances)
     lines = np.full((2, kinds.shape[1] + 2 * reach), reach**2, np.uint16)
-    _fill(reach, tables.astype(np.uint8), lines, distances, scores)
+    _fill(reach, tables.astype(np.uint8), lines, kinds, distances, scores)
 
     margin = -(reach + 1) * cell
     frame = Transform.planar(*grid.origin) @ Transform(margin, margin)
@@ -122,13 +129,18 @@ def _rows_to_surface(kinds: Bytes, reach: int, out: Bytes) -> None:
 
 @kernel
 def _fill(
-    reach: int, tables: Bytes, lines: NDArray[np.uint16], distances: Bytes, scores: Bytes
+    reach: int,
+    tables: Bytes,
+    lines: NDArray[np.uint16],
+    kinds: Bytes,
+    distances: Bytes,
+    scores: Bytes,
 ) -> None:
     """Turn distances within columns into Euclidean ones. Those past `reach` are not needed."""
     rows, cols = distances.shape
     squares, least = lines[0, reach:], lines[1]
     for row in range(rows):
-        distance, score = distances[row], scores[row]
+        kind, distance, score = kinds[row], distances[row], scores[row]
         for col in range(cols):
             squares[col] = least[col] = np.uint16(distance[col]) * np.uint16(distance[col])
         for aside in range(1, reach):
@@ -136,7 +148,8 @@ def _fill(
             for col in range(cols):
                 least[col] = min(least[col], np.uint16(min(left[col], right[col]) + aside * aside))
         for col in range(cols):
-            distance[col], score[col] = tables[0, least[col]], tables[1, least[col]]
+            distance[col] = tables[0, least[col]]
+            score[col] = tables[1 + (kind[col] != OPEN), least[col]]
 
 
 @inner

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from smc_localization.base.arrays import Floats
 from smc_localization.base.kernels import inner, kernel, multiply_add
 from smc_localization.base.threads import TILE
-from smc_localization.maps.likelihood_field import HIT_GAIN, TOP_SCORE, Bytes
+from smc_localization.maps.likelihood_field import NATS_PER_SCORE, Bytes
 
 Singles: TypeAlias = NDArray[np.float32]
 Counts: TypeAlias = NDArray[np.uint32]
@@ -77,4 +77,4 @@ def score_poses(
                 total[i] += table[a[i]] + table[b[i]] + table[c[i]] + table[d[i]]
         results = out[first:]
         for i in range(count):
-            results[i] = np.int32(total[i]) * (weight * HIT_GAIN / TOP_SCORE)
+            results[i] = np.int32(total[i]) * (weight * NATS_PER_SCORE)

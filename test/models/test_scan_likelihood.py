@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from smc_localization.maps.likelihood_field import HIT_GAIN, TOP_SCORE
+from smc_localization.maps.likelihood_field import NATS_PER_SCORE
 from smc_localization.models.scan import choose_beams
 from smc_localization.models.scan_likelihood import score_poses, scoring_scratch
 
@@ -18,7 +18,7 @@ def test_scores_are_those_of_the_plain_sum(count, beams):
     cells = scores[ends.imag.clip(0, 41).astype(int), ends.real.clip(0, 61).astype(int)]
     poses, out = np.array([*places, headings.real, headings.imag], np.float32), np.zeros(count)
     score_poses(scores, 0.5, points, 0.25, poses, scoring_scratch(count), out, 0, count)
-    assert out == pytest.approx(cells.sum(axis=1) * 0.25 * HIT_GAIN / TOP_SCORE)
+    assert out == pytest.approx(cells.sum(axis=1) * 0.25 * NATS_PER_SCORE)
 
 
 def chosen(ranges, room):

@@ -67,6 +67,8 @@ def excess(
         near = np.minimum(near - _STEADY_NEAR_MARGIN * challengers["hits"], own - _LEAST_FIT)
     else:
         near -= _NEAR_MARGIN * challengers["hits"]
+    if not is_steady:  # people hide hits, and what is left to go by is the beams through walls
+        near = np.maximum(near, np.minimum(cleaner - challengers["through"] - TIE, gained + TIE))
     # Where people hide the walls the incumbent fits badly, but nothing contradicts it.
     most = _UNCONTRADICTED if incumbent["trusted"][0] else OVERTHROWN / 2
     most += _BY_THROUGH * max(through - _FEW_THROUGH, 0.0)

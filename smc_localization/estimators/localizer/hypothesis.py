@@ -11,6 +11,7 @@ from smc_localization.base.arrays import Floats, Record, Records, record
 from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.matrices import (
     Mat,
+    above,
     dot,
     inverse,
     load,
@@ -23,6 +24,7 @@ from smc_localization.geometry.rigid import (
     carry_pose,
     change_axes,
     change_from,
+    changed,
     compose,
     position_of,
     rotation_of,
@@ -45,6 +47,8 @@ HYPOTHESIS = record(
     noise_scale=(3, 3),  # learnt
     lessons=float,
     guess=(2, 3),  # where to look if odometry has slipped
+    guessed_slip=float,  # and the share of each step by which it goes on doing so
+    slip=float,  # that share, once a scan has borne it out
     guided=bool,  # the guess is the particles'
     misguided=bool,  # and it was worse than odometry's
     trusted=bool,  # it is being tracked
@@ -62,6 +66,7 @@ _LEAST_NOISE = 1e-8  # a variance, so that a covariance can always be inverted
 # What a slip may add: metres and radians, outright and for each one that odometry reports.
 _SLIP_SHIFT, _SLIP_TURN, _SLIP_PER_METRE, _SLIP_PER_RADIAN = 0.03, 0.02, 1.5, 0.5
 _SLIP_COST = 4.0  # nats
+_LASTING_SLIP, _SLIP_DOUBT = 0.7, 0.5  # shares of a step, and of that slip
 _THROUGH_COST = 250.0  # nats, for a scan that passes through walls altogether
 _LEAP_COST, _MISMATCH_COST = 60.0, 500.0  # nats a metre: always, and where the place has changed
 _CLUTTER_MEMORY = 0.1
@@ -127,7 +132,9 @@ def predict(rows: Records, models: Records, path: Floats, seconds: float) -> Non
         store(row.with_bias, carried + by_bias @ biases)
         store(row.bias_covariance, biases + load(models[0].bias_drift_per_metre) * motion.distance)
         store(row.noise, noise)
-        store(row.pose, compose(pose, step))
+        missed = above(rotation_of(pose) @ position_of(step) * row.slip, matrix(((0.0,),)))
+        store(row.covariance, load(row.covariance) + missed @ missed.T * _SLIP_DOUBT**2)
+        store(row.pose, changed(compose(pose, step), missed))
         store(row.guess, load(row.pose))
         row.guided = False
 
@@ -169,7 +176,7 @@ def correct(
         lenient = row.trusted and row.through < STRAY_THROUGH
         row.hits, row.through = audit_scan(field, view, lidar, pose, lenient)
         row.change = changed_share(outlines[0], view, pose) if row.guided else 0.0
-        row.misguided = False
+        row.misguided, is_slipping = False, row.slip != 0.0
         if not row.guided or _squared_gap(pose, guess) > (_SAME * field.sigma) ** 2:
             (shift, turn), gap = slip_of(row.motion), change_from(prior, guess)
             slipped = load(row.covariance) + diagonal(shift**2, turn**2)
@@ -202,7 +209,9 @@ def correct(
                 # The guess may have been far along a corridor. Only the step taken widens the pose.
                 pose, information = other, inverse(slipped + far @ far.T)
                 covariance = inverse(inverse(spread) - wide + information)
-                row.hits, row.through, row.change = hits, through, change
+                row.hits, row.through, row.change, is_slipping = hits, through, change, True
+        lasts = is_slipping and row.guided and abs(row.guessed_slip) > _LASTING_SLIP
+        row.slip = row.guessed_slip if lasts else 0.0
         row.clutter += _CLUTTER_MEMORY * (1.0 - row.hits - row.clutter)
         clear = min(max(2.0 - 2.0 * row.clutter / _TOO_CLUTTERED, 0.0), 1.0)
         row.depth = min(max(row.depth + _DEPTH_LEARNING * deeper * clear, -_DEEPEST), _DEEPEST)

@@ -32,6 +32,7 @@ _THROUGH_COST = 2.5
 _PROVED, _GIVEN_PROVED = 1.5, 0.4
 _ALARM = 2.0  # seconds after a break in which searches hurry and every scan counts
 _SCAN_PERIOD, _LEAST_IN_ALARM = 0.1, 0.25  # scans that come quicker count for less, down to this
+_VIEW_IN_A_CROWD = 0.7
 _PROBATION = 10.0  # views over which a pose is fresh, once found or after a break
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 8.0  # seconds between searches
 _BETWEEN_TWIN_SEARCHES = 3.0  # views
@@ -143,6 +144,8 @@ class Jury:
         seconds, self._heard_at = self._time - self._heard_at, self._time
         if self._time < self._alarm_ends and through > STRAY_THROUGH:
             novelty = max(novelty, min(seconds / _SCAN_PERIOD, 1.0), _LEAST_IN_ALARM)
+        if not is_calm and through > 2.0 * STRAY_THROUGH:  # the crowd opens other gaps each time
+            novelty = max(novelty, min(seconds / _SCAN_PERIOD, 1.0) * _VIEW_IN_A_CROWD)
         if self._standing.is_disproved_by(fit, novelty, is_calm, self._probation > 0.0):
             if not self._is_after_break:
                 self._standing.note_false_claim()

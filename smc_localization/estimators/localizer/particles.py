@@ -32,7 +32,7 @@ from smc_localization.smc.weights import Reweighting, make_equal, reweight
 
 _SLIPPING = 0.2  # the share of particles that slip in an update
 _SLIP = SIN + 1  # the row that holds what share of each step a particle slips by
-_SLIP_MEMORY = 0.95
+_SLIP_MEMORY = 0.98
 _SPARE_DRAWS = 1 << 14
 _JITTER_SHIFT, _JITTER_TURN = 0.003, 0.001  # metres and radians: copies part even at rest
 _BIN_SHIFT, _BIN_TURN = 0.1, 0.05  # metres, and radians or about that
@@ -123,7 +123,7 @@ def _draw(rows: Records, cell: float, draws: Singles, key: int, poses: Singles, 
         poses[X, i] = (pose[0, 2] + error[0, 0]) / cell
         poses[Y, i] = (pose[1, 2] + error[1, 0]) / cell
         poses[COS, i], poses[SIN, i] = math.cos(yaw + error[2, 0]), math.sin(yaw + error[2, 0])
-        poses[_SLIP, i] = 0.0
+        poses[_SLIP, i] = rows[0].slip * (i % 2)
 
 
 @inner
@@ -149,8 +149,10 @@ def _move(rows: Records, cell: float, draws: Singles, key: int, poses: Singles, 
     xs, ys, cosines, sines = poses[X], poses[Y], poses[COS], poses[SIN]
     lasting, starts = poses[_SLIP], draws[1, _place(key, 7) :]
     for i in range(count):
-        fresh = single(2.0) * a[i]
-        lasting[i] = fresh if starts[i] > single(0.75) else lasting[i] * single(_SLIP_MEMORY)
+        # A slip begins, or ends, or the wheels have lost their sense of direction.
+        fresh = single(2.0) * a[i] if starts[i] > single(0.9) else single(0.0)
+        fresh = fresh if starts[i] > single(0.7) else single(-2.0)
+        lasting[i] = fresh if starts[i] > single(0.6) else lasting[i] * single(_SLIP_MEMORY)
     for i in range(count):
         u = ahead * (one + lasting[i]) + (xa + slip_x * slips[i]) * a[i]
         v = left * (one + lasting[i]) + ya * a[i] + (yb + slip_y * slips[i]) * b[i]
@@ -168,14 +170,15 @@ def _move(rows: Records, cell: float, draws: Singles, key: int, poses: Singles, 
 
 @kernel
 def _offer_mean(poses: Singles, weights: Floats, cell: float, rows: Records) -> None:
-    x = y = cos = sin = 0.0
+    x = y = cos = sin = slip = 0.0
     for i in range(len(weights)):
+        slip += weights[i] * poses[_SLIP, i]
         x, y = x + weights[i] * poses[X, i], y + weights[i] * poses[Y, i]
         cos, sin = cos + weights[i] * poses[COS, i], sin + weights[i] * poses[SIN, i]
     yaw = math.atan2(sin, cos)
     cos, sin = math.cos(yaw), math.sin(yaw)
     store(rows[0].guess, matrix(((cos, -sin, x * cell), (sin, cos, y * cell))))
-    rows[0].guided = True
+    rows[0].guided, rows[0].guessed_slip = True, slip
 
 
 @kernel

@@ -7,6 +7,7 @@ that never has may be a corner of another building.
 _TELLING_FIT, _ESTABLISHED = 0.75, 1.5  # and the sum of what a pose must have exceeded it by
 # A fit, and the sum of what a pose falls below it at which it is given up.
 _CONTRADICTED, _WHEN_FRESH, _WHEN_UNPROVEN = (-0.4, 2.0), (-0.15, 0.8), (-0.03, 0.6)
+_IN_A_CROWD = (-0.05, 4.0)  # which hides most of the contradiction too
 _LEAST_CHANCE, _MOST_CHANCE, _CHANCE_STEP = 0.3, 0.75, 0.25
 
 
@@ -19,7 +20,7 @@ class Standing:
 
     def is_disproved_by(self, fit: float, novelty: float, is_calm: bool, is_fresh: bool) -> bool:
         """Take in how a scan fits, and say whether the pose must be given up."""
-        least, most_doubt = _WHEN_FRESH if is_fresh else _CONTRADICTED
+        least, most_doubt = _WHEN_FRESH if is_fresh else _CONTRADICTED if is_calm else _IN_A_CROWD
         if self.credit < _ESTABLISHED:
             self.credit = max(self.credit + novelty * (fit - _TELLING_FIT), 0.0)
             if is_calm:

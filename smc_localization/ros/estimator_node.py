@@ -53,12 +53,12 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
     contract = Contract()
 
     def __init__(self, name: str, settings: type[Settings]) -> None:
+        self._resources = ExitStack()  # first: Kilted also destroys a node that failed to start
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.parameters = DeclaredParameters(self, settings, self._objection, self.own_parameters)
         self.settings = self.parameters.current()
         self._pipeline: AnyPipeline | None = None
         self._entities: list[Any] = []
-        self._resources = ExitStack()
         self._bond: Bond | None = None
         self._active = self._updated = False
         self._updates = Pulse()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent))
 import smc_jobs as jobs
-from launch.actions import ExecuteProcess
+from launch.actions import ExecuteProcess, Shutdown
 
 # The preset of each, and the estimators that can run there, the default first.
 WORLDS = {
@@ -30,7 +30,7 @@ def nodes(given: jobs.Given) -> list[object]:
     bridge = {"config_file": str(folder / f"{world}.bridge.yaml")}
     rig = {"world": world, "driver": given["driver"], "seed": int(given["seed"])}
     return [
-        ExecuteProcess(cmd=words, output="screen"),
+        ExecuteProcess(cmd=words, output="screen", on_exit=Shutdown()),
         jobs.node(given, "parameter_bridge", package="ros_gz_bridge", parameters=[bridge]),
         jobs.node(given, "gazebo_rig", name="gazebo_rig", parameters=[rig]),
         *jobs.simulated_estimator(given, estimator, preset, world),

@@ -46,6 +46,11 @@ class Route:
         rate = 2 * math.pi / _SURGE_PERIOD
         return self.speed * (cruising + _SURGE / rate * math.sin(rate * cruising))
 
+    def nearest(self, x: float, y: float) -> float:
+        """Return the distance along the route at which it passes closest to a point."""
+        index = np.hypot(self.poses[:, 0] - x, self.poses[:, 1] - y).argmin()
+        return int(index) / _SAMPLES * self.length
+
     def clearance(self, points: Floats) -> Floats:
         """Return the distance of each of the (N, 2) points from the route."""
         offsets = points[:, None, :] - self.poses[None, ::16, :2]

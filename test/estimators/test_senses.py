@@ -17,6 +17,7 @@ from smc_localization.models.sighting import Sighting, Velocity
 from smc_localization.models.warp import CAMERA_WARP, RADAR_WARP
 from smc_localization.sim.gazebo.worlds import WORLDS
 from smc_localization.sim.simulation import Simulation
+from smc_localization.sim.world import Objects
 
 ROUTE = circle(25.0, 2.0)
 LANDMARKS = scatter(ROUTE, 12.0, 20.0, 0)
@@ -166,6 +167,9 @@ def test_a_cameras_scale_is_learnt_only_against_something_else(beside_a_lidar):
 
 
 def test_a_sign_beside_a_post_does_not_turn_the_map_if_the_camera_speaks_first():
+    signs = [(2.25, -1.55, 1.3), (7.05, -1.25, 1.0), (9.25, 1.55, 1.2), (14.55, -1.25, 1.1)]
+    objects = Objects.of(np.array(signs), np.full((4, 2), 0.2), ["sign"] * 4)
     scene = WORLDS["warehouse"]().with_sensors("lidar", "camera")
-    scene = replace(scene.with_changed("lidar", phase_ns=50_000_000), passers_by=0)
-    assert Run(Simulation(scene), 0).drive(10.0).errors().max() < 0.15
+    scene = replace(scene, world=replace(scene.world, objects=objects), passers_by=0)
+    late_lidar = scene.with_changed("lidar", phase_ns=50_000_000)
+    assert Run(Simulation(late_lidar), 0).drive(10.0).errors().max() < 0.15

@@ -39,6 +39,10 @@ class Journey:
     def now(self):
         return stamp_of(self.truth[-1]) if self.truth else 0
 
+    @property
+    def along(self):
+        return self.route.nearest(*pose_of(self.truth[-1])[:2])
+
     def drive(self, metres):
         """Wait until the vehicle has gone so far. A slow machine only takes longer."""
         start = self.now

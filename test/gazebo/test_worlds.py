@@ -1,43 +1,49 @@
 """Both worlds, headless, with the real nodes. Each test prints its figures."""
 
+import numpy as np
 import pytest
-from gazebo.journey import Journey
+from gazebo.journey import SEED, Journey
 from ros.manager import Manager
+from ros.views import in_place_of_rviz, shown
 
 from benchmarks.probe import Probe
 
 
-def test_the_localizer_finds_the_robot_and_finds_it_again_after_a_teleport():
+def test_the_localizer_finds_the_robot_and_finds_it_again_after_teleports():
     with Probe(pose_topic="amcl_pose") as probe:
         journey = Journey(probe, "warehouse", autostart="false")
-        journey.teleport(30.0)  # from the map's origin, which might be a lucky guess
+        # Not at the map's origin, which might be a lucky guess.
+        start, *leaps = np.random.default_rng(SEED).uniform(10, journey.route.length - 20, 6)
+        journey.teleport(start)
         manager = Manager(probe, "amcl")
         assert manager.change("configure")
         assert manager.change("activate")
         probe.until(lambda: probe.poses)
         started = journey.now
         journey.drive(60.0)
-        found, taken = journey.when("tracking"), journey.now
+        found = journey.when("tracking")
         assert found, journey.changes
-        error = journey.error(probe.poses, found, taken)
-        drift = journey.error(journey.odometry, found, taken, aligned=True)
+        error = journey.error(probe.poses, found)
+        drift = journey.error(journey.odometry, found, aligned=True)
         print(f"\ntracking after {journey.travelled(started, found):.2f} m, then {error:.3f} m RMS")
         print(f"odometry {drift:.2f} m RMS after the best fit")
         assert error <= 0.05
         assert drift > 0.3
         assert not journey.when("lost")
+        ways = [way_to_recover(journey, journey.along + leap) for leap in leaps]
+        print("lost, and tracking in the right place after", np.round(ways, 2), "m")
+        assert max(ways) <= 3.0
 
-        put_down = journey.teleport(12.0)
-        journey.drive(15.0)
-        lost = journey.when("lost", taken)
-        again = lost and journey.when("tracking", lost)
-        assert again, journey.changes
-        way, worst = journey.travelled(put_down, again), journey.errors(probe.poses, again).max()
-        print(f"lost after {journey.travelled(put_down, lost):.2f} m, tracking after {way:.2f} m")
-        print(f"then {worst:.3f} m off at most")
-        assert way <= 3.0
-        assert worst <= 0.15
-        assert not journey.when("lost", again + 1)
+
+def way_to_recover(journey, along):
+    """Teleport. Return the way until it has been lost, and is tracking in the right place."""
+    taken, put_down = journey.now, journey.teleport(along)
+    journey.drive(8.0)
+    lost = [at for status, at in journey.changes if status == "lost" and at >= taken]
+    again = lost and journey.when("tracking", lost[-1])
+    if not again or journey.errors(journey.probe.poses, again).max() > 0.15:
+        return np.inf
+    return journey.travelled(put_down, again)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +52,8 @@ def test_the_localizer_finds_the_robot_and_finds_it_again_after_a_teleport():
 )
 def test_fastslam_maps_a_loop(world, sensors):
     with Probe("robot") as probe:
-        journey = Journey(probe, world, estimator="fastslam", namespace="robot")
+        rviz = {"rviz": "true", "environment": in_place_of_rviz(probe.folder)}
+        journey = Journey(probe, world, estimator="fastslam", namespace="robot", **rviz)
         probe.until(lambda: probe.poses)
         journey.drive(1.1 * journey.route.length)
         error, drift = (journey.error(m, aligned=True) for m in (probe.poses, journey.odometry))
@@ -58,3 +65,4 @@ def test_fastslam_maps_a_loop(world, sensors):
         assert len(probe.poses) > 5 * journey.route.length / journey.route.speed
         assert {f"sensor {topic}" for topic in sensors} <= probe.diagnosis.keys()
         assert not journey.when("lost")
+        assert shown(probe)["landmarks"][-1].markers[0].points

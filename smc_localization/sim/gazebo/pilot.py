@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from smc_localization.geometry.transform import Transform
 from smc_localization.sim.drone import Drone
 from smc_localization.sim.scene import Scene
@@ -19,8 +17,7 @@ def command(scene: Scene, pose: Transform) -> tuple[float, float, float, float]:
     It remembers nothing, so a vehicle that is carried off goes on from where it is put down.
     """
     route, vehicle = scene.route, scene.vehicle
-    nearest = np.argmin(np.hypot(route.poses[:, 0] - pose.x, route.poses[:, 1] - pose.y))
-    along = int(nearest) / len(route.poses) * route.length + _LOOK_AHEAD
+    along = route.nearest(pose.x, pose.y) + _LOOK_AHEAD
     x, y, _ = route.pose_at(along)
     goal = pose.flattened().inverse() @ Transform(x, y)
     bearing, distance = math.atan2(goal.y, goal.x), math.hypot(goal.x, goal.y)

@@ -17,9 +17,10 @@ _SIGN_REACH = 7.0  # metres from the route
 
 
 def _warehouse() -> Scene:
-    """The simulator's, with signs for a camera on the corners of racks and loads."""
+    """The simulator's as its map shows it, with signs for a camera beside racks and loads."""
     scene, random = scene_named("warehouse"), np.random.default_rng(0)
-    sides = scene.world.segments
+    assert scene.mapped
+    sides = scene.mapped.segments
     along = sides[:, 2:4] - sides[:, :2]
     outwards = along[:, ::-1] * (1, -1) / np.hypot(*along.T)[:, None]
     places = sides[:, :2] + _SIGN_SIZE * outwards
@@ -32,7 +33,7 @@ def _warehouse() -> Scene:
         rigs.DRONE_CAMERA, mount=Transform(0.2, 0.0, 0.4) @ OPTICAL, period_ns=100_000_000
     )
     radar = replace(rigs.CAR_RADAR, mount=Transform(0.25, 0.0, 0.15), reach=12.0)
-    world = replace(scene.world, objects=signs)
+    world = replace(scene.mapped, objects=signs)
     return replace(scene, world=world, sensors=(*scene.sensors, camera, radar))
 
 

@@ -8,7 +8,7 @@ import smc_jobs as jobs
 
 PRESETS = {
     **dict.fromkeys(("park", "car_park", "town", "ring_road", "trail"), "car"),
-    **dict.fromkeys(("hall", "warehouse"), "indoor"),
+    **dict.fromkeys(("hall", "warehouse", "offices"), "indoor"),
     **dict.fromkeys(("drone", "drone_tags"), "drone"),
 }
 ARGUMENTS = {
@@ -25,7 +25,7 @@ def nodes(given: jobs.Given) -> list[object]:
     # The map begins where the first scan is used, and the truth where the drive does.
     values = {"scene": scene, "driver": given["driver"], "wait_for_estimator": True}
     values |= {"seed": int(given["seed"]), "speed": float(given["speed"])}
-    estimator = "localizer" if scene == "warehouse" else "fastslam"
+    estimator = {"warehouse": "localizer", "offices": "mapper"}.get(scene, "fastslam")
     return [
         jobs.node(given, "simulator", name="simulator", parameters=[values]),
         *jobs.simulated_estimator(given, estimator, PRESETS[scene], scene),

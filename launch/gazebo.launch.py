@@ -9,7 +9,7 @@ from launch.actions import ExecuteProcess, Shutdown
 
 # The preset of each, and the estimators that can run there, the default first.
 WORLDS = {
-    "warehouse": ("indoor", ("localizer", "fastslam")),
+    "warehouse": ("indoor", ("localizer", "mapper", "fastslam")),
     "quadcopter": ("drone", ("fastslam",)),
 }
 ARGUMENTS = {

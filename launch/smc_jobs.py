@@ -24,7 +24,7 @@ USUAL = {
     "shared_tf": ("false", "Keep /tf out of the namespace, for robots with prefixed frames."),
     "use_sim_time": ("", "Follow /clock; empty leaves that to params_file."),
     "params_file": ("", "Parameters that go on top of the preset."),
-    "map": ("", "The map's file: landmarks for fastslam, YAML for the localizer."),
+    "map": ("", "The map's file: fastslam and the localizer read it, the mapper writes it."),
     "rviz": ("false", "Start RViz2."),
     "autostart": ("", "False waits for a lifecycle manager; empty leaves that to params_file."),
     "log_level": ("info", "The least severity that is logged."),
@@ -44,6 +44,7 @@ class Estimator(NamedTuple):
 ESTIMATORS = {
     "fastslam": Estimator("fastslam", "landmarks", "fastslam.rviz"),
     "localizer": Estimator("amcl", "map", "localization.rviz", ("autostart", "autostart_node")),
+    "mapper": Estimator("mapper", "save_path", "mapping.rviz"),
 }
 
 

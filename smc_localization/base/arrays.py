@@ -11,6 +11,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 Records: TypeAlias = NDArray[Any]
 # One row of Records. Kernels read its fields as attributes, which no static type describes.
 Record: TypeAlias = Any
+# For a constant that one kernel passes to another, which would else be compiled for each value.
+unfixed: Any = np.int64
 
 
 def record(**fields: type | np.dtype[np.void] | tuple[int, ...]) -> np.dtype[np.void]:
@@ -26,4 +28,6 @@ def record(**fields: type | np.dtype[np.void] | tuple[int, ...]) -> np.dtype[np.
 
 def grown(rows: Records, length: int) -> Records:
     """Return `rows` followed by zeros, `length` in all."""
-    return np.concatenate([rows, np.zeros(length - len(rows), rows.dtype)], dtype=rows.dtype)
+    longer = np.zeros((length, *rows.shape[1:]), rows.dtype)  # takes no memory until written to
+    longer[: len(rows)] = rows
+    return longer

@@ -3,6 +3,7 @@
 examples:
   smc demo
   smc demo drone
+  smc demo offices
   smc demo warehouse --start 30 --kidnap 40:55
   smc demo --sensors radar,camera --silence camera:20:40
   smc demo hall --seed 3 -p particles:=50
@@ -11,7 +12,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
-from smc_localization.cli import drive, fastslam, localize, options
+from smc_localization.cli import drive, fastslam, localize, mapping, options
 
 if TYPE_CHECKING:
     from smc_localization.offline.job import Job
@@ -27,16 +28,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    """Localize in a scene that has an occupancy map, and map any other with FastSLAM."""
+    """Localize in a scene that has an occupancy map, make one of the offices, else run FastSLAM."""
     from smc_localization.base.parameter_files import read_parameters
     from smc_localization.cli.job import run_job
     from smc_localization.offline import out_folder
     from smc_localization.offline.fastslam import FastSlamReplay
     from smc_localization.offline.localizer import LocalizerReplay
+    from smc_localization.offline.mapper import MapperReplay
     from smc_localization.offline.simulated import SimulatedDrive
     from smc_localization.offline.tum import write_tum
     from smc_localization.pipeline.fastslam import FastSlamSettings
     from smc_localization.pipeline.localizer import LocalizerSettings
+    from smc_localization.pipeline.mapper import MapperSettings
 
     scene = drive.scene(arguments)
     kind: type[Job[Any]]
@@ -45,6 +48,9 @@ def run(arguments: Namespace) -> int:
         kind, group, key = LocalizerReplay, LocalizerSettings, "map"
         values = read_parameters(scene.preset, "amcl") | localize.parameter_values(arguments)
         values |= {"base_frame": "", "odom_frame": ""}  # a Nav2 file's are another robot's
+    elif scene.unmapped:
+        kind, group, key = MapperReplay, MapperSettings, ""
+        values = mapping.parameter_values(arguments)
     else:
         kind, group, key = FastSlamReplay, FastSlamSettings, "landmarks"
         given = options.parameter_values(arguments, "fastslam")
@@ -53,7 +59,7 @@ def run(arguments: Namespace) -> int:
     simulated = SimulatedDrive(drive.simulation(arguments, scene, checked.values()["seed"]))
     topics = simulated.topics()
     values |= topics.parameters(checked.topic_parameters())
-    if not values.get(key):
+    if key and not values.get(key):
         file = drive.saved_map(scene, arguments.out, options.parameter_files(arguments))
         values[key] = str(file or "")
 
@@ -69,6 +75,6 @@ def run(arguments: Namespace) -> int:
         topics,
         simulated.measurements(),
         count=simulated.measurement_count,
-        inputs=fastslam.map_file(values[key]),
+        inputs=fastslam.map_file(values.get(key, "")),
         truth=saved_truth,
     )

@@ -24,7 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         default="town",
         metavar="SCENE",
         help="town (default: lidar, radar and cameras), drone, drone_tags, ring_road (radar), "
-        "trail (3-D lidar), park, car_park and hall (lidar), or warehouse (lidar, with a map)",
+        "trail (3-D lidar), park, car_park and hall (lidar), warehouse (lidar, with a map), "
+        "or offices (lidar, to make a map of)",
     )
     add = parser.add_argument
     add("--layout", type=options.seed, default=0, metavar="N", help="seed of where things stand")

@@ -16,6 +16,7 @@ from smc_localization.cli import (
     evaluate,
     fastslam,
     localize,
+    mapping,
     node,
     parameters,
     simulate,
@@ -24,6 +25,7 @@ from smc_localization.cli import (
 _VERBS = {
     "demo": demo,
     "fastslam": fastslam,
+    "map": mapping,
     "localize": localize,
     "calibrate": calibrate,
     "simulate": simulate,

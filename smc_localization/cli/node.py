@@ -4,7 +4,7 @@ from importlib import import_module
 
 from smc_localization.base.errors import InputError
 
-NODES = ("fastslam", "localizer", "simulator", "gazebo_rig")
+NODES = ("fastslam", "localizer", "mapper", "simulator", "gazebo_rig")
 
 
 def run(words: list[str]) -> int:

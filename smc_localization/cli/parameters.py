@@ -10,16 +10,23 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the arguments."""
-    parser.add_argument("job", nargs="?", default="fastslam", choices=("fastslam", "localizer"))
+    parser.add_argument(
+        "job", nargs="?", default="fastslam", choices=("fastslam", "localizer", "mapper")
+    )
 
 
 def run(arguments: Namespace) -> int:
     """Print the table."""
     from smc_localization.pipeline.fastslam import FastSlamSettings
     from smc_localization.pipeline.localizer import LocalizerSettings
+    from smc_localization.pipeline.mapper import MapperSettings
 
-    group = LocalizerSettings if arguments.job == "localizer" else FastSlamSettings
-    print(table(group))
+    groups: dict[str, type[Parameters]] = {
+        "fastslam": FastSlamSettings,
+        "localizer": LocalizerSettings,
+        "mapper": MapperSettings,
+    }
+    print(table(groups[arguments.job]))
     return 0
 
 

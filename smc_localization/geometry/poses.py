@@ -32,6 +32,14 @@ def from_matrices(matrices: Floats) -> Floats:
     return poses
 
 
+def from_planar(planar: Floats) -> Floats:
+    """Return the poses of (N, 3) x, y and yaw."""
+    poses = np.zeros((len(planar), 7))
+    poses[:, :2] = planar[:, :2]
+    poses[:, 5], poses[:, 6] = np.sin(planar[:, 2] / 2), np.cos(planar[:, 2] / 2)
+    return poses
+
+
 def _rotated(quaternion: Floats, vector: Floats) -> Floats:
     twice = 2.0 * np.cross(quaternion[..., :3], vector)
     return vector + quaternion[..., 3:] * twice + np.cross(quaternion[..., :3], twice)

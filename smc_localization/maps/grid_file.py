@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 import warnings
 from pathlib import Path
 from typing import Any
@@ -64,11 +65,16 @@ def write_grid(path: Path, grid: OccupancyGrid) -> None:
     grey[grid.cells >= _SAVED_AS_OCCUPIED] = _BLACK
     image, encoded = path.with_suffix(".png"), io.BytesIO()
     Image.fromarray(grey[::-1]).save(encoded, "PNG")
-    write_atomically(image, encoded.getvalue())
-    place = {"resolution": float(grid.resolution), "origin": [float(v) for v in grid.origin]}
-    keys = {"image": image.name, **place, **_DEFAULTS}
-    text = yaml.safe_dump(keys, sort_keys=False, default_flow_style=None, allow_unicode=True)
-    write_atomically(path, text)
+    # An older map's origin does not suit this image. So that a crash never leaves them paired,
+    # the YAML file names a copy while the image is being replaced.
+    copy = path.with_suffix(".saving.png")
+    for each in (copy, image) if os.path.lexists(path) else (image,):
+        write_atomically(each, encoded.getvalue())
+        place = {"resolution": float(grid.resolution), "origin": [float(v) for v in grid.origin]}
+        keys = {"image": each.name, **place, **_DEFAULTS}
+        text = yaml.safe_dump(keys, sort_keys=False, default_flow_style=None, allow_unicode=True)
+        write_atomically(path, text)
+    copy.unlink(missing_ok=True)
 
 
 def _number(key: str, value: Any) -> float:

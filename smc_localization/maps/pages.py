@@ -75,7 +75,12 @@ def make_writable(pages: Pages, page: int, count: int) -> None:
 @kernel
 def inherit(pages: Pages, page: int, ancestors: Ints, scratch: Ints) -> None:
     """Let each particle read what its ancestor read."""
-    table = pages.table[page]
+    inherit_row(pages.table[page], ancestors, scratch)
+
+
+@inner
+def inherit_row(table: Ints, ancestors: Ints, scratch: Ints) -> None:
+    """Do so in one page's table."""
     for particle in range(len(ancestors)):
         scratch[particle] = table[ancestors[particle]]
     for particle in range(len(ancestors)):

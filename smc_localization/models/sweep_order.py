@@ -3,9 +3,10 @@
 RPLIDAR's does, and does not say so. Undoing a turn then smears the scan more than leaving it would.
 """
 
+from collections.abc import Callable
+
+from smc_localization.base.arrays import Floats, Mask
 from smc_localization.geometry.transform import Transform
-from smc_localization.maps.grid import OccupancyGrid
-from smc_localization.maps.walls import on_walls
 from smc_localization.models import lidar_beams
 from smc_localization.models.lidar_hits import HitParameters, ScanHits
 from smc_localization.models.moment import Moment
@@ -15,6 +16,8 @@ _LEAST_TURN = 0.02  # radians in a sweep; in less, both orders look the same
 _POINTS, _MOST_TRIALS = 120, 300
 # In shares of a scan: the lead that decides, and the most that one scan adds to it.
 _CONVINCING, _MOST_EVIDENCE = 0.3, 0.1
+
+Walls = Callable[[Floats], Mask]  # says which of (N, 2) points in the map lie on them
 
 
 class OrderedScanHits(ScanHits):
@@ -34,13 +37,13 @@ class OrderedScanHits(ScanHits):
         self._trial = (scan, moment, seen) if tells else None
         return seen
 
-    def check(self, grid: OccupancyGrid, pose: Transform) -> None:
+    def check(self, walls: Walls, pose: Transform) -> None:
         """Compare both orders of the last scan, at a pose that can be trusted."""
         if self._trial is None:
             return
         scan, moment, seen = self._trial
         other = super().sighting(_backwards(scan), moment)
-        gain = _share_on_walls(grid, pose, other) - _share_on_walls(grid, pose, seen)
+        gain = _share_on_walls(walls, pose, other) - _share_on_walls(walls, pose, seen)
         self._lead += min(max(gain, -_MOST_EVIDENCE), _MOST_EVIDENCE)
         self._trials += 1
         if self._lead > _CONVINCING:
@@ -58,6 +61,6 @@ def _backwards(scan: lidar_beams.Scan) -> lidar_beams.Scan:
     return scan._replace(ranges=scan.ranges[::-1], angle_min=last, angle_increment=step)
 
 
-def _share_on_walls(grid: OccupancyGrid, pose: Transform, scan: Scan) -> float:
+def _share_on_walls(walls: Walls, pose: Transform, scan: Scan) -> float:
     points = pose.moved(scan.hits[:: len(scan.hits) // _POINTS + 1])
-    return float(on_walls(grid, points).sum()) / max(len(points), 1)
+    return float(walls(points).sum()) / max(len(points), 1)

@@ -86,7 +86,9 @@ class Results:
             if self.placed and name != ODOMETRY:
                 self.unaligned[name] = Errors.of(ours.positions, true)
             if name == self.best:
-                self.truth = true.positions if self.overlay else back(true.positions)
+                self.truth = (
+                    true.positions if self.overlay and self.placed else back(true.positions)
+                )
 
     def _fits(self, rows: ArrayLike, truth: Trajectory) -> dict[str, Alignment]:
         fits = {}

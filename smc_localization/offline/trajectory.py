@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from smc_localization.base.arrays import Floats, Ints
+from smc_localization.geometry.poses import from_planar
 from smc_localization.geometry.transform import Transform
 
 
@@ -24,10 +25,7 @@ class Trajectory(NamedTuple):
     @classmethod
     def from_planar(cls, stamps: ArrayLike, planar: Floats) -> "Trajectory":
         """Return the trajectory of (N, 3) x, y and yaw."""
-        poses = np.zeros((len(planar), 7))
-        poses[:, :2] = planar[:, :2]
-        poses[:, 5], poses[:, 6] = np.sin(planar[:, 2] / 2), np.cos(planar[:, 2] / 2)
-        return cls(np.asarray(stamps, np.int64), poses)
+        return cls(np.asarray(stamps, np.int64), from_planar(planar))
 
     @property
     def positions(self) -> Floats:

@@ -1,24 +1,20 @@
 """The pipeline of the `localizer` job."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from smc_localization.base.parameters import parameter
-from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.estimators.localizer import filter as localizer
 from smc_localization.estimators.localizer.parameters import LocalizerParameters
-from smc_localization.geometry.transform import Transform
 from smc_localization.maps.grid import OccupancyGrid
+from smc_localization.maps.walls import on_walls
 from smc_localization.models import lidar_hits
-from smc_localization.models.moment import FrontEnd
-from smc_localization.models.scan import Scan
-from smc_localization.models.sweep_order import OrderedScanHits
-from smc_localization.pipeline.kinds import SCANS, Kind
+from smc_localization.models.sweep_order import Walls
+from smc_localization.pipeline.lidars import LidarPipeline
 from smc_localization.pipeline.messages import Message
 from smc_localization.pipeline.parameters import NodeParameters, redefaulted
-from smc_localization.pipeline.pipeline import Pipeline
 
 
 @dataclass(frozen=True)
@@ -47,15 +43,12 @@ class LocalizerSettings(LocalizerParameters, lidar_hits.HitParameters, NodeParam
         super().__post_init__()
 
 
-class LocalizerPipeline(Pipeline[localizer.Localizer]):
+class LocalizerPipeline(LidarPipeline[localizer.Localizer]):
     """Lidars' messages become end points, and those go to the localizer."""
-
-    _foresight = 12_000_000  # so odometry at 100 Hz has always arrived when a scan does
 
     def __init__(self, settings: LocalizerSettings, grid: OccupancyGrid | None) -> None:
         """Without a map it follows odometry and holds initial poses, until `set_map`."""
         self.settings, self.grid = settings, grid
-        self.onlooker: Callable[[Estimate, Scan], None] | None = None  # told of every update
         super().__init__(settings, self._new_localizer, self._front_end_for)
 
     def set_map(self, grid: OccupancyGrid) -> None:
@@ -80,17 +73,8 @@ class LocalizerPipeline(Pipeline[localizer.Localizer]):
     def _new_localizer(self) -> localizer.Localizer:
         return localizer.Localizer(self.settings, self.grid or _NO_MAP)
 
-    def _front_end_for(self, kind: Kind) -> FrontEnd:
-        return (OrderedScanHits if kind is SCANS else lidar_hits.CloudHits)(self.settings)
-
-    def _estimate(self, stamp: int, path: Sequence[Transform], observed: Scan) -> Estimate:
-        estimate = super()._estimate(stamp, path, observed)
-        front_end = self._front_ends[observed.sensor]
-        if self.grid and estimate.status is Status.TRACKING and type(front_end) is OrderedScanHits:
-            front_end.check(self.grid, estimate.pose)
-        if self.onlooker:
-            self.onlooker(estimate, observed)
-        return estimate
+    def _walls(self) -> Walls | None:
+        return partial(on_walls, self.grid) if self.grid else None
 
 
 _NO_MAP = OccupancyGrid(np.pad(np.zeros((8, 8), np.int8), 1, constant_values=100), 0.05)

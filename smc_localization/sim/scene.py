@@ -32,6 +32,7 @@ class Scene:
     traffic: int = 0  # cars
     survey: LandmarkMap | None = None  # its tags, as someone has measured them
     mapped: World | None = None  # the world when its occupancy map was made
+    unmapped: bool = False  # it is for making an occupancy map
 
     @cached_property
     def grid(self) -> OccupancyGrid | None:

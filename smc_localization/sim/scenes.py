@@ -13,6 +13,7 @@ from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.sim import rigs
 from smc_localization.sim.lidar import REFLECTOR
 from smc_localization.sim.messages import tag_frame
+from smc_localization.sim.offices import offices
 from smc_localization.sim.route import Route
 from smc_localization.sim.scene import Scene
 from smc_localization.sim.sensor import turned
@@ -150,6 +151,7 @@ SCENES: dict[str, Callable[[np.random.Generator], Scene]] = {
     "car_park": _car_park,
     "hall": _hall,
     "warehouse": warehouse,
+    "offices": offices,
     "town": _town,
     "ring_road": _ring_road,
     "trail": _trail,

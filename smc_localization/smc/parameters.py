@@ -10,17 +10,23 @@ MOST_PARTICLES = 100_000
 
 
 @dataclass(frozen=True)
-class SamplingParameters(Parameters):
-    """How many particles there are, and how they are drawn."""
+class DrawingParameters(Parameters):
+    """How particles are drawn."""
+
+    resampling: str = parameter("systematic", "Resampling scheme.", choices=SCHEMES)
+    seed: int = parameter(0, "Seed of the random streams.", limits=(0, 2**31 - 1))
+    threads: int = parameter(0, "Most cores to use; 0 allows all.", limits=(0, 1024))
+
+
+@dataclass(frozen=True)
+class SamplingParameters(DrawingParameters):
+    """That, and how many there are."""
 
     particles: int = parameter(
         0, "Fixed particle count; 0 lets it adapt.", limits=(0, MOST_PARTICLES)
     )
     min_particles: int = parameter(100, "Least adaptive count.", limits=(1, MOST_PARTICLES))
     max_particles: int = parameter(1000, "Greatest adaptive count.", limits=(1, MOST_PARTICLES))
-    resampling: str = parameter("systematic", "Resampling scheme.", choices=SCHEMES)
-    seed: int = parameter(0, "Seed of the random streams.", limits=(0, 2**31 - 1))
-    threads: int = parameter(0, "Most cores to use; 0 allows all.", limits=(0, 1024))
 
     def __post_init__(self) -> None:
         super().__post_init__()

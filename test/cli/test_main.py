@@ -45,7 +45,7 @@ def test_a_replay_without_a_report_loads_neither_ros_nor_matplotlib():
         ("fastslam bag --out ''", "path is empty"),
         ("simulate --seed -1", "whole number"),
         ("simulate forest", "park, car_park, hall"),
-        ("node amcl", "fastslam, localizer, simulator"),
+        ("node amcl", "fastslam, localizer, mapper, simulator"),
         ("localize bag", "--map MAP.yaml"),
         ("localize bag --map m.yaml --initial-pose 1 2", "three numbers"),
         ("localize bag --map m.yaml -p beems:=60", "did you mean beams"),

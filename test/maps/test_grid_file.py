@@ -3,6 +3,7 @@ import pytest
 from PIL import Image
 
 from smc_localization.base.errors import InputError
+from smc_localization.maps import grid_file
 from smc_localization.maps.grid import OccupancyGrid
 from smc_localization.maps.grid_file import ImageError, read_grid, write_grid
 
@@ -94,3 +95,15 @@ def test_public_maps_have_walls_and_open_space(data_folder):
         cells = read_grid(path).cells
         assert (cells == 0).mean() > 0.05, path
         assert (cells == 100).mean() > 0.004, path
+
+
+@pytest.mark.parametrize("writes", range(4))
+def test_a_save_that_is_cut_short_leaves_the_old_map_or_the_new(tmp_path, monkeypatch, writes):
+    path, write, left = tmp_path / "map.yaml", grid_file.write_atomically, iter(range(writes))
+    old, new = (OccupancyGrid(np.zeros((n, n), np.int8), 0.05, (n, 0.0, 0.0)) for n in (2, 3))
+    write_grid(path, old)
+    monkeypatch.setattr(grid_file, "write_atomically", lambda *given: (next(left), write(*given)))
+    with pytest.raises(StopIteration):
+        write_grid(path, new)
+    grid = read_grid(path)
+    assert len(grid.cells) == grid.origin[0]

@@ -49,6 +49,7 @@ def error_under_way(probe):
         ("park", "fastslam", "pose", {"scan", "landmarks"}),
         ("drone", "fastslam", "pose", {"landmarks"}),
         ("warehouse", "amcl", "amcl_pose", {"scan", "map"}),
+        ("offices", "mapper", "pose", {"scan", "map"}),
     ],
 )
 def test_the_demo_tracks_in_a_namespace_and_rviz_would_hear_all_it_shows(scene, node, pose, own):
@@ -162,6 +163,12 @@ def test_localization_takes_a_nav2_file_in_a_namespace_and_starts_by_itself():
         names = ["max_particles", "initial_pose.x"]
         values = probe.call("amcl/get_parameters", GetParameters, names=names).values
         assert [parameter_value_to_python(value) for value in values] == [1234, 0.1]
+
+
+def test_mapping_saves_to_the_file_that_map_names(probe):
+    launch(probe, "mapping.launch.py", map="office.yaml")
+    file = probe.folder.resolve() / "office.yaml"
+    assert parameters(probe, "save_path", node="mapper") == [str(file)]
 
 
 def test_localization_leaves_the_start_to_a_manager_if_asked(probe):

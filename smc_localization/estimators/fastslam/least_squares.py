@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, cg, splu
 from scipy.spatial import cKDTree
 
 from smc_localization.base.arrays import Floats, Ints, Records
+from smc_localization.base.sparse import block_columns, block_rows, factored, solved_with
 from smc_localization.estimators.fastslam.alignment import without_rigid_motion
 from smc_localization.estimators.fastslam.factors import match_factors, motion_factors, move_frames
 from smc_localization.estimators.fastslam.history import Leg, Log
@@ -17,7 +17,6 @@ from smc_localization.maps.landmark_store import NONE
 _MOST_ITERATIONS, _STALE_TURN = 16, 0.02  # radians
 _SETTLED = 0.25  # of a typical observation's standard deviation
 _LEAST_GAIN, _WORSE = 0.1, 1.02  # in the sum of squares; and a factor on it
-_MOST_REFINEMENTS, _REFINED = 8, 0.01  # the share of the slope that may be left
 _DRAWS = 16
 _FRAMES_PER_BIAS = 100
 _DOUBLE = 3.0  # standard deviations between two landmarks that may be one
@@ -84,7 +83,7 @@ class _Problem:
                 factors = None
                 continue
             before, slope = float(residual @ residual), jacobian.T @ residual
-            refined = None if factors is None else _refined(jacobian, slope, factors)
+            refined = None if factors is None else solved_with(jacobian, slope, factors)
             if refined is None:
                 factors = self._factor(jacobian)
             change = factors.solve(slope) if refined is None else refined
@@ -103,9 +102,7 @@ class _Problem:
         self._move(-change)  # it has not been checked
 
     def _factor(self, jacobian: sparse.csr_matrix) -> Any:
-        normal = jacobian.T @ jacobian + _EXACT * sparse.identity(self._size, format="csc")
-        # Symmetric and positive, so no pivoting, which would undo the ordering.
-        factors = splu(normal.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+        factors = factored(jacobian)
         self._factored = factors, jacobian
         return factors
 
@@ -131,9 +128,13 @@ class _Problem:
         motion_factors(log, self._biases[self._bias_of], robust, motions)
         match_factors(log, self._positions, self._which, robust, self._matches)
 
-        bias_columns = _columns(self._first_bias, np.arange(len(self._biases)), self._bias_count)
-        point_columns = _columns(self._first_landmark, np.arange(len(self._ids)), self._dimension)
-        pose_columns = _columns(0, np.arange(len(log.frames)), self._freedom)
+        bias_columns = block_columns(
+            self._first_bias, np.arange(len(self._biases)), self._bias_count
+        )
+        point_columns = block_columns(
+            self._first_landmark, np.arange(len(self._ids)), self._dimension
+        )
+        pose_columns = block_columns(0, np.arange(len(log.frames)), self._freedom)
         drift = self._leg.bias_drift_per_metre * self._bias_distances[:-1, None, None]
         wander = _prior(drift, self._biases[:-1] - self._biases[1:])
         start = self._leg.start_covariance + log.motions["covariance"][0]
@@ -153,17 +154,10 @@ class _Problem:
             ),
         ]
         jacobian = sparse.vstack(
-            [self._rows(blocks, np.hstack(columns)) for blocks, *columns in parts], format="csr"
+            [block_rows(blocks, np.hstack(columns), self._size) for blocks, *columns in parts],
+            format="csr",
         )
         return jacobian, np.concatenate([part[0][:, :, -1].ravel() for part in parts])
-
-    def _rows(self, blocks: Floats, columns: Ints) -> sparse.csr_matrix:
-        count, height, width = blocks[:, :, :-1].shape
-        starts = np.arange(count * height + 1) * width
-        return sparse.csr_matrix(
-            (blocks[:, :, :-1].ravel(), columns.repeat(height, axis=0).ravel(), starts),
-            shape=(count * height, self._size),
-        )
 
     def merge_doubles(self) -> bool:
         """Merge landmarks that lie together and were never seen together. Say if there were any."""
@@ -218,23 +212,6 @@ class _Problem:
         if not len(self._fixed):
             moves = without_rigid_motion(self._positions[which], moves)
         return np.nan_to_num(np.sqrt(np.square(moves).mean(axis=(1, 2))), posinf=0.0)
-
-
-def _refined(jacobian: sparse.csr_matrix, slope: Floats, stale: Any) -> Floats | None:
-    """Solve the normal equations with the help of old factors; None if they are too old.
-
-    Their own answer would swing to and fro in what is least known, such as the whole map's turn.
-    """
-    shape = (len(slope),) * 2
-    normal = LinearOperator(shape, lambda x: jacobian.T @ (jacobian @ x) + _EXACT * x, dtype=float)
-    guide = LinearOperator(shape, stale.solve, dtype=float)
-    close = _REFINED * np.linalg.norm(slope)
-    change, failed = cg(normal, slope, maxiter=_MOST_REFINEMENTS, M=guide, atol=close)
-    return None if failed else change
-
-
-def _columns(first: int, indices: Ints, width: int) -> Ints:
-    return first + width * indices[:, None] + np.arange(width)
 
 
 def _prior(covariances: Floats, residuals: Floats) -> Floats:

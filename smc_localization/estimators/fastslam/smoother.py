@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smc_localization.base.arrays import Floats, Ints
+from smc_localization.estimators.corrections import Corrections
 from smc_localization.estimators.fastslam.history import History
 from smc_localization.estimators.fastslam.least_squares import solve
 from smc_localization.geometry import poses
@@ -14,25 +15,12 @@ from smc_localization.maps.landmark_file import LandmarkMap
 class Smoothed(NamedTuple):
     """Key frames, in order, and the map."""
 
-    updates: Ints  # how many updates had been made
-    legs: Ints
-    corrections: Floats  # (N, 7) poses of the odom frame in the map
+    corrections: Corrections
     landmarks: LandmarkMap
 
     def poses_at(self, updates: Ints, odometry: Floats) -> Floats:
-        """Return (N, 7) poses in the map, for odometry's poses after so many updates.
-
-        Between two key frames, odometry is followed from each and the results are blended.
-        """
-        if not len(self.updates):
-            return odometry
-        before = np.maximum(np.searchsorted(self.updates, updates, "right") - 1, 0)
-        after = np.minimum(before + 1, len(self.updates) - 1)
-        after = np.where(self.legs[after] == self.legs[before], after, before)
-        span = np.maximum(self.updates[after] - self.updates[before], 1)
-        share = np.clip((updates - self.updates[before]) / span, 0.0, 1.0)
-        first = poses.compose(self.corrections[before], odometry)
-        return poses.blend(first, poses.compose(self.corrections[after], odometry), share)
+        """Return (N, 7) poses in the map, for odometry's poses after so many updates."""
+        return self.corrections.poses_at(updates, odometry)
 
 
 def smooth(history: History) -> Smoothed:
@@ -46,4 +34,6 @@ def smooth(history: History) -> Smoothed:
         updates.append(frames["update"])
         legs.append(np.full(len(frames), number))
         landmarks = solved.select(solved.ids < trusted) if trusted else history.reference
-    return Smoothed(np.hstack(updates), np.hstack(legs), np.vstack(corrections), landmarks)
+    return Smoothed(
+        Corrections(np.hstack(updates), np.hstack(legs), np.vstack(corrections)), landmarks
+    )

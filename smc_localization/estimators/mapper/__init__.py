@@ -1,0 +1,1 @@
+"""Grid FastSLAM: a particle filter in which each particle owns an occupancy grid."""

@@ -1,0 +1,263 @@
+"""The mapper as its users see it: scans and odometry in, a pose and a map out."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from smc_localization.base.arrays import Floats, Mask, Records
+from smc_localization.estimators.estimate import Estimate, Status, describe_scales
+from smc_localization.estimators.given import odometry_matrices
+from smc_localization.estimators.localizer.filter import Localizer
+from smc_localization.estimators.localizer.parameters import LocalizerParameters
+from smc_localization.estimators.mapper import tracking
+from smc_localization.estimators.mapper.chain import Chain
+from smc_localization.estimators.mapper.keys import EDGE, NONE, STEP, History
+from smc_localization.estimators.mapper.matching import near_surfaces
+from smc_localization.estimators.mapper.parameters import MapperParameters
+from smc_localization.estimators.mapper.particles import Particles
+from smc_localization.estimators.mapper.rendering import rendered
+from smc_localization.geometry import planar
+from smc_localization.geometry.buffer import SECOND
+from smc_localization.geometry.poses import from_planar
+from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.models.contour import POINT, moved, trace_contour
+from smc_localization.models.motion import MotionParameters, motion_model
+from smc_localization.models.scan import Scan
+from smc_localization.smc.streams import stream
+from smc_localization.smc.weights import Reweighting
+
+_KEY_SHIFT, _KEY_TURN = 0.35, 0.35  # metres and radians between updates of the particles
+_LEAST_SPREAD = np.diag([0.01, 0.01, 0.003]) ** 2
+_FRESH = SECOND // 2  # another lidar's scan joins a key scan up to this age
+# A scan contradicts the map if so little of it fits, and so much lies in free space.
+_POOR_FIT, _CONFLICT, _TELLING_POINTS = 0.25, 0.25, 30
+_MISFITS, _LONGEST_PAUSE = 3, 2.0  # such scans running are `lost`; metres for which none is drawn
+_LOST = "the scans contradict the map: if the robot was moved, give its pose on initialpose"
+_NO_EDGES = np.zeros(0, EDGE)
+
+
+class Tie(NamedTuple):
+    """Where the robot was at an update of the particles, as seen from a key scan."""
+
+    update: int
+    leg: int  # one more for each time that it had to find itself again
+    key: int
+    pose: Floats
+
+
+class _View(NamedTuple):
+    stamp: int
+    travel: Floats
+    points: Records
+
+
+class Mapper:
+    """Makes an occupancy grid from planar scans and odometry."""
+
+    def __init__(self, parameters: MapperParameters) -> None:
+        self._parameters, self._model = parameters, motion_model(parameters)
+        self._tracks, self._matches = tracking.new_track(self._model)
+        self._track = self._tracks[0]
+        self._pose, self._travel = self._track["pose"], self._track["travel"]
+        self._particles, self._chain = Particles(parameters), Chain()
+        self._steps, self._room = np.zeros(1, STEP), np.zeros(0, POINT)
+        self._views: dict[str, _View] = {}
+        self._travel_at_key, self._spread = np.zeros(3), _LEAST_SPREAD
+        count = parameters.particles
+        self._weighed = Reweighting(float(count), math.log(count), 0.0, 0.0, False)
+        self._updates = self._reinitialisations = self._legs = self._misfits = 0
+        self._stamp: int | None = None
+        self._finder: Localizer | None = None
+        self.tie: Tie | None = None
+        self.breaks = 0  # how often mapping went on while `lost`
+        self.revision = 0  # rises whenever the map changes
+
+    def set_pose(self, pose: Transform, covariance: Floats) -> None:
+        """Put the start of the map at a pose. Once there is a map, look for the robot there."""
+        if self.revision:
+            self._new_finder().set_pose(pose, covariance)
+        else:
+            self._pose[:] = pose.x, pose.y, pose.yaw
+
+    def forget_pose(self) -> None:
+        """Search the map so far, and go on mapping once the robot is found."""
+        self._stamp = None
+        if self.revision:
+            self._new_finder()
+
+    def update(self, stamp: int, path: Sequence[Transform], scan: Scan) -> Estimate:
+        """Move along odometry's `path` from the last update to `stamp` [ns], and take in a scan."""
+        started, particles = time.perf_counter(), self._particles
+        seconds = 0.0 if self._stamp is None else max(stamp - self._stamp, 0) / SECOND
+        self._stamp = stamp
+        self._updates += 1
+        if self._finder:
+            return self._find(self._finder, stamp, path, scan)
+        points = self._contour(scan)
+        tracking.predict(self._tracks, self._model, odometry_matrices(path, 2), seconds)
+        tracking.follow(self._tracks, particles.tiles, particles.best, points, self._matches)
+        resampled, usable = False, len(points) >= tracking.FEWEST_POINTS
+        if usable:
+            is_new = scan.sensor not in self._views
+            self._misfits = self._misfits + 1 if self._is_contradicted(points) else 0
+            self._views[scan.sensor] = _View(stamp, self._travel.copy(), points)
+            if is_new or self._is_due():
+                self.breaks += self._misfits >= _MISFITS
+                resampled = self._update_particles(self._all_views(stamp, scan.sensor))
+        is_lost = self._misfits >= _MISFITS
+        return Estimate(
+            stamp,
+            Transform.planar(*self._pose.tolist()),
+            self._track["covariance"] + self._spread,
+            Status.LOST if is_lost else Status.TRACKING,
+            _LOST if is_lost else "",
+            len(particles.weights),
+            *self._weighed[:3],
+            resampled,
+            len(points) * usable,
+            self._reinitialisations,
+            1e3 * (time.perf_counter() - started),
+        )
+
+    def carried_covariance(self, step: Transform, seconds: float) -> Floats:
+        """Return the covariance of the last estimate after a further odometry step."""
+        if self._finder:
+            return self._finder.carried_covariance(step, seconds)
+        tracks = self._tracks.copy()
+        path = odometry_matrices([IDENTITY, step], 2)
+        tracking.predict(tracks, self._model, path, float(seconds))
+        return np.add(tracks[0]["covariance"], self._spread)
+
+    def particles(self) -> tuple[Floats, Floats]:
+        """Return the (N, 7) poses of the particles, carried to the last scan, and their weights."""
+        if self._finder:
+            return self._finder.particles()
+        own = self._particles
+        step = planar.relative(own.poses[own.best], self._pose)
+        return from_planar(planar.chained(own.poses, step)), own.weights.copy()
+
+    def learnt_noise(self) -> dict[str, str]:
+        """Return the learnt factor on odometry's noise, in words."""
+        return {"odometry": describe_scales({"distance and heading": self._track["noise_scale"]})}
+
+    def summary(self) -> str:
+        """Return the size of what is kept, in words."""
+        keys, tiles = len(self._chain.archive.scans.keys), self._particles.tiles.tile_count
+        counts = f"key scans {keys:,}, tiles {tiles:,}, long loops {self._chain.loops.closed:,}"
+        return counts + (f", breaks {self.breaks:,}" if self.breaks else "")
+
+    def history(self) -> History:
+        """Return the best particle's key scans, for `refined` and `rendered` in any thread."""
+        return self._chain.archive.history()
+
+    @property
+    def travel(self) -> list[float]:
+        """Odometry as the scans have corrected it: an x, y and yaw that never jump."""
+        return list(self._travel.tolist())
+
+    @property
+    def has_just_drawn(self) -> bool:
+        """Whether the last scan is part of the particles' grids."""
+        return self.tie is not None and self.tie.update == self._updates
+
+    def on_walls(self, points: Floats) -> Mask:
+        """Say which of (N, 2) points lie on surfaces in the best particle's grid."""
+        found, own = np.zeros(len(points), bool), self._particles
+        near_surfaces(own.tiles, own.best, np.ascontiguousarray(points), found)
+        return found
+
+    def _contour(self, scan: Scan) -> Records:
+        hits = np.ascontiguousarray(scan.hits, float)
+        room = np.empty(len(hits), POINT)
+        return room[: trace_contour(hits, (float(scan.origin[0]), float(scan.origin[1])), room)]
+
+    def _is_contradicted(self, points: Records) -> bool:
+        if self._track["fit"] >= _POOR_FIT or len(points) < _TELLING_POINTS:
+            return False
+        return bool(self._matches[0]["conflict"] > _CONFLICT)
+
+    def _is_due(self) -> bool:
+        (x, y, yaw), (u, v, heading) = self._travel.tolist(), self._travel_at_key.tolist()
+        turn = math.remainder(yaw - heading, math.tau)
+        if self._misfits:  # it would spoil the map, but the map must not end here either
+            return math.hypot(x - u, y - v) >= _LONGEST_PAUSE
+        return math.hypot(x - u, y - v) >= _KEY_SHIFT or abs(turn) >= _KEY_TURN
+
+    def _all_views(self, stamp: int, sensor: str) -> Records:
+        """Return the newest contours of all lidars as one."""
+        others = [
+            moved(view.points, planar.relative(self._travel, view.travel))
+            for name, view in self._views.items()
+            if name != sensor and stamp - view.stamp <= _FRESH
+        ]
+        own = self._views[sensor].points
+        return np.concatenate([own, *others], dtype=POINT) if others else own
+
+    def _update_particles(self, points: Records) -> bool:
+        particles, chain, parameters = self._particles, self._chain, self._parameters
+        tracked = planar.relative(self._travel_at_key, self._travel)
+        tracking.expect(self._tracks, tracked, self._steps)
+        edges, resampled = _NO_EDGES, False
+        if chain.anchor == NONE:
+            chain.add(points, self._pose, self._steps)
+            particles.restart(self._pose, chain.archive.scans.strokes(slice(None)))
+            self.revision += 1
+        else:
+            key = stream(parameters.seed, self._updates)
+            self._weighed, resampled = particles.update(points, self._steps, tracked, key)
+            self._reinitialisations += self._weighed.degenerate
+            edges = self._keep(points)
+        tracking.learn(self._tracks, self._model, edges, parameters.learn_odometry)
+        self._resume(points)
+        return resampled
+
+    def _keep(self, points: Records) -> Records:
+        """Let the best particle's scan into the chain; return its edge from the last one."""
+        particles, chain = self._particles, self._chain
+        pose, path, edges = particles.poses[particles.best], particles.recent_path, _NO_EDGES
+        poses = chain.archive.scans.keys["pose"]
+        poses[len(poses) - len(path) :] = path
+        if not chain.stand_in(pose):
+            edges = chain.add(points, pose, self._steps)
+            particles.remember()
+            self.revision += 1
+        if chain.look_around():
+            scans = chain.archive.scans
+            particles.restart(scans.keys[chain.anchor]["pose"], scans.strokes(slice(None)))
+            self.revision += 1
+        return edges
+
+    def _resume(self, points: Records) -> None:
+        """Track on from the best particle, without the noise with which its pose was drawn."""
+        own, anchor = self._particles, self._chain.anchor
+        offset = planar.relative(
+            self._chain.archive.scans.keys[anchor]["pose"], own.poses[own.best]
+        )
+        self.tie = Tie(self._updates, self._legs, anchor, offset)
+        gaps = planar.difference(own.poses[own.best], own.poses)
+        self._spread = gaps.T * own.weights @ gaps + _LEAST_SPREAD
+        self._pose[:], self._travel_at_key = own.poses[own.best], self._travel.copy()
+        tracking.settle(self._tracks, own.tiles, own.best, points, self._matches)
+
+    def _new_finder(self) -> Localizer:
+        values = {name: getattr(self._parameters, name) for name in MotionParameters.declarations()}
+        parameters = LocalizerParameters(**values, seed=self._parameters.seed)
+        self._finder = Localizer(parameters, rendered(self.history().scans, 0.05))
+        return self._finder
+
+    def _find(
+        self, finder: Localizer, stamp: int, path: Sequence[Transform], scan: Scan
+    ) -> Estimate:
+        estimate = finder.update(stamp, path, scan)
+        if estimate.status is Status.TRACKING:
+            self._pose[:] = estimate.pose.x, estimate.pose.y, estimate.pose.yaw
+            self._particles.restart(self._pose, self.history().scans.strokes(slice(None)))
+            self._chain.resume_at(self._pose)
+            self._finder, self._views, self._misfits = None, {}, 0
+            self._legs += 1
+            tracking.learn(self._tracks, self._model, _NO_EDGES, False)
+            self._resume(self._contour(scan))
+        return estimate

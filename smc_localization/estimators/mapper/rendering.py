@@ -1,0 +1,91 @@
+"""The map as users get it: drawn anew from the key scans, at the resolution that they ask for."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smc_localization.base.kernels import inner, kernel
+from smc_localization.estimators.mapper.drawing import LINE, Pen, drawn
+from smc_localization.estimators.mapper.keys import KeyScans
+from smc_localization.maps.grid import FREE, MOST_CELLS, OCCUPIED, UNKNOWN, OccupancyGrid
+from smc_localization.maps.tiles import (
+    SEEN_THROUGH,
+    SIDE,
+    UNIT,
+    UNSEEN,
+    Tiles,
+    place_of,
+    tile_at,
+)
+from smc_localization.models.contour import REACH
+
+# All surfaces first, so that a beam counts against a person who only came by later.
+_PENS = Pen(True, 0, most_evidence=30_000, longest_join=0.5), Pen(False, 1)
+_LEAST_EVIDENCE = 2  # one look at a long surface, or two at a short one
+_FLANK = 0.4  # of the evidence of the cell before or behind it, below which a cell is only noise
+_MARGIN = 2  # cells of unknown space around the map
+
+
+def rendered(scans: KeyScans, resolution: float) -> OccupancyGrid:
+    """Return the map. One that would have too many cells gets coarser ones."""
+    extent = np.ptp(scans.keys["pose"][:, :2], axis=0) + 2 * REACH
+    while np.prod(extent / resolution + 2 * SIDE) > MOST_CELLS:
+        resolution *= 2
+    tiles, strokes = Tiles.empty(resolution), scans.strokes(slice(None))
+    for pen in _PENS:
+        tiles = drawn(tiles, strokes, pen)
+    cells, corner = dense(tiles)
+    rows, cols = (np.flatnonzero(cells.max(axis=axis) != UNKNOWN) for axis in (1, 0))
+    if len(rows):
+        corner += cols[0] - _MARGIN, rows[0] - _MARGIN
+        known = cells[rows[0] : rows[-1] + 1, cols[0] : cols[-1] + 1]
+        cells = np.pad(known, _MARGIN, constant_values=UNKNOWN)
+    x, y = np.round(corner * resolution, 6).tolist()
+    return OccupancyGrid(cells, resolution, (x, y, 0.0))
+
+
+def dense(tiles: Tiles) -> tuple[NDArray[np.int8], NDArray[np.int64]]:
+    """Return the cells of particle 0's grid, and the column and row of the first."""
+    corners = tiles.corners[min(1, tiles.state[0]["pages"] - 1) : tiles.state[0]["pages"]]
+    low, high = corners.min(axis=0) * SIDE, (corners.max(axis=0) + 1) * SIDE
+    cells = np.full((high - low)[::-1], UNKNOWN, np.int8)
+    _classify(tiles, low[0], low[1], cells)
+    return cells, low
+
+
+@inner
+def _evidence(tiles: Tiles, col: int, row: int) -> int:
+    return int(tiles.evidence[tile_at(tiles, 0, col, row), place_of(col, row)])
+
+
+@kernel
+def _classify(tiles: Tiles, left: int, bottom: int, cells: NDArray[np.int8]) -> None:
+    for page in range(1, tiles.state[0].pages):
+        tile = np.uint64(tiles.table[page, 0])
+        for row in range(tiles.corners[page, 1] * SIDE, (tiles.corners[page, 1] + 1) * SIDE):
+            for col in range(tiles.corners[page, 0] * SIDE, (tiles.corners[page, 0] + 1) * SIDE):
+                evidence = tiles.evidence[tile, place_of(col, row)]
+                if evidence == SEEN_THROUGH:
+                    cells[row - bottom, col - left] = FREE
+                elif evidence != UNSEEN:
+                    cells[row - bottom, col - left] = _judge(tiles, tile, col, row, evidence)
+
+
+@inner
+def _judge(tiles: Tiles, tile: np.uint64, col: int, row: int, evidence: int) -> int:
+    """Return what a cell with some evidence of a surface is."""
+    surface = tiles.surfaces[tile, place_of(col, row)]
+    nx, ny = surface.normal_x / UNIT, surface.normal_y / UNIT
+    if math.hypot(nx, ny) > LINE:
+        dx, dy = (int(np.sign(nx)), 0) if abs(nx) > abs(ny) else (0, int(np.sign(ny)))
+        if evidence < _FLANK * _evidence(tiles, col - dx, row - dy):
+            return FREE
+        if evidence < _FLANK * _evidence(tiles, col + dx, row + dy):
+            return UNKNOWN
+    if evidence >= _LEAST_EVIDENCE:
+        return OCCUPIED
+    free = 0
+    for dx, dy in ((1, 0), (-1, 0), (0, 1), (0, -1)):
+        free += _evidence(tiles, col + dx, row + dy) == SEEN_THROUGH
+    return FREE if free >= 2 else UNKNOWN

@@ -1,0 +1,112 @@
+"""The `mapper` job without ROS."""
+
+from array import array
+from pathlib import Path
+
+import numpy as np
+
+from smc_localization.base.errors import InputError
+from smc_localization.estimators.corrections import Corrections
+from smc_localization.estimators.estimate import Estimate, Status
+from smc_localization.estimators.mapper.filter import Tie
+from smc_localization.estimators.mapper.hindsight import refined
+from smc_localization.estimators.mapper.keys import KeyScans
+from smc_localization.estimators.mapper.rendering import rendered
+from smc_localization.geometry import planar, poses
+from smc_localization.maps.grid import OccupancyGrid
+from smc_localization.maps.grid_file import write_grid
+from smc_localization.maps.walls import on_walls
+from smc_localization.models.scan import Scan
+from smc_localization.offline import out_folder
+from smc_localization.offline.job import Job
+from smc_localization.offline.journal import STATUSES
+from smc_localization.offline.overlay import POOR_FIT, Overlay
+from smc_localization.offline.results import ODOMETRY, ONLINE, SMOOTHED, Results
+from smc_localization.offline.trajectory import Trajectory
+from smc_localization.pipeline.mapper import MapperPipeline, MapperSettings, warm_up
+
+_SHOWN_POINTS = 20_000
+
+
+def spare_other_maps(out: Path, settings: MapperSettings) -> None:
+    """Refuse a folder with a map in it, unless an earlier run left that or it may be replaced."""
+    is_ours = all(
+        (out / name).is_file() for name in MapperReplay.files if name != out_folder.REPORT
+    )
+    for file in (out / out_folder.MAP, out / out_folder.MAP_IMAGE):
+        if file.exists() and not (is_ours or settings.replace_map):
+            raise InputError(
+                f"{file} is another map and would be overwritten: choose another --out, "
+                "or add -p replace_map:=true"
+            )
+
+
+class MapperReplay(Job[MapperPipeline]):
+    """Adds the map, and the path in hindsight."""
+
+    label = "The mapper"
+    files = (*Job.files, out_folder.SMOOTHED, out_folder.MAP, out_folder.MAP_IMAGE)
+
+    def warm_up(self) -> None:
+        """Load or compile the kernels."""
+        warm_up()
+
+    def _new_pipeline(self, settings: MapperSettings) -> MapperPipeline:
+        self._travel, self._ties = array("d"), list[Tie]()
+        pipeline = MapperPipeline(settings)
+        pipeline.onlooker = self._note
+        return pipeline
+
+    def _note(self, estimate: Estimate, scan: Scan) -> None:
+        mapper = self._pipeline.estimator
+        self._travel.extend(mapper.travel)
+        if mapper.tie and mapper.tie.update == len(self._travel) // 3:
+            self._ties.append(mapper.tie)
+
+    def _conclude(self, results: Results, out: Path) -> None:
+        mapper, settings = self._pipeline.estimator, self._pipeline.settings
+        if not self._ties:
+            raise InputError("no scan had enough returns to make a map of")
+        online, odometry = results.paths[ONLINE], results.paths[ODOMETRY]
+        scans = refined(mapper.history())
+        grid, smoothed = rendered(scans, settings.resolution), self._in_hindsight(scans, online)
+        write_grid(out / out_folder.MAP, grid)
+        self._write_path(out / out_folder.SMOOTHED, smoothed)
+        results.paths = {ONLINE: online, SMOOTHED: smoothed, ODOMETRY: odometry}
+        results.overlay, results.placed = _overlay(scans, grid), bool(settings.initial_pose)
+        results.warnings += self._doubts()
+        if grid.resolution != settings.resolution:
+            results.warnings.append(f"the map is so large that its cells are {grid.resolution:g} m")
+        if mapper.breaks:
+            results.warnings.append(
+                f"the scans contradicted the map {mapper.breaks:,} times, and mapping went on by "
+                "odometry: look for rooms that are out of place"
+            )
+        if results.overlay.share < POOR_FIT:
+            results.warnings.append(
+                "most of the scans miss the walls: check the lidar's mount and its stamps"
+            )
+
+    def _in_hindsight(self, scans: KeyScans, online: Trajectory) -> Trajectory:
+        """Hang the tracked steps between the key scans' final poses."""
+        travel = poses.from_planar(np.array(self._travel).reshape(-1, 3))
+        updates, legs, keys, offsets = map(np.array, zip(*self._ties, strict=True))
+        tied = poses.from_planar(planar.chained(scans.keys["pose"][keys], offsets))
+        frames = poses.compose(tied, poses.inverse(travel[updates - 1]))
+        so_far = self._journal.updates_so_far()
+        at_update = online.poses[np.searchsorted(so_far, so_far)]
+        since = poses.compose(poses.inverse(at_update), online.poses)
+        tracked = poses.compose(travel[so_far - 1], since)
+        smoothed = Corrections(updates, legs, frames).poses_at(so_far, tracked)
+        statuses = self._journal.updates()[1]["status"][so_far - 1]
+        searching = statuses == STATUSES.index(Status.SEARCHING)
+        smoothed[searching] = online.poses[searching]
+        return Trajectory(online.stamps, smoothed)
+
+
+def _overlay(scans: KeyScans, grid: OccupancyGrid) -> Overlay:
+    shown = np.arange(0, len(scans.points), len(scans.points) // _SHOWN_POINTS + 1)
+    where = scans.keys["pose"][np.searchsorted(scans.keys["stop"], shown, "right")]
+    ends = np.column_stack([scans.points["x"][shown], scans.points["y"][shown]])
+    points = where[:, :2] + planar.rotated(ends, where[:, 2])
+    return Overlay(grid, points, on_walls(grid, points))

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from drives import bag_of, drive
+
+from benchmarks.mapping import relation_error, smoothed, statuses
+from smc_localization.maps.grid import FREE, OCCUPIED, UNKNOWN
+from smc_localization.maps.grid_file import read_grid
+from smc_localization.offline.tum import read_tum
+
+
+@pytest.fixture
+def bag(tmp_path):
+    return bag_of(tmp_path, drive(8.0, "offices"))
+
+
+def test_a_drive_is_mapped_and_then_localized_in_its_map(smc, bag, tmp_path):
+    outcome = smc("map", bag, "--params", "car", "-p", "resolution:=0.04", "--out", "mapped")
+    assert outcome.status == 0, outcome.err
+    assert "warning" not in outcome.err
+    out = tmp_path / "mapped"
+    grid, path = read_grid(out / "map.yaml"), smoothed(out)
+    assert grid.resolution == 0.04
+    assert set(np.unique(grid.cells)) == {UNKNOWN, FREE, OCCUPIED}
+    assert np.array_equal(path.stamps, read_tum(out / "trajectory.tum").stamps)
+    assert "Scans on walls" in (out / "report.html").read_text()
+    assert smc("localize", bag, "--map", out / "map.yaml", "--no-report").status == 0
+    assert statuses(tmp_path / "smc_out")[-1] == "tracking"
+    found = read_tum(tmp_path / "smc_out" / "trajectory.tum").positions[-1]
+    assert np.linalg.norm(found - path.positions[-1]) < 0.06
+
+
+def test_its_own_parameters_give_the_same_bytes_again(smc, bag, tmp_path):
+    smc("map", bag, "--seed", 4, "--initial-pose", 3, 2, 1, "--out", "a", "--no-report")
+    smc("map", bag, "--params", "a/params.yaml", "--out", "b", "--no-report")
+    for name in "trajectory.tum", "smoothed.tum", "map.png", "map.yaml":
+        assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
+    assert smoothed(tmp_path / "a").planar()[0] == pytest.approx((3, 2, 1), abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["map.yaml", "map.png"])
+def test_it_replaces_its_own_map_but_another_only_if_asked(smc, bag, tmp_path, name):
+    (tmp_path / name).write_text("precious")
+    words = "map", bag, "--out", ".", "--no-report"
+    assert f"{name} is another map" in smc(*words).refusal
+    assert (tmp_path / name).read_text() == "precious"
+    assert smc(*words, "-p", "replace_map:=true").status == smc(*words).status == 0
+    assert {file.name for file in tmp_path.glob("*map*")} == {"map.yaml", "map.png"}
+
+
+def test_scans_without_returns_make_no_map(smc, bag, tmp_path):
+    assert "no scan had enough returns" in smc("map", bag, "-p", "laser_max_range:=0.2").refusal
+    assert not (tmp_path / "smc_out" / "map.yaml").exists()
+
+
+def test_a_slice_of_a_cloud_is_mapped(smc, tmp_path):
+    bag = bag_of(tmp_path, drive(3.0, "trail"))
+    outcome = smc("map", bag, "--params", "car", "--no-report")
+    assert outcome.status == 0, outcome.err
+    assert (read_grid(tmp_path / "smc_out" / "map.yaml").cells == OCCUPIED).sum() > 50
+
+
+def test_freiburg_079_with_its_odometry_that_never_reverses(smc, data_folder, tmp_path):
+    assert smc("map", data_folder / "fr079" / "fr079.clf.bz2", "--no-report").status == 0
+    assert relation_error("fr079", smoothed(tmp_path / "smc_out")) <= 0.048
+
+
+def test_a_turtlebots_reversed_beam_order_is_found(smc, data_folder):
+    outcome = smc("map", data_folder / "turtlebot4" / "bag", "--no-report")
+    assert "last to first" in outcome.out
+    assert "warning" not in outcome.err

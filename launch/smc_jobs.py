@@ -99,8 +99,9 @@ def estimator(
     Each of these goes over those before: the preset, params_file, `values`, the arguments.
     """
     kind, values = ESTIMATORS[executable], dict(values)
-    files = [str(existing(SHARE / "config" / f"{preset}.yaml"))] if preset else []
-    files += _files_for(kind.node, given["namespace"].strip("/"), sections(given["params_file"]))
+    texts = [existing(SHARE / "config" / f"{preset}.yaml").read_text("utf-8")] if preset else []
+    texts += _texts_for(kind.node, given["namespace"].strip("/"), sections(given["params_file"]))
+    files = [_one_file(texts)] if texts else []
     if given["use_sim_time"]:
         values["use_sim_time"] = is_on(given, "use_sim_time")
     if given["autostart"]:
@@ -148,20 +149,22 @@ def sections(file: str) -> dict[str, str]:
     return found
 
 
-def _files_for(name: str, namespace: str, bodies: Mapping[str, str]) -> list[str]:
-    """Return a node's sections as files for any node, wildcards first.
+def _texts_for(name: str, namespace: str, bodies: Mapping[str, str]) -> list[str]:
+    """Return a node's sections as sections for any node, wildcards first.
 
     As in Nav2, its bare name then counts in any namespace, and the arguments go over it.
     """
-    files, full_name = [], f"{namespace}/{name}"
+    texts, full_name = [], f"{namespace}/{name}"
     for key in sorted(bodies, key=lambda key: (name in key, "*" not in key, len(key))):
         if key == name or fnmatchcase(full_name, key):
-            text = f"/**:{bodies[key]}"
+            texts.append(f"/**:{bodies[key]}")
         elif fnmatchcase(full_name, f"{key}/*"):  # the name is nested below its namespace
-            text = f"/{key}:{bodies[key]}"
-        else:
-            continue
-        with tempfile.NamedTemporaryFile("w", -1, "utf-8", suffix=".yaml", delete=False) as file:
-            file.write(text)
-        files.append(file.name)
-    return files
+            texts.append(f"/{key}:{bodies[key]}")
+    return texts
+
+
+def _one_file(texts: list[str]) -> str:
+    """ROS reads repeated keys in order, whereas play_launch hands several files on in any order."""
+    with tempfile.NamedTemporaryFile("w", -1, "utf-8", suffix=".yaml", delete=False) as file:
+        file.write("\n".join(texts))
+    return file.name

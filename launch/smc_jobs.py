@@ -124,6 +124,8 @@ def simulated_estimator(given: Given, executable: str, preset: str, place: str) 
         # Its saved pose is the real robot's, and must be neither used nor replaced.
         values = {"map": str(SHARE / "maps" / f"{place}.yaml"), "save_pose_rate": 0.0}
         given = {**given, "autostart": given["autostart"] or "true"}
+    elif executable == "fastslam":  # a demo should leave no files behind unasked
+        values = {"save_period": 0.0}
     return estimator(given, executable, preset, values)
 
 

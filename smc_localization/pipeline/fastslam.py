@@ -11,19 +11,18 @@ from smc_localization.maps.survey_file import read_map
 from smc_localization.pipeline import kinds
 from smc_localization.pipeline.parameters import NodeParameters, PipelineParameters
 from smc_localization.pipeline.pipeline import Pipeline
+from smc_localization.pipeline.saving import SavingParameters
 
 
 @dataclass(frozen=True)
 class FastSlamSettings(
-    FastSlamParameters, kinds.SensorParameters, NodeParameters, PipelineParameters
+    SavingParameters, FastSlamParameters, kinds.SensorParameters, NodeParameters, PipelineParameters
 ):
     """Every parameter of the job."""
 
     landmarks: str = parameter(
         "", "Saved map to start from, or a survey, which is fixed; empty starts a new map."
     )
-    save_path: str = parameter("landmarks.json", "Where the node's save_map service writes.")
-    replace_map: bool = parameter(False, "Let save_map replace a file that holds another map.")
 
 
 class FastSlamPipeline(Pipeline[fastslam.FastSlam]):

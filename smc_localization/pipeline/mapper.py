@@ -12,23 +12,17 @@ from smc_localization.models import lidar_hits
 from smc_localization.models.sweep_order import Walls
 from smc_localization.pipeline.lidars import LidarPipeline
 from smc_localization.pipeline.parameters import NodeParameters, redefaulted
+from smc_localization.pipeline.saving import SavingParameters
 
 
 @dataclass(frozen=True)
-class MapperSettings(MapperParameters, lidar_hits.HitParameters, NodeParameters):
+class MapperSettings(SavingParameters, MapperParameters, lidar_hits.HitParameters, NodeParameters):
     """Every parameter of the job."""
 
     # As the localizer, so that the map shows what that will see.
     cloud_topics: str = redefaulted("cloud_topics", "")
     map_topic: str = parameter("map", "Where the node publishes the map.")
     save_path: str = parameter("map.yaml", "Where the node saves the map; its image goes beside.")
-    replace_map: bool = parameter(False, "Allow replacing files that hold another map.")
-    save_period: float = parameter(
-        30.0,
-        "How often the node saves the map, besides when it ends; 0 saves only on request.",
-        "s",
-        (0.0, 86_400.0),
-    )
 
 
 def own_values(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,28 +1,24 @@
 """The `fastslam` node."""
 
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 
 from visualization_msgs.msg import MarkerArray
 
-from smc_localization.base.errors import InputError
-from smc_localization.estimators.estimate import Estimate
+from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.maps.landmark_file import write_landmarks
 from smc_localization.pipeline.fastslam import FastSlamPipeline, FastSlamSettings, warm_up
 from smc_localization.ros import process, qos
-from smc_localization.ros.estimator_node import EstimatorNode
 from smc_localization.ros.markers import landmark_markers
-from smc_localization.ros.saving import MapFiles, add_save_service, wanted_file
+from smc_localization.ros.saving import NoMapError, Writer
+from smc_localization.ros.saving_node import SavingNode
 
 
-class FastSlamNode(EstimatorNode[FastSlamSettings, FastSlamPipeline]):
+class FastSlamNode(SavingNode[FastSlamSettings, FastSlamPipeline]):
     """Landmark SLAM, or localization in a saved landmark map."""
-
-    changeable = ("save_path", "replace_map")
 
     def __init__(self) -> None:
         super().__init__("fastslam", FastSlamSettings)
-        add_save_service(self, lambda: self._saving() if self.configured else None)
 
     def new_pipeline(self) -> FastSlamPipeline:
         """Load the map, if there is one, and then the kernels."""
@@ -32,7 +28,8 @@ class FastSlamNode(EstimatorNode[FastSlamSettings, FastSlamPipeline]):
 
     def add_interfaces(self) -> None:
         """Add the landmarks."""
-        self._files = MapFiles()
+        super().add_interfaces()
+        self._revision = 0
         self._markers = self.create_publisher(MarkerArray, "landmarks", qos.NEWEST)
 
     def publish_overview(self, estimate: Estimate) -> None:
@@ -42,25 +39,33 @@ class FastSlamNode(EstimatorNode[FastSlamSettings, FastSlamPipeline]):
             landmarks = self.pipeline.estimator.landmarks()
             self._markers.publish(landmark_markers(landmarks, estimate, self.settings.map_frame))
 
-    def reset(self) -> None:
-        """Start a new map, which must not replace the one before."""
-        super().reset()
-        self._files = MapFiles()
+    def note(self, estimate: Estimate) -> None:
+        """Count the updates that can have changed the map."""
+        is_mapping = self.pipeline.settings.mapping and estimate.status is Status.TRACKING
+        self._revision += bool(is_mapping and estimate.observations)
 
-    def _saving(self) -> Callable[[], Path]:
-        settings, files = self.parameters.current(), self._files
+    def reset(self) -> None:
+        """Count anew."""
+        super().reset()
+        self._revision = 0
+
+    def revision(self) -> int:
+        """Return that count."""
+        return self._revision
+
+    def snapshot(self) -> Callable[[], Writer]:
+        """Copy the history, to be smoothed."""
         history = self.pipeline.estimator.history()
 
-        def save() -> Path:
+        def finish() -> Writer:
             from smc_localization.estimators.fastslam.smoother import smooth  # scipy loads slowly
 
             landmarks = smooth(history).landmarks
             if not len(landmarks.ids):
-                raise InputError("there are no landmarks to save yet")
-            wanted, replace = wanted_file(settings.save_path), settings.replace_map
-            return files.save(wanted, replace, lambda to: write_landmarks(to, landmarks))
+                raise NoMapError("there are no landmarks to save yet")
+            return partial(write_landmarks, landmarks=landmarks)
 
-        return save
+        return finish
 
 
 def main(argv: list[str]) -> int:

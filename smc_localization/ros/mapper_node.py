@@ -1,28 +1,28 @@
 """The `mapper` node."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from rclpy.validate_topic_name import validate_topic_name
 
+from smc_localization.estimators.mapper.hindsight import refined
+from smc_localization.estimators.mapper.rendering import rendered
+from smc_localization.maps.grid_file import write_grid
 from smc_localization.pipeline.mapper import MapperPipeline, MapperSettings, own_values, warm_up
 from smc_localization.ros import process
-from smc_localization.ros.estimator_node import EstimatorNode
-from smc_localization.ros.map_keeper import MapKeeper
-from smc_localization.ros.saving import add_save_service
-
-_TICK = 0.25  # seconds
+from smc_localization.ros.map_publisher import MapPublisher
+from smc_localization.ros.saving import NoMapError, Writer
+from smc_localization.ros.saving_node import SavingNode
 
 
-class MapperNode(EstimatorNode[MapperSettings, MapperPipeline]):
+class MapperNode(SavingNode[MapperSettings, MapperPipeline]):
     """Occupancy-grid SLAM."""
 
-    changeable = ("save_path", "replace_map", "save_period")
+    companion = ".png"
 
     def __init__(self) -> None:
         super().__init__("mapper", MapperSettings)
-        add_save_service(self, lambda: self._keeper.saving() if self.configured else None)
-        process.wall_timer(self, _TICK, self._keep_up)
 
     def own_parameters(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Take the presets too."""
@@ -30,25 +30,35 @@ class MapperNode(EstimatorNode[MapperSettings, MapperPipeline]):
 
     def add_interfaces(self) -> None:
         """Add the map."""
+        super().add_interfaces()
         validate_topic_name(self.settings.map_topic)
-        self._keeper = MapKeeper(self, self.parameters.current)
-        self._resources.callback(self._keeper.close)
+        self._map = MapPublisher(self, self.settings)
 
     def new_pipeline(self) -> MapperPipeline:
         """Load the kernels."""
         warm_up()
-        pipeline = MapperPipeline(self.settings)
-        self._keeper.follow(pipeline.estimator)
-        return pipeline
+        return MapperPipeline(self.settings)
 
-    def reset(self) -> None:
-        """Save the map so far, and start a new one, which must not replace it."""
-        super().reset()
-        self._keeper.follow(self.pipeline.estimator)
+    def keep_up(self) -> None:
+        """Publish the map too."""
+        self._map.keep_up(self.pipeline.estimator)
+        super().keep_up()
 
-    def _keep_up(self) -> None:
-        if self.configured:
-            self._keeper.keep_up()
+    def revision(self) -> int:
+        """Return the mapper's own count."""
+        return self.pipeline.estimator.revision
+
+    def snapshot(self) -> Callable[[], Writer]:
+        """Copy the key scans, to be refined and drawn."""
+        history, revision = self.pipeline.estimator.history(), self.revision()
+        resolution = self.settings.resolution
+
+        def finish() -> Writer:
+            if not revision:
+                raise NoMapError("there is no map to save yet")
+            return partial(write_grid, grid=rendered(refined(history), resolution))
+
+        return finish
 
 
 def main(argv: list[str]) -> int:

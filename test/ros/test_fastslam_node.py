@@ -253,7 +253,7 @@ def test_an_inactive_node_uses_no_scans_but_follows_odometry(probe, simulation):
 def test_saving_never_replaces_another_map_and_reset_starts_anew(probe, simulation):
     precious = probe.folder / "landmarks.json"
     precious.write_text("another map")
-    start(probe)
+    start(probe, save_period=0.0)
     assert (save(probe).success, save(probe).message) == (
         False,
         "there are no landmarks to save yet",
@@ -279,6 +279,35 @@ def test_saving_never_replaces_another_map_and_reset_starts_anew(probe, simulati
     assert len(read_landmarks(precious).ids)
     assert set_parameter(probe, "save_path", str(precious / "below.json")).successful
     assert "cannot" in save(probe).message
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_it_saves_when_it_is_stopped(probe, simulation, ending):
+    process = start(probe, save_period=1000.0)
+    probe.deliver(drive(simulation, 3))
+    assert not list(probe.folder.glob("*.json"))
+    assert process.stop(ending) == 0
+    assert len(read_landmarks(probe.folder / "landmarks.json").ids) > 2
+
+
+def test_it_saves_as_it_goes_but_not_over_an_edited_file_nor_when_localizing(probe, simulation):
+    process, first = start(probe, save_period=0.2), probe.folder / "landmarks.json"
+    probe.deliver(drive(simulation, 3))
+    probe.until(first.exists)
+    assert set_parameter(probe, "save_period", 0.0).successful
+    assert save(probe).success  # nothing is under way after this
+    first.write_text(edited := first.read_text() + "\n")
+    assert set_parameter(probe, "save_period", 0.2).successful
+    probe.deliver(drive(simulation, 1))
+    probe.until((second := probe.folder / "landmarks-2.json").exists)
+    assert process.stop(signal.SIGKILL)
+    assert first.read_text() == edited
+    assert len(read_landmarks(second).ids) > 2
+
+    process = start(probe, landmarks=first, mapping=False, initial_pose="0 0 0", save_period=0.2)
+    probe.deliver(drive(Simulation(simulation.scene), 3))
+    assert process.stop() == 0
+    assert sorted(probe.folder.glob("*.json")) == [second, first]
 
 
 def test_in_a_loaded_map_tf_is_withheld_until_initialpose_ends_the_search(probe, simulation):

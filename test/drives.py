@@ -42,18 +42,22 @@ def bag_of(folder, messages, **options):
     return folder / "bag"
 
 
-def ros1_copy(bag):
+def ros1_copy(bag, compression=None):
     """Convert a bag with rosbags' own converter."""
-    copy = bag.with_name("ros1.bag")
+    return converted(bag, "ros1.bag", compression=compression)
+
+
+def converted(bag, name, storage="sqlite3", compression=None, mode="file"):
+    copy = bag.with_name(name)
     convert(
         srcs=[bag],
         dst=copy,
-        dst_storage="sqlite3",
-        dst_version=None,
-        compress=None,
-        compress_mode="file",
+        dst_storage=storage,
+        dst_version=8,
+        compress=compression,
+        compress_mode=mode,
         default_typestore=None,
-        typestore=get_typestore(Stores.ROS1_NOETIC),
+        typestore=get_typestore(Stores.ROS1_NOETIC) if name.endswith(".bag") else None,
         exclude_topics=(),
         include_topics=(),
         exclude_msgtypes=(),

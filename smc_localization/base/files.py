@@ -1,36 +1,29 @@
 """Reading users' text files, and writing files so that a crash never leaves half of one."""
 
 import os
-import re
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from smc_localization.base.errors import InputError
 
 
-def read_text(path: Path, what: str) -> str:
-    """Return the text of a file; `what` names it in the error."""
+def read_text(path: Path, what: str, largest: int) -> str:
+    """Return the text of a file of at most `largest` bytes; `what` names it in the error."""
     try:
+        if path.stat().st_size > largest:
+            raise ValueError(f"it has over {largest:,} bytes")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read {what} {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"cannot read {what} {path}: it is not UTF-8 text") from error
-
-
-def parse_yaml(text: str, what: str) -> Any:
-    """Return the value of a YAML document; `what` names it in the error."""
-    try:
-        return yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError) as error:  # the latter from what looks like a date
-        cause = re.sub(r"\s+", " ", getattr(error, "problem", None) or str(error))
-        mark = getattr(error, "problem_mark", None)
-        where = f", line {mark.line + 1}" if mark else ""
-        raise InputError(f"{what} is not valid YAML{where}: {cause}") from error
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"cannot read {what} {path}: line {line} is not UTF-8 text; save the file as UTF-8"
+        ) from error
+    except ValueError as error:
+        raise InputError(f"cannot read {what} {path}: {error}") from error
 
 
 def make_folder(path: Path) -> None:
@@ -41,18 +34,31 @@ def make_folder(path: Path) -> None:
         raise InputError(f"cannot create the folder {path}: {error.strerror}") from error
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+def write_atomically(path: Path, content: str | bytes | Iterable[str]) -> None:
     """Replace `path` by `content`. A reader sees the whole old file or the whole new one."""
     make_folder(path.parent)
     draft = path.parent / f".smc-{uuid.uuid4().hex}"
     try:
         with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            for part in [content] if isinstance(content, str | bytes) else content:
+                # A path that is not UTF-8 brings characters that cannot be encoded.
+                file.write(part.encode(errors="replace") if isinstance(part, str) else part)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+        _keep_names(path.parent)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
     finally:
         with suppress(OSError):  # gone already, or never made
             draft.unlink()
+
+
+def _keep_names(folder: Path) -> None:
+    """Make a new name outlast a power loss, and reach the disk before the next one."""
+    with suppress(OSError):  # some file systems cannot; the file is whole all the same
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from smc_localization.base.errors import InputError
+from smc_localization.base.errors import SettingError
 
 Value = TypeVar("Value", bool, int, float, str)
 Group = TypeVar("Group")
@@ -44,7 +44,7 @@ class Declaration:
             or (self.choices and converted not in self.choices)
             or (self.limits and not self.limits[0] <= converted <= self.limits[1])
         ):
-            raise InputError(f"parameter {name} must be {self.allowed}, not {value!r}")
+            raise SettingError(f"parameter {name} must be {self.allowed}, not {value!r}", name)
         return converted
 
 
@@ -91,7 +91,8 @@ class Parameters:
         assert issubclass(cls, Parameters)
         for name in values:
             if name not in cls.declarations():
-                raise InputError(f"unknown parameter {name}{nearest(name, cls.declarations())}")
+                hint = nearest(name, cls.declarations())
+                raise SettingError(f"unknown parameter {name}{hint}", name)
         return cls(**values)
 
     def values(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import gc
 import signal
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,7 @@ def run_recording(
             inputs=inputs | ({arguments.truth: "the truth"} if arguments.truth else {}),
             truth=lambda: truth,
             logged_stamps=recording.logged_stamps,
+            warnings=recording.warnings,
             keep=keep,
         )
 
@@ -72,15 +73,19 @@ def run_job(
     inputs: Mapping[Path, str],
     truth: Callable[[], Trajectory | None],
     logged_stamps: Mapping[int, int] | None = None,
+    warnings: Sequence[str] = (),
     keep: Callable[[Job[Any]], None] | None = None,
 ) -> int:
     """Replay `count` messages into --out and return the exit status.
 
     inputs: the files that must survive, besides those of the parameters.
     truth: asked only once the estimator has finished.
+    warnings: what is amiss with the messages' source.
     keep: is handed the job, for a command that goes on with it.
     """
     out_folder.claim(arguments.out, kind.files, {**inputs, **parameter_files(arguments)})
+    if not settings.values().get("replace_map"):
+        out_folder.spare_other_maps(arguments.out, kind.files)
     with announcing_compilation(tell):
         job = kind(title, settings, topics)
         if keep:
@@ -93,6 +98,7 @@ def run_job(
         ):
             results = job.run(fed, arguments.out, interruption, logged_stamps)
 
+    results.warnings[:0] = warnings
     kept = f"the files in {arguments.out} hold the first {results.seconds:,.1f} s"
     failure = f"{job.damage}; {kept}" if job.damage else ""
     if interruption.signal:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from smc_localization.base.errors import InputError
+from smc_localization.base.errors import InputError, SettingError
 from smc_localization.cli import (
     calibrate,
     demo,
@@ -73,6 +73,16 @@ def with_poses_joined(words: list[str]) -> list[str]:
     return joined
 
 
+def _run(arguments: argparse.Namespace) -> int:
+    arguments.places = {}
+    try:
+        return int(arguments.run(arguments))
+    except SettingError as error:
+        if place := arguments.places.get(error.name):
+            raise InputError(f"{place}: {error}") from error
+        raise
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
@@ -81,8 +91,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if words[:1] == ["node"]:  # the rest is for ROS, untouched
             return node.run(words[1:])
-        arguments = build_parser().parse_args(with_poses_joined(words))
-        status: int = arguments.run(arguments)
+        status = _run(build_parser().parse_args(with_poses_joined(words)))
         sys.stdout.flush()
     except InputError as error:
         print(f"smc: error: {error}", file=sys.stderr)

@@ -18,13 +18,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def parameter_values(arguments: Namespace) -> dict[str, Any]:
-    """Return the values that are given, once it is clear that no other map would be lost."""
-    from smc_localization.offline.mapper import spare_other_maps
-    from smc_localization.pipeline.mapper import MapperSettings, own_values
+    """Return the values that are given."""
+    from smc_localization.pipeline.mapper import own_values
 
-    values = own_values(options.parameter_values(arguments, "mapper"))
-    spare_other_maps(arguments.out, MapperSettings.from_values(values))
-    return values
+    return own_values(options.parameter_values(arguments, "mapper"))
 
 
 def run(arguments: Namespace) -> int:

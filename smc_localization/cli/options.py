@@ -70,12 +70,19 @@ def add_recording(parser: ArgumentParser, pose_help: str) -> None:
 
 
 def parameter_sources(arguments: Namespace, node: str) -> list[dict[str, Any]]:
-    """Return what each --params, -p and --seed set. Each goes over those before it."""
-    from smc_localization.base.parameter_files import parse_assignment, read_parameters
+    """Return what each --params, -p and --seed set. Each goes over those before it.
 
-    sources = [read_parameters(source, node) for source in arguments.params]
+    It leaves the file and line of each value in `arguments.places`.
+    """
+    from smc_localization.base.parameter_files import parse_assignment, read_settings
+
+    files = [read_settings(source, node) for source in arguments.params]
+    sources = [{name: setting.value for name, setting in file.items()} for file in files]
     sources.append(dict(map(parse_assignment, arguments.assignments)))
-    return sources + ([] if arguments.seed is None else [{"seed": arguments.seed}])
+    sources += [] if arguments.seed is None else [{"seed": arguments.seed}]
+    typed = {name for source in sources[len(files) :] for name in source}
+    arguments.places = {n: s.place for file in files for n, s in file.items() if n not in typed}
+    return sources
 
 
 def parameter_values(arguments: Namespace, node: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smc_localization.base.arrays import Floats
-from smc_localization.base.errors import InputError
+from smc_localization.base.errors import InputError, SettingError
 
 UNKNOWN, FREE, OCCUPIED = -1, 0, 100
 MOST_CELLS = 160_000_000
@@ -25,9 +25,10 @@ class OccupancyGrid:
     def __post_init__(self) -> None:
         check_size(*self.cells.shape)
         if not _FINEST <= self.resolution <= _COARSEST:
-            raise InputError(
+            raise SettingError(
                 f"a map's resolution must be from {_FINEST:g} to {_COARSEST:g} m a cell, "
-                f"not {self.resolution:g}"
+                f"not {self.resolution:g}",
+                "resolution",
             )
         if not all(map(math.isfinite, self.origin)):
             raise InputError(f"a map's origin must be finite, not {list(self.origin)}")

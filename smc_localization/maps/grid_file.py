@@ -1,9 +1,11 @@
 """Occupancy grids as Nav2's map server stores them: a YAML file and the image that it names."""
 
+import glob
 import io
 import math
 import os
 import warnings
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +14,10 @@ import yaml
 from numpy.typing import NDArray
 from PIL import Image
 
-from smc_localization.base.errors import InputError
-from smc_localization.base.files import parse_yaml, read_text, write_atomically
+from smc_localization.base.errors import InputError, SettingError
+from smc_localization.base.files import read_text, write_atomically
+from smc_localization.base.paths import user_path
+from smc_localization.base.yaml_files import LARGEST_FILE, Keys, parse_yaml
 from smc_localization.maps.grid import (
     FREE,
     MOST_CELLS,
@@ -39,23 +43,26 @@ def read_grid(path: Path) -> OccupancyGrid:
     """Return the map that a YAML file describes."""
     if path.suffix.lower() in (".pgm", ".png", ".bmp"):
         raise InputError(f"{path} is a map's image: give the YAML file that names it")
-    document = parse_yaml(read_text(path, "the map").expandtabs(), str(path))
-    given = document if isinstance(document, dict) else {}
+    document = parse_yaml(read_text(path, "the map", LARGEST_FILE).expandtabs(), str(path))
+    given = document if isinstance(document, Keys) else Keys()
     if missing := [key for key in ("image", "resolution", "origin") if given.get(key) is None]:
         raise InputError(f"{path} does not describe a map: it has no {', '.join(missing)}")
     keys = _DEFAULTS | given
     try:
+        for key in given.overruled:  # Nav2 would take the first, and other programs the last
+            raise SettingError(f"{key} is given twice", key)
         if not isinstance(keys["origin"], list) or len(keys["origin"]) != 3:
-            raise InputError(f"origin must be [x, y, yaw], not {keys['origin']!r}")
+            raise SettingError(f"origin must be [x, y, yaw], not {keys['origin']!r}", "origin")
         x, y, yaw = (_number("origin", value) for value in keys["origin"])
         resolution, values = _number("resolution", keys["resolution"]), _cell_values(keys)
-        grey, opaque = _read_image(path.parent / Path(str(keys["image"])).expanduser())
+        grey, opaque = _read_image(path.parent / user_path(str(keys["image"])))
         cells = np.asarray(grey.point(values.view(np.uint8).tolist())).view(np.int8)[::-1].copy()
         if opaque is not None and str(keys["mode"]).lower() != "raw":
             cells[~opaque[::-1]] = UNKNOWN
         return OccupancyGrid(cells, resolution, (x, y, yaw))
     except InputError as error:
-        raise type(error)(f"{path}: {error}") from error
+        line = given.lines.get(error.name) if isinstance(error, SettingError) else None
+        raise type(error)(f"{path}{f', line {line}' if line else ''}: {error}") from error
 
 
 def write_grid(path: Path, grid: OccupancyGrid) -> None:
@@ -67,14 +74,16 @@ def write_grid(path: Path, grid: OccupancyGrid) -> None:
     Image.fromarray(grey[::-1]).save(encoded, "PNG")
     # An older map's origin does not suit this image. So that a crash never leaves them paired,
     # the YAML file names a copy while the image is being replaced.
-    copy = path.with_suffix(".saving.png")
+    # A crash may have left it naming an earlier copy, so each has a name of its own.
+    copy = path.with_suffix(f".saving-{zlib.crc32(encoded.getvalue()):08x}.png")
+    place = {"resolution": float(grid.resolution), "origin": [float(v) for v in grid.origin]}
     for each in (copy, image) if os.path.lexists(path) else (image,):
         write_atomically(each, encoded.getvalue())
-        place = {"resolution": float(grid.resolution), "origin": [float(v) for v in grid.origin]}
         keys = {"image": each.name, **place, **_DEFAULTS}
         text = yaml.safe_dump(keys, sort_keys=False, default_flow_style=None, allow_unicode=True)
         write_atomically(path, text)
-    copy.unlink(missing_ok=True)
+    for each in path.parent.glob(f"{glob.escape(path.stem)}.saving-????????.png"):
+        each.unlink()
 
 
 def _number(key: str, value: Any) -> float:
@@ -83,7 +92,7 @@ def _number(key: str, value: Any) -> float:
     except (TypeError, ValueError, OverflowError):
         number = math.nan
     if not math.isfinite(number):
-        raise InputError(f"{key} must be a number, not {value!r}")
+        raise SettingError(f"{key} must be a number, not {value!r}", key)
     return number
 
 
@@ -91,14 +100,15 @@ def _cell_values(keys: dict[str, Any]) -> NDArray[np.int8]:
     """Return the cell that each of the 256 greys stands for."""
     mode, grey = str(keys["mode"]).lower(), np.arange(256)
     if mode not in _MODES:
-        raise InputError(f"mode must be one of {', '.join(_MODES)}, not {keys['mode']!r}")
+        raise SettingError(f"mode must be one of {', '.join(_MODES)}, not {keys['mode']!r}", "mode")
     if mode == "raw":
         return np.where(grey <= OCCUPIED, grey, UNKNOWN).astype(np.int8)
     free, occupied = (_number(key, keys[key]) for key in ("free_thresh", "occupied_thresh"))
     if not 0.0 <= free <= occupied <= 1.0:
-        raise InputError(
+        raise SettingError(
             f"free_thresh ({free:g}) and occupied_thresh ({occupied:g}) must lie from 0 to 1, "
-            "in that order"
+            "in that order",
+            "free_thresh" if 0.0 <= occupied <= 1.0 else "occupied_thresh",
         )
     chance = (grey if _number("negate", keys["negate"]) else 255 - grey) / 255
     scaled = np.rint(OCCUPIED * (chance - free) / max(occupied - free, 1e-9))

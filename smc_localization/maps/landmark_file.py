@@ -1,6 +1,8 @@
 """Landmark maps as plain arrays, and their file, `landmarks.json`."""
 
 import json
+import re
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +13,7 @@ from smc_localization.base.errors import InputError
 from smc_localization.base.files import read_text, write_atomically
 
 FORMAT, VERSION = "smc_localization/landmarks", 1
+MOST_LANDMARKS, _LARGEST_FILE = 250_000, 128_000_000  # the latter in bytes
 _LARGEST_ID, _LARGEST_NUMBER = 2**53, 1e9
 
 
@@ -62,10 +65,27 @@ def write_landmarks(path: Path, landmarks: LandmarkMap) -> None:
     )
 
 
+def map_text(path: Path) -> str:
+    """Return the text of a landmark file of either kind."""
+    return read_text(path, "the landmark map", _LARGEST_FILE)
+
+
+def refuse_too_many(path: Path, text: str, landmark: str) -> None:
+    """Count the matches of a pattern, which is far quicker than reading them."""
+    if any(islice(re.finditer(landmark, text), MOST_LANDMARKS, None)):
+        raise InputError(f"{path} has over {MOST_LANDMARKS:,} landmarks")
+
+
 def read_landmarks(path: Path) -> LandmarkMap:
     """Read a map, or say what is wrong with the file."""
+    return parse_landmarks(path, map_text(path))
+
+
+def parse_landmarks(path: Path, text: str) -> LandmarkMap:
+    """Return the map in a file's text."""
+    refuse_too_many(path, text, '"position"')
     try:
-        return _checked(json.loads(read_text(path, "the landmark map")))
+        return _checked(json.loads(text))
     except json.JSONDecodeError as error:
         raise InputError(f"{path} is damaged, or is not a landmark map: {error}") from error
     except (ValueError, RecursionError) as error:
@@ -77,13 +97,14 @@ def _checked(document: Any) -> LandmarkMap:
         raise ValueError(f'it lacks "format": "{FORMAT}"')
     if document.get("version") != VERSION:
         raise ValueError(
-            f"its format version is {document.get('version')}, and this release reads {VERSION}"
+            f"its format version is {document.get('version')!r}, and this release reads {VERSION}"
         )
     rows = document.get("landmarks")
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         raise ValueError('"landmarks" must be a list of objects')
     seen: set[int] = set()
-    point = (3,) if rows and _is_array(rows[0].get("position"), (3,)) else (2,)
+    first = rows[0].get("position") if rows else None
+    point = (3,) if isinstance(first, list) and len(first) == 3 else (2,)
     for place, row in enumerate(rows, 1):
         number = row.get("id")
         if type(number) is not int or not 0 <= number < _LARGEST_ID or number in seen:

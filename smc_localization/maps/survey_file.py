@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smc_localization.base.errors import InputError
-from smc_localization.base.files import read_text, write_atomically
+from smc_localization.base.files import write_atomically
 from smc_localization.base.tables import (
     cells,
     doubtful_number,
@@ -22,7 +22,12 @@ from smc_localization.base.tables import (
 )
 from smc_localization.geometry.transform import Transform
 from smc_localization.maps.labels import label_code
-from smc_localization.maps.landmark_file import LandmarkMap, read_landmarks
+from smc_localization.maps.landmark_file import (
+    LandmarkMap,
+    map_text,
+    parse_landmarks,
+    refuse_too_many,
+)
 
 _AXES, _QUATERNION, _ANGLES = ("x", "y", "z"), ("qx", "qy", "qz", "qw"), ("roll", "pitch", "yaw")
 _NUMERIC = (*_AXES, *_QUATERNION, *_ANGLES, "sigma")
@@ -48,6 +53,7 @@ _UNHEADED = {3: "id x y", 4: "id x y z", 8: "id x y z qx qy qz qw"}
 _BLANK = ("", "-", "n/a", "na", "none", "null", "nan")
 _FULL_TURN = 6.3  # radians, as people round it
 _FARTHEST = 1e9
+_LONGEST_LINE = 5000
 
 
 class _Column(NamedTuple):
@@ -66,9 +72,10 @@ class _Landmark(NamedTuple):
 
 def read_map(path: Path) -> tuple[LandmarkMap, bool]:
     """Read either kind of landmark file, and say whether it is a survey."""
-    text = read_text(path, "the landmark map")
+    text = map_text(path)
     if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
-        return read_landmarks(path), False
+        return parse_landmarks(path, text), False
+    refuse_too_many(path, text, r"(?m)^[^#\n\d]*\d.*")
     return _parse(path, text), True
 
 
@@ -144,6 +151,8 @@ def _rows(path: Path, text: str) -> Iterator[tuple[int, dict[str, tuple[str, str
     width, headed, begun, title = 0, False, False, [""]
     for number, line in numbered_lines(text):
         with _blaming(path, number):
+            if len(line) > _LONGEST_LINE:
+                raise ValueError(f"it has over {_LONGEST_LINE:,} characters")
             content = without_comment(line)
             if not begun and not (headed and not content) and (heading := _heading(line)):
                 columns, width, headed = heading, line.count("\t") + 1, True

@@ -37,6 +37,7 @@ _USUAL_RANGE = 81.9  # a SICK LMS's, for lines that state none
 _REAL_RETURNS = 0.98  # of the range; the codes for "no return" lie just below it
 _STEADY = 0.05  # how far a mount may differ between scans, in position and quaternion
 _LONGEST_LINE = 4_000_000
+_LARGEST = 1e12
 _TICK = 1000  # nanoseconds, the last digit of a stamp
 
 
@@ -66,6 +67,7 @@ class CarmenLog:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.warnings: list[str] = []  # as a Bag has
         self.logged_stamps: dict[int, int] = {}
         head: list[_Sweep] = []
         try:
@@ -170,9 +172,9 @@ def _count(words: list[str], index: int) -> int:
 def _numbers(words: list[str]) -> list[float]:
     with suppress(ValueError):
         numbers = list(map(float, words))
-        if math.isfinite(sum(numbers)):
+        if sum(map(abs, numbers)) < _LARGEST:
             return numbers
-    raise ValueError(f"these must all be numbers: {' '.join(words)[:200]}")
+    raise ValueError(f"these must all be numbers, of a usual size: {' '.join(words)[:200]}")
 
 
 def _mount(sweeps: list[_Sweep]) -> Transform:
@@ -188,7 +190,7 @@ def _scan(sweep: _Sweep, stamp: int, frame: str) -> Any:
     reach = sweep.reach * _REAL_RETURNS
     return messages.scan_message(
         stamp,
-        np.where(sweep.ranges < reach, sweep.ranges, np.inf),
+        np.where(abs(sweep.ranges) < reach, sweep.ranges, np.inf),
         sweep.ranges[:0],
         angle_min=sweep.angle_min,
         angle_increment=sweep.angle_increment,

@@ -3,6 +3,7 @@
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from smc_localization.base.files import write_atomically
 from smc_localization.estimators.estimate import Status
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.offline.trajectory import Trajectory
-from smc_localization.offline.tum import format_stamp
+from smc_localization.offline.tum import stamped_lines
 from smc_localization.pipeline.pipeline import Output
 
 STATUSES = list(Status)
@@ -116,11 +117,10 @@ class Journal:
         """Write the updates as CSV, atomically."""
         row = ",".join(["%s", "%s", *_FORMATS.values()]) + "\n"
         stamps, rows = self.updates()
-        lines = [
-            row % (format_stamp(stamp), STATUSES[int(status)].value, *figures)
-            for stamp, (status, _, *figures) in zip(stamps.tolist(), rows.tolist(), strict=True)
-        ]
-        write_atomically(path, "".join([f"stamp,status,{','.join(_FORMATS)}\n", *lines]))
+        statuses = np.array([status.value for status in STATUSES], object)
+        columns = statuses[rows["status"].astype(int)], *(rows[name] for name in _FORMATS)
+        lines = stamped_lines(row, stamps, np.rec.fromarrays(columns))
+        write_atomically(path, chain([f"stamp,status,{','.join(_FORMATS)}\n"], lines))
 
     def _as_logged(self, stamps: "array[int]") -> Ints:
         logged = self.logged_stamps

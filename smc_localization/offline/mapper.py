@@ -28,19 +28,6 @@ from smc_localization.pipeline.mapper import MapperPipeline, MapperSettings, war
 _SHOWN_POINTS = 20_000
 
 
-def spare_other_maps(out: Path, settings: MapperSettings) -> None:
-    """Refuse a folder with a map in it, unless an earlier run left that or it may be replaced."""
-    is_ours = all(
-        (out / name).is_file() for name in MapperReplay.files if name != out_folder.REPORT
-    )
-    for file in (out / out_folder.MAP, out / out_folder.MAP_IMAGE):
-        if file.exists() and not (is_ours or settings.replace_map):
-            raise InputError(
-                f"{file} is another map and would be overwritten: choose another --out, "
-                "or add -p replace_map:=true"
-            )
-
-
 class MapperReplay(Job[MapperPipeline]):
     """Adds the map, and the path in hindsight."""
 

@@ -1,7 +1,7 @@
 """The folder that a command writes into."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -35,3 +35,14 @@ def claim(folder: Path, names: Iterable[str], inputs: Mapping[Path, str]) -> Non
             raise InputError(f"{target} is {what} and would be overwritten: choose another --out")
         if target.is_dir():
             raise InputError(f"cannot write {target}: it is a folder")
+
+
+def spare_other_maps(folder: Path, names: Collection[str]) -> None:
+    """Refuse to replace a map, unless it stands among the other files of an earlier run."""
+    is_ours = all((folder / name).is_file() for name in names if name != REPORT)
+    for file in (folder / name for name in (LANDMARKS, MAP, MAP_IMAGE) if name in names):
+        if file.exists() and not is_ours:
+            raise InputError(
+                f"{file} is another map and would be overwritten: choose another --out, "
+                "or add -p replace_map:=true"
+            )

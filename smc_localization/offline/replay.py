@@ -18,10 +18,13 @@ def recorded_messages(recording: Recording, topics: Topics) -> Iterator[tuple[st
 
     A live node hears those at once, however late the recorder did.
     """
-    static = []
+    static, frames = [], set[str]()
     with suppress(DamageError):  # the replay will come to it
-        for message in recording.messages(topics.static_transforms):
-            static.append(message)
+        for topic, body in recording.messages(topics.static_transforms):
+            # Some robots repeat them many times a second.
+            if new := {item.child_frame_id for item in body.transforms} - frames:
+                static.append((topic, body))
+                frames |= new
     yield from reversed(static)  # a mount that changes starts with its first value
     yield from recording.messages(topics.names())
 

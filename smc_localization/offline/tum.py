@@ -2,11 +2,15 @@
 
 import math
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from smc_localization.base.arrays import Ints
 from smc_localization.base.errors import InputError
 from smc_localization.base.files import read_text, write_atomically
 from smc_localization.offline.trajectory import Trajectory
@@ -20,6 +24,8 @@ _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?][,;\t]).*")  # not a spreadsheet's #
 _NUMBER = re.compile(r"[-+]?\.?\d")
 _LATEST = 4.6e9  # seconds whose differences still fit 64 bits as nanoseconds
 _FARTHEST = 1e12
+_LARGEST_FILE = 1_000_000_000  # bytes
+_ROWS_AT_ONCE = 4096
 _ROW = "%s %.6f %.6f %.6f %.9f %.9f %.9f %.9f\n"
 
 
@@ -31,9 +37,15 @@ def format_stamp(stamp: int) -> str:
 
 def write_tum(path: Path, trajectory: Trajectory) -> None:
     """Write a trajectory, atomically."""
-    stamps = map(format_stamp, trajectory.stamps.tolist())
-    rows = zip(stamps, *trajectory.poses.T.tolist(), strict=True)
-    write_atomically(path, "".join([_ROW % row for row in rows]))
+    write_atomically(path, stamped_lines(_ROW, trajectory.stamps, trajectory.poses))
+
+
+def stamped_lines(form: str, stamps: Ints, rows: NDArray[Any]) -> Iterator[str]:
+    """Yield the text of a table piece by piece: as a whole it is many times its numbers' size."""
+    for start in range(0, len(stamps), _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        pairs = zip(stamps[part].tolist(), rows[part].tolist(), strict=True)
+        yield "".join([form % (format_stamp(stamp), *row) for stamp, row in pairs])
 
 
 def read_tum(path: Path) -> Trajectory:
@@ -45,7 +57,7 @@ def read_tum(path: Path) -> Trajectory:
     columns = _COLUMNS
     stamps: list[int] = []
     poses = []
-    for number, line in enumerate(read_text(path, "the trajectory").splitlines(), 1):
+    for number, line in enumerate(read_text(path, "the trajectory", _LARGEST_FILE).split("\n"), 1):
         fields = _FIELD.findall(_COMMENT.sub("", line))
         try:
             if not stamps and _is_heading(fields):

@@ -9,16 +9,25 @@ from smc_localization.base.files import read_text, write_atomically
 
 def test_a_byte_order_mark_and_crlf_make_no_difference(tmp_path):
     (tmp_path / "notes").write_bytes("\ufeffå\r\nb\r\n".encode())
-    assert read_text(tmp_path / "notes", "the notes") == "å\nb\n"
+    assert read_text(tmp_path / "notes", "the notes", 99) == "å\nb\n"
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("missing", "No such file"), (".", "Is a directory"), ("wide", "not UTF-8")]
+    ("name", "cause"),
+    [
+        ("missing", "No such file"),
+        (".", "Is a directory"),
+        ("wide", "line 1 is not UTF-8"),
+        ("latin", "line 2 is not UTF-8"),
+        ("long", "over 9,999 bytes"),
+    ],
 )
 def test_an_unreadable_file_is_named_with_the_cause(tmp_path, name, cause):
     (tmp_path / "wide").write_text("text", encoding="utf-16")
+    (tmp_path / "latin").write_text("a: 1\n# Höhe", encoding="latin-1")
+    (tmp_path / "long").write_text("a" * 10_000)
     with pytest.raises(InputError, match=f"cannot read the notes {tmp_path}.*{cause}"):
-        read_text(tmp_path / name, "the notes")
+        read_text(tmp_path / name, "the notes", 9999)
 
 
 @pytest.mark.parametrize("name", ["map.json", "m" * 250], ids=["short", "long"])

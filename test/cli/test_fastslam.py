@@ -1,7 +1,9 @@
+import copy
 import csv
 import json
 import re
 import shutil
+from functools import partial
 from html.parser import HTMLParser
 from types import SimpleNamespace
 
@@ -175,6 +177,35 @@ def test_a_bag_that_breaks_half_way_keeps_its_first_half(smc, bag, mapped, tmp_p
     assert "is damaged" in (tmp_path / "smc_out" / "report.html").read_text()
 
 
+def test_a_bag_cut_by_a_power_loss_replays_and_says_so(smc, bag, mapped, tmp_path):
+    data = (bag / "bag.mcap").read_bytes()
+    (tmp_path / "cut").mkdir()
+    (tmp_path / "cut" / "cut_0.mcap").write_bytes(data[: len(data) // 4])
+    outcome = smc("fastslam", "cut")
+    assert outcome.status == 0
+    for text in outcome.err, (tmp_path / "smc_out" / "report.html").read_text():
+        assert "is cut short" in text
+        assert "no readable metadata.yaml" in text
+    kept, whole = (read_tum(folder / "trajectory.tum") for folder in (tmp_path / "smc_out", mapped))
+    assert len(kept.stamps) > 0.22 * len(whole.stamps)
+    assert np.array_equal(kept.poses[:-2], whole.poses[: len(kept.poses) - 2])
+
+
+def test_a_bad_value_in_a_file_is_named_with_its_line_unless_it_is_overruled(smc, bag, tmp_path):
+    (tmp_path / "my é.yaml").write_text("# mine\n/**:\n  ros__parameters:\n    seed: 0,5\n")
+    run = partial(smc, "fastslam", bag, "--params", "my é.yaml")
+    assert "my é.yaml, line 4: parameter seed must be" in run().refusal
+    assert "line" not in run("-p", "seed:=-1").refusal
+
+
+def test_a_map_that_no_run_has_left_is_replaced_only_if_asked(smc, tmp_path):
+    (tmp_path / "landmarks.json").write_text("precious")
+    run = partial(smc, "fastslam", bag_of(tmp_path, drive(1)), "--out", ".", "--no-report")
+    assert "is another map" in run().refusal
+    assert (tmp_path / "landmarks.json").read_text() == "precious"
+    assert run("-p", "replace_map:=true").status == run().status == 0
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -262,6 +293,23 @@ def test_the_report_stands_alone_keeps_names_as_text_and_never_goes_stale(smc, t
     assert [link[:15] for link in page.links] == ["data:image/png;"] * 2
     smc("fastslam", bag, "--no-report")
     assert not (tmp_path / "smc_out" / "report.html").exists()
+
+
+def test_the_names_of_topics_frames_and_landmarks_stay_text_in_the_report(smc, tmp_path):
+    names = "<i>topic", "<u>frame", "<s>$^$"  # the last is drawn, and is no valid formula
+    messages = on_topics(copy.deepcopy(drive(1)), scan=names[0])
+    for message in messages:
+        if message.topic == names[0]:
+            message.body.header.frame_id = names[1]
+        elif message.topic == "/tf_static":
+            message.body.transforms[0].child_frame_id = names[1]
+    (tmp_path / "tags.csv").write_text(f"id,x,y,class\n{names[2]},1,2,{names[2]}\n=1+1,3,4,\n")
+    bag = bag_of(tmp_path, messages)
+    words = "--landmarks", "tags.csv", "-p", f"base_frame:={names[1]}"
+    assert smc("fastslam", bag, *words).status == 0
+    page = Page(tmp_path / "smc_out" / "report.html")
+    assert all(name in page.text for name in names[:2])
+    assert not page.tags & {"i", "u", "s"}
 
 
 def test_a_real_robots_bag_replays_without_options(smc, data_folder, tmp_path):

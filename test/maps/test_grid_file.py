@@ -3,7 +3,6 @@ import pytest
 from PIL import Image
 
 from smc_localization.base.errors import InputError
-from smc_localization.maps import grid_file
 from smc_localization.maps.grid import OccupancyGrid
 from smc_localization.maps.grid_file import ImageError, read_grid, write_grid
 
@@ -56,11 +55,13 @@ def test_a_file_as_people_type_it(tmp_path):
     ("text", "message"),
     [
         ("", "has no image, resolution, origin"),
-        (KEYS.replace("0.05", "0,05"), "resolution must be a number, not '0,05'"),
-        (KEYS.replace("0.05", "0"), "resolution must be from"),
-        (KEYS.replace(", 0.5", ""), r"origin must be \[x, y, yaw\]"),
-        (KEYS + "mode: binary", "mode must be one of"),
-        (KEYS + "occupied_thresh: 65", "must lie from 0 to 1"),
+        (KEYS.replace("0.05", "0,05"), "line 2: resolution must be a number, not '0,05'"),
+        (KEYS.replace("0.05", "0"), "line 2: a map's resolution must be from"),
+        (KEYS.replace(", 0.5", ""), r"line 3: origin must be \[x, y, yaw\]"),
+        (KEYS + "mode: binary", "line 4: mode must be one of"),
+        (KEYS + "resolution: 0.1", "line 4: resolution is given twice"),
+        (KEYS.replace("a map", "~nobody here/a"), "cannot read its image"),
+        (KEYS + "occupied_thresh: 65", "line 4: .*must lie from 0 to 1"),
         (KEYS + "negate: [", "not valid YAML, line"),
     ],
 )
@@ -95,15 +96,3 @@ def test_public_maps_have_walls_and_open_space(data_folder):
         cells = read_grid(path).cells
         assert (cells == 0).mean() > 0.05, path
         assert (cells == 100).mean() > 0.004, path
-
-
-@pytest.mark.parametrize("writes", range(4))
-def test_a_save_that_is_cut_short_leaves_the_old_map_or_the_new(tmp_path, monkeypatch, writes):
-    path, write, left = tmp_path / "map.yaml", grid_file.write_atomically, iter(range(writes))
-    old, new = (OccupancyGrid(np.zeros((n, n), np.int8), 0.05, (n, 0.0, 0.0)) for n in (2, 3))
-    write_grid(path, old)
-    monkeypatch.setattr(grid_file, "write_atomically", lambda *given: (next(left), write(*given)))
-    with pytest.raises(StopIteration):
-        write_grid(path, new)
-    grid = read_grid(path)
-    assert len(grid.cells) == grid.origin[0]

@@ -100,7 +100,9 @@ def test_a_file_that_is_no_bag_gets_one_line(tmp_path, name, content):
     (tmp_path / "a").mkdir()
     (tmp_path / name).write_bytes(content)
     with (
-        pytest.raises(InputError, match=r"^cannot read the recording .*\Z"),
+        pytest.raises(
+            InputError, match=r"^(cannot read the recording|the recording .* is empty).*\Z"
+        ),
         open_recording(tmp_path / name),
     ):
         pass
@@ -118,7 +120,7 @@ def test_what_is_wrong_with_a_path_is_named(tmp_path):
     write_bag(tmp_path / "other", drive(1))
     assert "several bags" in refusal(tmp_path)
     file = tmp_path / "other" / "other.mcap"
-    file.write_bytes(file.read_bytes()[:-999])
+    file.write_bytes(file.read_bytes()[:99])
     assert "cut short" in refusal(file)
 
 

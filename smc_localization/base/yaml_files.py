@@ -1,0 +1,88 @@
+"""YAML as people write it for ROS, with the line of every key."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from smc_localization.base.errors import InputError
+from smc_localization.base.files import read_text
+
+LARGEST_FILE = 4_000_000  # bytes
+_MOST_VALUES = 200_000  # with every alias written out
+
+
+class Keys(dict[Any, Any]):
+    """A mapping. As in ROS, a key that comes twice joins its two mappings, or the last wins."""
+
+    def __init__(self) -> None:
+        self.lines: dict[Any, int] = {}
+        self.overruled: list[Any] = []  # the keys that came again with another value
+
+    def add(self, key: Any, value: Any, line: int) -> None:
+        """Take a key from the document."""
+        if isinstance(before := self.get(key), Keys) and isinstance(value, Keys):
+            parts, value = (before, value), Keys()  # an alias may share either
+            for part in parts:
+                for name in part:
+                    value.add(name, part[name], part.lines[name])
+        elif key in self and before != value:
+            self.overruled.append(key)
+        self[key], self.lines[key] = value, line
+
+
+class _Loader(yaml.SafeLoader):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._count = 0
+        self._counts: dict[int, int] = {}  # of the values in each finished node
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        is_alias, before = self.check_event(yaml.AliasEvent), self._count
+        node = super().compose_node(parent, index)
+        # An alias of an unfinished node would contain itself.
+        self._count += self._counts.get(id(node), _MOST_VALUES) if is_alias else 1
+        self._counts[id(node)] = self._count - before
+        if self._count > _MOST_VALUES:
+            raise ValueError(f"it has over {_MOST_VALUES:,} values")
+        return node
+
+    def construct_keys(self, node: yaml.MappingNode) -> Keys:
+        self.flatten_mapping(node)
+        keys = Keys()
+        for key, value in node.value:
+            pair = (self.construct_object(part, deep=True) for part in (key, value))
+            keys.add(next(pair), next(pair), key.start_mark.line + 1)
+        return keys
+
+
+_Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_keys)
+
+
+def read_yaml(path: Path, what: str) -> Any:
+    """Return the value of a file; `what` names it in the error."""
+    return parse_yaml(read_text(path, what, LARGEST_FILE), str(path))
+
+
+def parse_yaml(text: str, what: str) -> Any:
+    """Return the value of a YAML document; `what` names it in the error."""
+    try:
+        return yaml.load("\n".join(map(_without_tabs, text.split("\n"))), _Loader)
+    except (yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError) as error:
+        # PyYAML lets Python's own errors through, as for the date 2026-13-01.
+        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        cause = re.sub(r"found character '\\t' that .*", "indent with spaces, not tabs", cause)
+        mark, position = getattr(error, "problem_mark", None), getattr(error, "position", None)
+        line = mark.line if mark else None if position is None else text.count("\n", 0, position)
+        where = "" if line is None else f", line {line + 1}"
+        raise InputError(f"{what} is not valid YAML{where}: {cause}") from error
+    except RecursionError as error:
+        raise InputError(f"{what} is nested too deeply") from error
+
+
+def _without_tabs(line: str) -> str:
+    """YAML allows a tab anywhere but before a line's content. PyYAML allows it nowhere."""
+    content = line.lstrip()
+    indentation = len(line) - len(content) if content[:1] not in ("", "#") else 0
+    return line[:indentation] + line[indentation:].replace("\t", " ")

@@ -1,0 +1,173 @@
+"""What MCAP and ROS 1's format share: a row of records, of which chunks hold further records."""
+
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from smc_localization.base.arrays import Ints
+from smc_localization.offline.bags.bag_file import STRETCH_SIZE, BagFile, Entry, Stretch
+from smc_localization.offline.bags.compression import expanded
+
+LARGEST_CHUNK = 2**31  # bytes, when expanded
+_LARGEST_HEAD = 2**24
+
+
+class Message(NamedTuple):
+    """The head of a record whose body is a message."""
+
+    time: int
+    channel: int
+
+
+class Chunk(NamedTuple):
+    """The head of a record whose body is more records."""
+
+    compression: str  # empty for none
+    size: int  # when expanded
+    checksum: int = 0  # 0 for none
+
+
+class Index(NamedTuple):
+    """The head of a record that lists one channel's messages in the chunk before it."""
+
+    channel: int
+
+
+Head = Message | Chunk | Index | None
+
+
+def take(stream: BinaryIO, size: int) -> bytes:
+    """Read a part of a record's head."""
+    if size > _LARGEST_HEAD or len(data := stream.read(size)) != size:
+        raise ValueError("a record is incomplete")
+    return data
+
+
+class RecordFile(BagFile):
+    """Surveying it reads the records' heads, and only such chunks as have no index."""
+
+    magic: bytes
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._damage: Exception | None = None
+        self._broken: Stretch | None = None  # the last, if the records do not end as they should
+        with path.open("rb") as file:
+            if not self.magic.startswith(file.read(len(self.magic))):
+                raise ValueError(f"it does not start as a {path.suffix} file does")
+            try:
+                self._survey(file)
+            except Exception as error:  # a wrong length can lead to any
+                self._damage = error
+            self.is_cut = not self._is_finished(file)
+            if self.stretches and (self.is_cut or self._damage):
+                last = self.stretches.pop()
+                self._broken = Stretch(last.offset, last.stop)
+                self.stretches.append(self._broken)
+            self._look_into_chunks(file)
+        if self._damage and not self.is_cut and not self.counts():
+            raise self._damage
+
+    def entries(self, channels: Collection[int]) -> Iterator[Entry]:
+        """Yield these channels' messages in the order of their times."""
+        with self.path.open("rb") as file:
+            yield from self._in_order(channels, lambda stretch: self._read(file, stretch))
+        if self._damage and not self.is_cut:
+            raise self._damage
+
+    def _head(self, stream: BinaryIO) -> tuple[Head, int]:
+        """Read up to a record's body, and return the body's size too. Note what defines a topic."""
+        raise NotImplementedError
+
+    def _times(self, index: bytes) -> Ints:
+        """Return the times in the body of an index."""
+        raise NotImplementedError
+
+    def _is_finished(self, file: BinaryIO) -> bool:
+        """Say whether the file has what its recorder writes last."""
+        raise NotImplementedError
+
+    def _end_of_records(self, file: BinaryIO) -> int:
+        return self.size
+
+    def _survey(self, file: BinaryIO) -> None:
+        stretches, end = self.stretches, self._end_of_records(file)
+        room = 0  # the offset up to which messages outside chunks join the last stretch
+        while (offset := file.tell()) < end:
+            head, size = self._head(file)
+            stop = file.tell() + size
+            if isinstance(head, Chunk):
+                stretches.append(Stretch(offset, min(stop, end)))
+                room = 0
+            if stop > end:
+                raise ValueError("a record runs past the end of the file")
+            if isinstance(head, Message):
+                if offset >= room:
+                    stretches.append(Stretch(offset, stop))
+                    room = offset + STRETCH_SIZE
+                stretches[-1].stop = stop
+                stretches[-1].note(head.channel, head.time, head.time)
+            elif isinstance(head, Index) and len(times := self._times(file.read(size))):
+                stretches[-1].note(head.channel, int(times.min()), int(times.max()), len(times))
+            file.seek(stop)
+
+    def _look_into_chunks(self, file: BinaryIO) -> None:
+        """Count what no index has listed, and find the topics that no summary has defined."""
+        for place, stretch in enumerate(self.stretches):
+            try:
+                for time, channel, _ in () if stretch.counts else self._read(file, stretch):
+                    stretch.note(channel, time, time)
+            except Exception as error:  # each decompressor has errors of its own
+                self._damage, self.is_cut = error, False
+                del self.stretches[place:]
+        used = {channel for stretch in self.stretches for channel in stretch.counts}
+        for stretch in self.stretches:
+            if used <= self.channels.keys():
+                break
+            with suppress(Exception):  # the replay will come to it
+                self._read(file, stretch)
+
+    def _read(self, file: BinaryIO, stretch: Stretch) -> list[Entry]:
+        file.seek(stretch.offset)
+        records = self._records(file.read(stretch.stop - stretch.offset))
+        if stretch is not self._broken:
+            return list(records)
+        entries: list[Entry] = []
+        with suppress(Exception):
+            entries.extend(records)
+        return entries[:-1]  # a power loss can leave zeros in place of that one's end
+
+    def _records(self, data: bytes, in_chunk: bool = False) -> Iterator[Entry]:
+        stream = BytesIO(data)
+        while stream.tell() < len(data):
+            head, size = self._head(stream)
+            body = stream.read(min(size, len(data)))
+            if isinstance(head, Chunk) and not in_chunk:
+                yield from self._chunk(head, body)
+            if len(body) < size:
+                raise ValueError("a record is incomplete")
+            if isinstance(head, Message):
+                yield head.time, head.channel, body
+
+    def _chunk(self, head: Chunk, body: bytes) -> Iterator[Entry]:
+        """Yield all that can be read before raising at what cannot."""
+        if head.size > LARGEST_CHUNK:
+            raise ValueError(f"a chunk has over {LARGEST_CHUNK:,} bytes")
+        if head.compression:
+            blocks, size = [], 0
+            try:
+                for block in expanded(BytesIO(body), head.compression):
+                    blocks.append(block)
+                    if (size := size + len(block)) > head.size:
+                        break
+            except Exception:
+                with suppress(Exception):
+                    yield from self._records(b"".join(blocks), in_chunk=True)
+                raise
+            body = b"".join(blocks)
+        yield from self._records(body, in_chunk=True)
+        if len(body) != head.size or (head.checksum and head.checksum != zlib.crc32(body)):
+            raise ValueError("a chunk has the wrong size or checksum")

@@ -1,11 +1,15 @@
 """The options that choose a simulated drive, for `smc demo` and `smc simulate`."""
 
+import filecmp
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from smc_localization.base.errors import InputError
 from smc_localization.cli import options
 
 if TYPE_CHECKING:
@@ -78,15 +82,24 @@ def saved_map(chosen: "Scene", folder: Path, inputs: Mapping[Path, str]) -> Path
     from smc_localization.maps.survey_file import write_survey
     from smc_localization.offline import out_folder
 
+    write: Callable[[Path], None]
     if chosen.grid:
-        out_folder.claim(folder, [GRID, GRID_IMAGE], inputs)
-        write_grid(folder / GRID, chosen.grid)
-        return folder / GRID
-    if chosen.survey is None:
+        names, write = [GRID, GRID_IMAGE], partial(write_grid, grid=chosen.grid)
+    elif chosen.survey is not None:
+        names, write = [SURVEY], partial(write_survey, landmarks=chosen.survey)
+    else:
         return None
-    out_folder.claim(folder, [SURVEY], inputs)
-    write_survey(folder / SURVEY, chosen.survey)
-    return folder / SURVEY
+    out_folder.claim(folder, names, inputs)
+    if not (folder / out_folder.TRUTH).exists():  # as it would beside an earlier drive's map
+        with TemporaryDirectory() as scratch:
+            write(Path(scratch, names[0]))
+            if others := filecmp.cmpfiles(scratch, folder, names, shallow=False)[1]:
+                raise InputError(
+                    f"{folder / others[0]} is another map and would be overwritten: "
+                    "choose another --out"
+                )
+    write(folder / names[0])
+    return folder / names[0]
 
 
 def _number(text: str) -> float:

@@ -80,7 +80,7 @@ def run_job(
 
     inputs: the files that must survive, besides those of the parameters.
     truth: asked only once the estimator has finished.
-    warnings: what is amiss with the messages' source.
+    warnings: what is amiss with the messages' source; read once they have ended.
     keep: is handed the job, for a command that goes on with it.
     """
     out_folder.claim(arguments.out, kind.files, {**inputs, **parameter_files(arguments)})

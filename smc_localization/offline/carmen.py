@@ -17,7 +17,7 @@ import numpy as np
 from smc_localization.base.arrays import Floats
 from smc_localization.base.errors import InputError
 from smc_localization.geometry.transform import IDENTITY, Transform
-from smc_localization.offline.damage import DamageError
+from smc_localization.offline.damage import DamageError, cut_short
 from smc_localization.pipeline.timing import JUMP
 from smc_localization.sim import messages
 
@@ -67,7 +67,7 @@ class CarmenLog:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.warnings: list[str] = []  # as a Bag has
+        self.warnings: list[str] = []  # as a Bag has, but complete only once it is read
         self.logged_stamps: dict[int, int] = {}
         head: list[_Sweep] = []
         try:
@@ -111,7 +111,7 @@ class CarmenLog:
                 yield topic, _scan(sweep, stamp, frame)
 
     def _sweeps(self, kinds: Collection[str]) -> Iterator[_Sweep]:
-        opener, number = _OPENERS.get(self.path.suffix.lower(), open), 0
+        opener, number, line = _OPENERS.get(self.path.suffix.lower(), open), 0, "\n"
         try:
             with opener(self.path, "rt", encoding="utf-8-sig", errors="replace") as file:
                 while line := file.readline(_LONGEST_LINE):
@@ -121,8 +121,12 @@ class CarmenLog:
                         if words and words[0] in kinds:
                             yield _parse(words)
         except ValueError as error:
-            raise DamageError(f"{self.path}, line {number}: {error}") from error
-        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            if line.endswith("\n") or len(line) == _LONGEST_LINE or number == 1:
+                raise DamageError(f"{self.path}, line {number}: {error}") from error
+            self.warnings[:] = [f"{cut_short(self.path)}; line {number}: {error}"]
+        except EOFError:
+            self.warnings[:] = [cut_short(self.path)]
+        except (OSError, zlib.error, lzma.LZMAError) as error:
             cause = getattr(error, "strerror", None) or error
             where = f" after line {number}" if number else ""
             raise DamageError(f"cannot read the recording {self.path}{where}: {cause}") from error

@@ -99,3 +99,10 @@ def test_a_signal_during_the_progress_bar_keeps_what_has_been_computed(tmp_path,
     assert online.stamps.tolist() == smoothed.stamps.tolist()
     assert 0 < (online.stamps[-1] - online.stamps[0]) / 1e9 < scene_named("town").duration - 1
     assert (tmp_path / "landmarks.json").exists()
+
+
+@pytest.mark.parametrize("verb", ["demo", "simulate"])
+def test_a_users_map_of_the_scenes_name_is_not_overwritten(smc, tmp_path, verb):
+    (tmp_path / "warehouse.yaml").write_text("precious")
+    assert "warehouse.yaml is another map" in smc(verb, "warehouse", "--out", ".").refusal
+    assert (tmp_path / "warehouse.yaml").read_text() == "precious"

@@ -115,6 +115,16 @@ def test_zeros_at_the_end_of_a_file_never_become_a_message(original, tmp_path, f
         assert "cut short" in warnings
 
 
+def test_a_compressed_file_that_ends_in_zeros_is_read_up_to_there(original, tmp_path):
+    bag, file = copy_of(original("mcap_zstd_file"), tmp_path)
+    data = file.read_bytes()
+    file.write_bytes(data[: len(data) // 2].ljust(len(data), b"\0"))
+    messages, warnings = read(bag)
+    assert len(messages) > 200
+    assert is_start_of(sent(drive(SECONDS)), messages)
+    assert "cut short" in warnings
+
+
 def as_while_recording(bag):
     """Leave a ROS 1 bag as a killed recorder does: no summary, and no sizes in the last chunk."""
     with rosbag1.Reader(bag) as reader:

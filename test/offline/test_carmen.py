@@ -20,6 +20,7 @@ FLASER 3 1.5 2.5 3.5 1 4.2 1.570796 1 4 1.570796 976052858 host 0.3
 SAVED_AS = {
     "a.clf": ("\ufeff" + LOG.replace("\n", "\r\n\r\n")).encode(),
     "tabs.log": LOG.replace(" ", "\t").encode(),
+    "exponents.log": f"type count ranges\n{LOG}".replace("1.5 ", "15e-1 ").encode(),
     "commas.log": LOG.replace(" ", ", ").replace("\n", " # seen\n").encode(),
     "é a.CLF.gz": gzip.compress(LOG.encode()),
 }
@@ -71,12 +72,20 @@ def test_poses_that_slam_has_corrected_do_not_pass_for_a_mount(tmp_path):
     ],
 )
 def test_a_bad_line_is_named_after_what_precedes_it_is_read(tmp_path, line, cause):
-    (tmp_path / "a.log").write_text(LOG + line)
+    (tmp_path / "a.log").write_text(f"{LOG}{line}\n")
     with open_recording(tmp_path / "a.log") as log:
         scans = log.messages(["scan"])
         assert len([next(scans) for _ in range(3)]) == 3
         with pytest.raises(DamageError, match=cause):
             next(scans)
+
+
+@pytest.mark.parametrize(("name", "scans"), [("commas.log", 2), ("é a.CLF.gz", 3)])
+def test_a_log_that_is_cut_short_is_read_and_says_so(tmp_path, name, scans):
+    (tmp_path / name).write_bytes(SAVED_AS[name][: -4 if name.endswith("gz") else -40])
+    with open_recording(tmp_path / name) as log:
+        assert len(list(log.messages(["scan"]))) == scans
+    assert "is cut short" in log.warnings[0]
 
 
 def test_what_is_no_log_is_refused(tmp_path):

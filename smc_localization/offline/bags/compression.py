@@ -13,6 +13,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+ZSTD_ERRORS = EOFError, zstd.ZstdError
+
 _OPENERS: dict[str, Callable[..., Any]] = {
     "zstd": zstd.open,
     "lz4": lz4.frame.open,

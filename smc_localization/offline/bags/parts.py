@@ -10,10 +10,11 @@ from smc_localization.base.errors import InputError
 from smc_localization.base.yaml_files import read_yaml
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.offline.bags.bag_file import BagFile
-from smc_localization.offline.bags.compression import expanded
+from smc_localization.offline.bags.compression import ZSTD_ERRORS, expanded
 from smc_localization.offline.bags.mcap import McapFile
 from smc_localization.offline.bags.ros1 import Ros1File
 from smc_localization.offline.bags.sqlite import SqliteFile
+from smc_localization.offline.damage import cut_short
 
 _FORMATS = {".mcap": McapFile, ".db3": SqliteFile, ".bag": Ros1File}
 _FILE = re.compile(r"[^.].*(\.mcap|\.db3|\.bag)(\.active|\.zstd)?", re.IGNORECASE)
@@ -43,9 +44,7 @@ def open_parts(path: Path, cleanup: ExitStack) -> Parts:
             continue
         file = _open(name, cleanup)
         if file.is_cut:
-            warnings.append(
-                f"{name} is cut short or was not closed, and was read as far as it goes"
-            )
+            warnings.append(cut_short(name))
         if file.counts():
             if files and not listed and not -_OVERLAP < _gap(files[-1], file) < _GAP:
                 raise _several(path, names)
@@ -134,7 +133,7 @@ def _open(path: Path, cleanup: ExitStack) -> BagFile:
 def _expand(path: Path, plain: Path) -> None:
     with path.open("rb") as source:
         try:
-            with plain.open("wb") as target, suppress(EOFError):  # the copy is then cut short too
+            with plain.open("wb") as target, suppress(*ZSTD_ERRORS):  # the copy is cut short
                 target.writelines(expanded(source, "zstd"))
         except OSError as error:
             raise InputError(

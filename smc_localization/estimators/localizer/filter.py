@@ -38,6 +38,7 @@ from smc_localization.smc.streams import stream, uniform
 from smc_localization.smc.weights import Reweighting
 
 _LEAST_SHIFT, _LEAST_TURN = 0.02, 0.01  # metres and radians below which the robot is parked
+_CREEP = 0.01  # m/s and rad/s; odometry that is slower may be nothing but jitter
 _NEW_VIEW_SHIFT, _NEW_VIEW_TURN = 0.3, 0.4
 _VIEWS_AT_REST, _VIEW_AT_REST = 3.0, 0.5  # what standing and looking is worth: in all, and a scan
 _FEWEST_POINTS = 12  # that stand apart; a covered lidar has fewer
@@ -114,7 +115,9 @@ class Localizer:
         weighed, resampled, usable = self._particles.unweighed(), False, 0
         if has_moved or jury.is_urgent or self._scout.is_busy or self._is_surprising(view, habit):
             predict(jury.rows, self._model, matrices, seconds if has_moved else 0.0)
-            self._anchor = habit.weighed_at = odometry
+            if max(shift, turn) * SECOND < _CREEP * (stamp - habit.weighed_when):
+                jury.rows["covariance"] += np.diag([shift, shift, turn]) ** 2
+            self._anchor, habit.weighed_at, habit.weighed_when = odometry, odometry, stamp
             usable = count if apart >= _FEWEST_POINTS else 0
             weighed, resampled = self._weigh(self._points[:usable], view)
             if usable:

@@ -6,7 +6,7 @@ from smc_localization.geometry.transform import Transform
 from smc_localization.models.scan_change import OUTLINE
 
 _MEMORY = 0.1  # the weight of the newest scan
-_LEAST_JUMP, _DEVIATIONS = 0.2, 4.0
+_LEAST_JUMP, _DEVIATIONS = 0.12, 4.0
 _CALM, _RESTLESS = 0.15, 0.45  # usual changes
 _WORTH_IN_A_CROWD = 0.3
 
@@ -20,6 +20,7 @@ class Habit:
     def __init__(self) -> None:
         self.outline = np.zeros(1, OUTLINE)
         self.weighed_at: Transform | None = None  # odometry's pose
+        self.weighed_when = 0  # the stamp
         self._change = self._deviation = 0.0
         self._was_broken = False
 

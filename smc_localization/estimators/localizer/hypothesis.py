@@ -11,7 +11,6 @@ from smc_localization.base.arrays import Floats, Record, Records, record
 from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.matrices import (
     Mat,
-    above,
     dot,
     inverse,
     load,
@@ -19,6 +18,14 @@ from smc_localization.base.matrices import (
     read,
     sandwich,
     store,
+)
+from smc_localization.estimators.localizer.slips import (
+    SHARP,
+    WIDE_BLUR,
+    diagonal,
+    missed_by,
+    slipped_or_not,
+    squared_gap,
 )
 from smc_localization.geometry.rigid import (
     carry_pose,
@@ -28,7 +35,6 @@ from smc_localization.geometry.rigid import (
     compose,
     position_of,
     rotation_of,
-    turn_of,
 )
 from smc_localization.maps.likelihood_field import LikelihoodField
 from smc_localization.models.motion import BIASES, integrate, motion_type
@@ -49,6 +55,7 @@ HYPOTHESIS = record(
     guess=(2, 3),  # where to look if odometry has slipped
     guessed_slip=float,  # and the share of each step by which it goes on doing so
     slip=float,  # that share, once a scan has borne it out
+    slip_signs=int,  # scans in a row that have spoken for it
     guided=bool,  # the guess is the particles'
     misguided=bool,  # and it was worse than odometry's
     trusted=bool,  # it is being tracked
@@ -63,18 +70,8 @@ HYPOTHESIS = record(
 
 STRAY_THROUGH = 0.05  # the share of beams that pass through walls even at the true pose
 _LEAST_NOISE = 1e-8  # a variance, so that a covariance can always be inverted
-# What a slip may add: metres and radians, outright and for each one that odometry reports.
-_SLIP_SHIFT, _SLIP_TURN, _SLIP_PER_METRE, _SLIP_PER_RADIAN = 0.03, 0.02, 1.5, 0.5
-_SLIP_COST = 4.0  # nats
-_LASTING_SLIP, _SLIP_DOUBT = 0.7, 0.5  # shares of a step, and of that slip
-_THROUGH_COST = 250.0  # nats, for a scan that passes through walls altogether
-_LEAP_COST, _MISMATCH_COST = 60.0, 500.0  # nats a metre: always, and where the place has changed
+_SLIP_DOUBT = 0.5  # the share of a lasting slip that may be wrong
 _CLUTTER_MEMORY = 0.1
-_ASTRAY = 0.6  # metres
-_CHANGE_COST = 250.0
-_SAME = 0.8  # sigmas of the field within which two poses climb to the same peak
-_TYPICAL_RANGE = 4.0  # metres; weighs a turn against a shift
-_SHARP, _WIDE_BLUR = 0.7, 3.0
 _DEPTH_LEARNING, _DEEPEST, _TOO_CLUTTERED = 0.03, 1.0, 0.27
 _SLOWEST_LEARNING, _LARGEST_LESSON = 0.02, 6.0
 _NARROWEST, _WIDEST = 0.5, 5.0  # bounds on the learnt scale
@@ -102,18 +99,6 @@ def changes_from(start: Floats, poses: Floats) -> Floats:
     return np.column_stack([poses[:, :, 2] - start[:, 2], turns])
 
 
-@inner
-def diagonal(shift: float, turn: float) -> Mat:
-    """Return the diagonal matrix of a pose with one entry for both shifts."""
-    return matrix(((shift, 0.0, 0.0), (0.0, shift, 0.0), (0.0, 0.0, turn)))
-
-
-@inner
-def _squared_gap(first: Mat, second: Mat) -> float:
-    gap = change_from(first, second)
-    return dot(gap, diagonal(1.0, _TYPICAL_RANGE**2) @ gap)
-
-
 @kernel
 def predict(rows: Records, models: Records, path: Floats, seconds: float) -> None:
     """Move hypotheses along an array of odometry's poses."""
@@ -132,19 +117,11 @@ def predict(rows: Records, models: Records, path: Floats, seconds: float) -> Non
         store(row.with_bias, carried + by_bias @ biases)
         store(row.bias_covariance, biases + load(models[0].bias_drift_per_metre) * motion.distance)
         store(row.noise, noise)
-        missed = above(rotation_of(pose) @ position_of(step) * row.slip, matrix(((0.0,),)))
+        missed = missed_by(pose, motion, row.slip)
         store(row.covariance, load(row.covariance) + missed @ missed.T * _SLIP_DOUBT**2)
         store(row.pose, changed(compose(pose, step), missed))
         store(row.guess, load(row.pose))
         row.guided = False
-
-
-@inner
-def slip_of(motion: Record) -> tuple[float, float]:
-    """Return the standard deviations of the shift and the turn that a slip adds to a motion."""
-    angle = abs(turn_of(rotation_of(load(motion.step)))[0, 0])
-    shift = _SLIP_SHIFT + _SLIP_PER_METRE * motion.distance
-    return shift, _SLIP_TURN + _SLIP_PER_RADIAN * (angle + 0.5 * motion.distance)
 
 
 @kernel
@@ -167,51 +144,16 @@ def correct(
     weight, view = worth * beam_weight(len(points), apart), points[:apart]
     for index in range(len(rows)):
         row = rows[index]
-        prior, guess = load(row.pose), load(row.guess)
-        usual = information = inverse(load(row.covariance))
+        prior, usual = load(row.pose), inverse(load(row.covariance))
         pose, covariance, gain, deeper = match_scan(
-            field, points, weight, _SHARP, row.depth, prior, prior, usual
+            field, points, weight, SHARP, row.depth, prior, prior, usual
         )
         revealed = usual - sandwich(usual, covariance)
         lenient = row.trusted and row.through < STRAY_THROUGH
         row.hits, row.through = audit_scan(field, view, lidar, pose, lenient)
         row.change = changed_share(outlines[0], view, pose) if row.guided else 0.0
-        row.misguided, is_slipping = False, row.slip != 0.0
-        if not row.guided or _squared_gap(pose, guess) > (_SAME * field.sigma) ** 2:
-            (shift, turn), gap = slip_of(row.motion), change_from(prior, guess)
-            slipped = load(row.covariance) + diagonal(shift**2, turn**2)
-            wide = inverse(slipped + gap @ gap.T)
-            if not row.guided:
-                guess = match_scan(
-                    field, points, weight, _WIDE_BLUR, row.depth, guess, prior, wide
-                )[0]
-            other, spread, other_gain, _ = match_scan(
-                field, points, weight, _SHARP, row.depth, guess, prior, wide
-            )
-            hits, through, change = row.hits, row.through, row.change
-            if _squared_gap(pose, other) > (_SAME * field.sigma) ** 2:
-                hits, through = audit_scan(field, view, lidar, other, lenient)
-                change = changed_share(outlines[0], view, other) if row.guided else 0.0
-            # People can be made to fit a wall, but only by pushing other beams through one.
-            better = other_gain - gain + _THROUGH_COST * (row.through - through)
-            # And a true slip shows against the last scan too, which a moved shelf does not.
-            steadiness = max(1.0 - 4.0 * min(row.change, change), 0.0)  # none in a crowd
-            better += _CHANGE_COST * steadiness * (row.change - change)
-            near, far = change_from(prior, pose), change_from(prior, other)
-            cost = 0.5 * (dot(far, wide @ far) - dot(near, usual @ near)) + _SLIP_COST
-            leap = math.hypot(far[0, 0] - near[0, 0], far[1, 0] - near[1, 0])
-            unsure = 2.0 * math.sqrt(row.covariance[0, 0] + row.covariance[1, 1])
-            moved = _MISMATCH_COST * steadiness * row.clutter**2
-            cost += max(leap - unsure, 0.0) * (_LEAP_COST + moved)
-            astray = math.hypot(gap[0, 0], gap[1, 0]) - (leap if better > cost else 0.0)
-            row.misguided = better < -_SLIP_COST or astray > unsure + _ASTRAY
-            if better > cost:
-                # The guess may have been far along a corridor. Only the step taken widens the pose.
-                pose, information = other, inverse(slipped + far @ far.T)
-                covariance = inverse(inverse(spread) - wide + information)
-                row.hits, row.through, row.change, is_slipping = hits, through, change, True
-        lasts = is_slipping and row.guided and abs(row.guessed_slip) > _LASTING_SLIP
-        row.slip = row.guessed_slip if lasts else 0.0
+        scan, match = (points, view, lidar, weight, lenient), (pose, covariance, usual)
+        pose, covariance, information = slipped_or_not(row, field, scan, outlines[0], match, gain)
         row.clutter += _CLUTTER_MEMORY * (1.0 - row.hits - row.clutter)
         clear = min(max(2.0 - 2.0 * row.clutter / _TOO_CLUTTERED, 0.0), 1.0)
         row.depth = min(max(row.depth + _DEPTH_LEARNING * deeper * clear, -_DEEPEST), _DEEPEST)
@@ -272,7 +214,7 @@ def settle(rows: Records, field: LikelihoodField, points: Floats, weight: float)
     for index in range(len(rows)):
         start = pose = load(rows[index].pose)
         information = inverse(load(rows[index].covariance))
-        for blur in (2.0 * _WIDE_BLUR, 0.5 * _WIDE_BLUR):
+        for blur in (2.0 * WIDE_BLUR, 0.5 * WIDE_BLUR):
             pose = match_scan(field, points, weight * blur, blur, 0.0, pose, start, information)[0]
         store(rows[index].pose, pose)
 
@@ -288,6 +230,6 @@ def mark_distinct(poses: Floats, within: float, distinct: Records) -> None:
             near = abs(poses[index, 0, 2] - poses[earlier, 0, 2]) < within
             if near and distinct[earlier]:
                 own = read(poses[index], 0, 0, two, like)
-                if _squared_gap(own, read(poses[earlier], 0, 0, two, like)) < within**2:
+                if squared_gap(own, read(poses[earlier], 0, 0, two, like)) < within**2:
                     distinct[index] = False
                     break

@@ -12,8 +12,8 @@ from smc_localization.base.arrays import Floats, Ints, Records
 from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.matrices import cholesky, load, matrix, sandwich, store
 from smc_localization.base.threads import over_tiles
-from smc_localization.estimators.localizer.hypothesis import diagonal, slip_of
 from smc_localization.estimators.localizer.parameters import LocalizerParameters
+from smc_localization.estimators.localizer.slips import diagonal, slip_of
 from smc_localization.geometry.rigid import change_axes
 from smc_localization.maps.likelihood_field import LikelihoodField
 from smc_localization.models.scan_likelihood import (

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 from benchmarks.fields import Frame
 from smc_localization.base.parameter_files import read_parameters
@@ -23,6 +24,11 @@ def settings(**changes: object) -> FastSlamSettings:
 def fresh_processes() -> ProcessPoolExecutor:
     """Return a pool of a process a core. They inherit no threads and no memory."""
     return ProcessPoolExecutor(len(os.sched_getaffinity(0)), multiprocessing.get_context("spawn"))
+
+
+def resident_bytes() -> int:
+    """Return the memory that this process holds now."""
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
 def feed(estimator: FastSlam, frames: Iterable[Frame]) -> float:

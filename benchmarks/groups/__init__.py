@@ -34,6 +34,7 @@ GROUPS = (
     "mapper_logs",
     "mapper_buildings",
     "gmapping",
+    "long_runs",
     "smc_accuracy",
     "smc_variance",
     "smc_speed",

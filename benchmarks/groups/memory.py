@@ -2,12 +2,10 @@
 
 import ctypes
 import gc
-import os
 from collections.abc import Iterator
-from pathlib import Path
 
 from benchmarks.figure import Figure, Target
-from benchmarks.harness import feed, fresh_processes, settings
+from benchmarks.harness import feed, fresh_processes, resident_bytes, settings
 from benchmarks.long_drive import long_drive, mapped_count
 from smc_localization.estimators.fastslam.filter import FastSlam, warm_up
 
@@ -28,11 +26,7 @@ def _drive() -> tuple[int, int]:
     # Freed memory that is still resident would be used again, and hide as much growth.
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
-    before = _resident_bytes()
+    before = resident_bytes()
     estimator = FastSlam(settings(particles=_PARTICLES))
     feed(estimator, frames)
-    return _resident_bytes() - before, mapped_count(estimator)
-
-
-def _resident_bytes() -> int:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return resident_bytes() - before, mapped_count(estimator)

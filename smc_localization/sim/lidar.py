@@ -45,9 +45,15 @@ class Lidar(Sensor):
     def sense(self, instant: Instant, random: np.random.Generator) -> list[Message]:
         """Return one scan."""
         sweep = instant.ahead(self.sweep_seconds)
-        message = messages.scan_message(
-            instant.stamp,
-            *self.scan(instant.world, instant.movers.circles, instant.base, sweep, random),
+        scan = self.scan(instant.world, instant.movers.circles, instant.base, sweep, random)
+        return [self.message(instant.stamp, *scan)]
+
+    def message(self, stamp: int, ranges: Floats, intensities: Floats) -> Message:
+        """Return a scan as its driver would send it."""
+        return messages.scan_message(
+            stamp,
+            ranges,
+            intensities,
             angle_min=self.angle_min,
             angle_increment=self.angle_increment,
             range_min=self.range_min,
@@ -57,7 +63,6 @@ class Lidar(Sensor):
             topic=self.topic,
             frame=self.frame,
         )
-        return [message]
 
     def scan(
         self,

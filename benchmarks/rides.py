@@ -1,0 +1,79 @@
+"""A robot's lidar in the simulated hall, with any odometry, through each estimator's pipeline."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from smc_localization.base.arrays import Floats
+from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.maps.grid import OccupancyGrid
+from smc_localization.pipeline.fastslam import FastSlamPipeline, FastSlamSettings
+from smc_localization.pipeline.localizer import LocalizerPipeline, LocalizerSettings
+from smc_localization.pipeline.mapper import MapperPipeline, MapperSettings
+from smc_localization.pipeline.pipeline import Output, Pipeline
+from smc_localization.sim import crowd, messages, rigs
+from smc_localization.sim.floor_plan import floor_plan
+from smc_localization.sim.scenes import scene_named
+from smc_localization.sim.simulation import START_NS
+from smc_localization.sim.vehicle import twist_of
+from smc_localization.sim.world import World, box
+
+JOBS = ("fastslam", "localizer", "mapper")
+HALL = scene_named("hall")
+PERIOD = 0.2  # seconds between scans
+_LIDAR = replace(rigs.ROBOT_LIDAR, sweep_seconds=0.0)
+
+Sweep = tuple[Floats, Floats]  # ranges and intensities
+
+
+def pipeline_for(
+    job: str, start: Transform = IDENTITY, grid: OccupancyGrid | None = None, **values: object
+) -> Pipeline:
+    """Return a job's pipeline, whose robot sets off from the hall's origin at `start`."""
+    values |= {"initial_pose": f"{start.x!r} {start.y!r} {start.yaw!r}", "threads": 1}
+    if job == "fastslam":
+        return FastSlamPipeline(FastSlamSettings.from_values(values))
+    if job == "mapper":
+        return MapperPipeline(MapperSettings.from_values(values))
+    if grid is None:
+        pillars = [box(x, y, 1.8 * r, 1.8 * r, 0.0, 1.0) for x, y, r, _ in HALL.world.circles]
+        grid = floor_plan(replace(HALL.world, segments=np.vstack([HALL.world.segments, *pillars])))
+        corner = start @ Transform.planar(*grid.origin)
+        grid = replace(grid, origin=(corner.x, corner.y, corner.yaw))
+    return LocalizerPipeline(LocalizerSettings.from_values(values), grid)
+
+
+def sweeps(poses: Iterable[Transform], seed: int = 0, world: World = HALL.world) -> list[Sweep]:
+    """Return the scan at each pose, a period apart, with people walking the hall's route."""
+    random, people = np.random.default_rng(seed), crowd.Crowd(HALL.route)
+    people.add(crowd.PERSON, HALL.passers_by, HALL.footpath, random)
+    return [
+        _LIDAR.scan(world, people.at(k * PERIOD).circles, pose, IDENTITY, random)
+        for k, pose in enumerate(poses)
+    ]
+
+
+def reckoned(steps: Iterable[Transform], seed: int = 0) -> Iterator[Transform]:
+    """Yield odometry's pose at the start, and after each true step."""
+    odometer = rigs.ROBOT.odometer(np.random.default_rng(seed))
+    yield odometer.pose
+    for step in steps:
+        odometer.advance(twist_of(step, PERIOD), PERIOD, IDENTITY)
+        yield odometer.pose
+
+
+def ride(
+    pipeline: Pipeline,
+    odometry: Iterable[Transform],
+    scans: Iterable[Sweep],
+    period: float = PERIOD,
+) -> Iterator[Output]:
+    """Send odometry and a scan each period, as messages. Yield the row of each update."""
+    pipeline.add_transforms(messages.mount_message(START_NS, _LIDAR.mount).body, static=True)
+    for k, (pose, sweep) in enumerate(zip(odometry, scans, strict=False)):
+        stamp = START_NS + k * round(period * 1e9)
+        pipeline.add_transforms(messages.odometry_transform_message(stamp, pose).body, static=False)
+        pipeline.add_message(_LIDAR.topic, _LIDAR.message(stamp, *sweep).body)
+        yield from (row for row in pipeline.release() if row.estimate)
+    yield from (row for row in pipeline.finish() if row.estimate)

@@ -17,7 +17,7 @@ from smc_localization.sim.floor_plan import floor_plan
 from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.simulation import START_NS
 from smc_localization.sim.vehicle import twist_of
-from smc_localization.sim.world import World, box
+from smc_localization.sim.world import World
 
 JOBS = ("fastslam", "localizer", "mapper")
 HALL = scene_named("hall")
@@ -37,11 +37,19 @@ def pipeline_for(
     if job == "mapper":
         return MapperPipeline(MapperSettings.from_values(values))
     if grid is None:
-        pillars = [box(x, y, 1.8 * r, 1.8 * r, 0.0, 1.0) for x, y, r, _ in HALL.world.circles]
-        grid = floor_plan(replace(HALL.world, segments=np.vstack([HALL.world.segments, *pillars])))
+        grid = _hall_map()
         corner = start @ Transform.planar(*grid.origin)
         grid = replace(grid, origin=(corner.x, corner.y, corner.yaw))
     return LocalizerPipeline(LocalizerSettings.from_values(values), grid)
+
+
+def _hall_map() -> OccupancyGrid:
+    """Return the floor plan with the pillars, each as a polygon."""
+    x, y, radii, _ = HALL.world.circles.T
+    rims = (x + 1j * y)[:, None] + np.outer(radii, np.exp(1j * np.linspace(0.0, 2 * np.pi, 17)))
+    starts, ends = rims[:, :-1].ravel(), rims[:, 1:].ravel()
+    sides = np.column_stack([starts.real, starts.imag, ends.real, ends.imag, np.ones(len(ends))])
+    return floor_plan(replace(HALL.world, segments=np.vstack([HALL.world.segments, sides])))
 
 
 def sweeps(poses: Iterable[Transform], seed: int = 0, world: World = HALL.world) -> list[Sweep]:

@@ -81,6 +81,7 @@ _SLIP_SPEED, _SLIP_TURN_RATE = 0.5, 0.2  # what odometry may miss altogether, pe
 _SLANT = 0.5  # radians for each unit of `scale_error`
 _TYPICAL_SPEED = 1.0  # m/s; turns `steering_error` into a gyro's drift
 _HOVER_SPEED = 0.3  # m/s; in the air, odometry drifts at rest as it would at this speed
+_CREEP = 0.01  # m/s and rad/s; slower motion may be nothing but jitter, and teaches no bias
 _BIAS_MEMORY = 5000.0  # metres over which the bias may wander by its whole prior
 
 
@@ -207,3 +208,8 @@ def integrate(model: Record, path: Floats, seconds: float, motion: Record) -> No
         noise = load(model.per_metre) * distance + load(model.per_radian) * angle
         noise = sandwich(halfway, noise + load(model.per_second) * each)
         _append(motion, changed(step, by_bias @ bias), noise, by_bias, distance)
+    turn, spread = turn_of(rotation_of(load(motion.step))), load(motion.covariance)
+    size = max(motion.distance, math.sqrt(dot(turn, turn)))
+    if size < _CREEP * seconds:
+        store(motion.covariance, spread + identity(spread) * size**2)
+        motion.by_bias.fill(0.0)

@@ -38,7 +38,6 @@ from smc_localization.smc.streams import stream, uniform
 from smc_localization.smc.weights import Reweighting
 
 _LEAST_SHIFT, _LEAST_TURN = 0.02, 0.01  # metres and radians below which the robot is parked
-_CREEP = 0.01  # m/s and rad/s; odometry that is slower may be nothing but jitter
 _NEW_VIEW_SHIFT, _NEW_VIEW_TURN = 0.3, 0.4
 _VIEWS_AT_REST, _VIEW_AT_REST = 3.0, 0.5  # what standing and looking is worth: in all, and a scan
 _FEWEST_POINTS = 12  # that stand apart; a covered lidar has fewer
@@ -99,6 +98,7 @@ class Localizer:
         self._stamp, self._odometry, self._anchor = stamp, odometry, self._anchor or path[0]
         self._updates += 1
         self._key = stream(self._parameters.seed, self._updates)
+        self._since_anchor += seconds
         jury.pass_time(seconds)
 
         hits = np.ascontiguousarray(scan.hits, float)
@@ -114,10 +114,9 @@ class Localizer:
         has_moved = shift >= self._least_shift or turn >= self._least_turn
         weighed, resampled, usable = self._particles.unweighed(), False, 0
         if has_moved or jury.is_urgent or self._scout.is_busy or self._is_surprising(view, habit):
-            predict(jury.rows, self._model, matrices, seconds if has_moved else 0.0)
-            if max(shift, turn) * SECOND < _CREEP * (stamp - habit.weighed_when):
-                jury.rows["covariance"] += np.diag([shift, shift, turn]) ** 2
-            self._anchor, habit.weighed_at, habit.weighed_when = odometry, odometry, stamp
+            predict(jury.rows, self._model, matrices, self._since_anchor if has_moved else 0.0)
+            self._anchor = habit.weighed_at = odometry
+            self._since_anchor = 0.0
             usable = count if apart >= _FEWEST_POINTS else 0
             weighed, resampled = self._weigh(self._points[:usable], view)
             if usable:
@@ -172,7 +171,7 @@ class Localizer:
         self._is_rough, self._views_at_rest = given, _VIEWS_AT_REST
         self._scout, self._odometry = Scout(self._field, self._lattice, self._model), IDENTITY
         self._stamp = self._anchor = None
-        self._until_rounding = 0
+        self._until_rounding, self._since_anchor = 0, 0.0
         self._habits: defaultdict[str, Habit] = defaultdict(Habit)
         self._redraw()
 

@@ -20,7 +20,6 @@ class Habit:
     def __init__(self) -> None:
         self.outline = np.zeros(1, OUTLINE)
         self.weighed_at: Transform | None = None  # odometry's pose
-        self.weighed_when = 0  # the stamp
         self._change = self._deviation = 0.0
         self._was_broken = False
 

@@ -217,7 +217,8 @@ class Localizer:
 
     def _judge(self, view: Scan, novelty: float) -> None:
         jury, habit = self._jury, self._habits[view.sensor]
-        if habit.note(float(jury.rows[0]["change"])) and jury.has_incumbent:
+        leader = jury.rows[0]
+        if habit.note(float(leader["change"]), float(leader["through"])) and jury.has_incumbent:
             jury.note_break()
             self._scout.cancel()  # its scan is from before
         changed = jury.is_placed and jury.hear(novelty, habit.is_calm)

@@ -7,6 +7,7 @@ from smc_localization.models.scan_change import OUTLINE
 
 _MEMORY = 0.1  # the weight of the newest scan
 _LEAST_JUMP, _DEVIATIONS = 0.12, 4.0
+_SLIGHT_JUMP, _CLEAN, _SOILED = 0.04, 0.015, 0.04  # the last two are shares of beams through walls
 _CALM, _RESTLESS = 0.15, 0.45  # usual changes
 _WORTH_IN_A_CROWD = 0.3
 
@@ -20,7 +21,7 @@ class Habit:
     def __init__(self) -> None:
         self.outline = np.zeros(1, OUTLINE)
         self.weighed_at: Transform | None = None  # odometry's pose
-        self._change = self._deviation = 0.0
+        self._change = self._deviation = self._through = 0.0
         self._was_broken = False
 
     @property
@@ -34,13 +35,16 @@ class Habit:
         unrest = min(max((self._change - _CALM) / (_RESTLESS - _CALM), 0.0), 1.0)
         return 1.0 - (1.0 - _WORTH_IN_A_CROWD) * unrest
 
-    def is_broken_by(self, change: float) -> bool:
+    def is_broken_by(self, change: float, through: float = 0.0) -> bool:
         """Say whether a change of view is far beyond the usual."""
-        return change - self._change > max(_LEAST_JUMP, _DEVIATIONS * self._deviation)
+        # People change the view, and moved racks let beams through. Both at once is a kidnap.
+        least = _SLIGHT_JUMP if self._through < _CLEAN and through > _SOILED else _LEAST_JUMP
+        return change - self._change > max(least, _DEVIATIONS * self._deviation)
 
-    def note(self, change: float) -> bool:
-        """Take in one more change, and say whether a break begins with it."""
-        was_broken, self._was_broken = self._was_broken, self.is_broken_by(change)
+    def note(self, change: float, through: float) -> bool:
+        """Take in one more scan, and say whether a break begins with it."""
+        was_broken, self._was_broken = self._was_broken, self.is_broken_by(change, through)
+        self._through += _MEMORY * (through - self._through)
         self._deviation += _MEMORY * (abs(change - self._change) - self._deviation)
         self._change += _MEMORY * (change - self._change)
         return self._was_broken and not was_broken

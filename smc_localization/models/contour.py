@@ -6,6 +6,7 @@ import numpy as np
 
 from smc_localization.base.arrays import Floats, Record, Records, record, unfixed
 from smc_localization.base.kernels import apart, inner, kernel
+from smc_localization.geometry.axes import principal_axes
 
 REACH = 40.0  # metres; farther returns are too sparse to draw a wall
 _SPACING = 0.05  # metres within which neighbouring returns become one point
@@ -88,16 +89,6 @@ def _fit(points: Records, first: int, last: int, point: Record) -> bool:
     facing = x * (0.01 * point.origin_x - point.x) + y * (0.01 * point.origin_y - point.y)
     point.normal_x, point.normal_y = (x, y) if facing > 0.0 else (-x, -y)
     return True
-
-
-@inner
-def principal_axes(xx: float, xy: float, yy: float) -> tuple[float, float, float, float]:
-    """Return a symmetric matrix's larger and smaller eigenvalue, and the latter's unit vector."""
-    middle, half_gap = 0.5 * (xx + yy), math.sqrt(0.25 * (xx - yy) ** 2 + xy * xy)
-    least = middle - half_gap
-    x, y = (xy, least - xx) if xx > yy else (least - yy - 1e-30, xy)
-    scale = 1.0 / math.sqrt(x * x + y * y)
-    return middle + half_gap, least, x * scale, y * scale
 
 
 @inner

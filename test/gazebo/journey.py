@@ -7,6 +7,7 @@ import numpy as np
 from nav_msgs.msg import Odometry
 from ros.heard import pose_of
 from ros.launcher import launch
+from ros.manager import Manager
 from std_msgs.msg import String
 
 from benchmarks.simulated import rms
@@ -66,6 +67,18 @@ class Journey:
             arrival = self.now
             self.probe.until(lambda: call.poll() is not None)
         return arrival
+
+    def start_blind(self, along):
+        """Start a waiting localizer somewhere and drive; return that stamp, and when it tracked."""
+        self.teleport(along)
+        manager = Manager(self.probe, "amcl")
+        assert manager.change("configure")
+        assert manager.change("activate")
+        self.probe.until(lambda: self.probe.poses)
+        started = self.now
+        self.drive(60.0)
+        assert self.when("tracking"), self.changes
+        return started, self.when("tracking")
 
     def when(self, status, after=0):
         """The stamp at which a status first came, or None."""

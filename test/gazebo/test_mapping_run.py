@@ -1,7 +1,6 @@
 """Map the warehouse, save, start everything again, and localize in that map without a pose."""
 
 from gazebo.journey import Journey
-from ros.manager import Manager
 from std_srvs.srv import Trigger
 
 from benchmarks.probe import Probe
@@ -21,15 +20,7 @@ def test_the_localizer_finds_the_robot_in_the_mappers_map(tmp_path):
 
     with Probe(pose_topic="amcl_pose") as probe:
         journey = Journey(probe, "warehouse", map=file, autostart="false")
-        journey.teleport(30.0)  # from the map's origin, which might be a lucky guess
-        manager = Manager(probe, "amcl")
-        assert manager.change("configure")
-        assert manager.change("activate")
-        probe.until(lambda: probe.poses)
-        started = journey.now
-        journey.drive(60.0)
-        found = journey.when("tracking")
-        assert found, journey.changes
+        started, found = journey.start_blind(30.0)  # the map's origin might be a lucky guess
         # The map's frame is the pose at the mapper's first scan, so it is not quite the world's.
         error, offset = (journey.error(probe.poses, found, aligned=a) for a in (True, False))
         print(f"tracking after {journey.travelled(started, found):.2f} m, then {error:.3f} m RMS")

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from gazebo.journey import SEED, Journey
-from ros.manager import Manager
 from ros.views import in_place_of_rviz, shown
 
 from benchmarks.probe import Probe
@@ -14,15 +13,7 @@ def test_the_localizer_finds_the_robot_and_finds_it_again_after_teleports():
         journey = Journey(probe, "warehouse", autostart="false")
         # Not at the map's origin, which might be a lucky guess.
         start, *leaps = np.random.default_rng(SEED).uniform(10, journey.route.length - 20, 6)
-        journey.teleport(start)
-        manager = Manager(probe, "amcl")
-        assert manager.change("configure")
-        assert manager.change("activate")
-        probe.until(lambda: probe.poses)
-        started = journey.now
-        journey.drive(60.0)
-        found = journey.when("tracking")
-        assert found, journey.changes
+        started, found = journey.start_blind(start)
         error = journey.error(probe.poses, found)
         drift = journey.error(journey.odometry, found, aligned=True)
         print(f"\ntracking after {journey.travelled(started, found):.2f} m, then {error:.3f} m RMS")

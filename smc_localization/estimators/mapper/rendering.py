@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from smc_localization.base.kernels import inner, kernel
+from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.estimators.mapper.drawing import LINE, Pen, drawn
 from smc_localization.estimators.mapper.keys import KeyScans
 from smc_localization.maps.grid import FREE, MOST_CELLS, OCCUPIED, UNKNOWN, OccupancyGrid
@@ -35,7 +35,7 @@ def rendered(scans: KeyScans, resolution: float) -> OccupancyGrid:
     tiles, strokes = Tiles.empty(resolution), scans.strokes(slice(None))
     for pen in _PENS:
         tiles = drawn(tiles, strokes, pen)
-    cells, corner = dense(tiles)
+    cells, corner = _dense(tiles)
     rows, cols = (np.flatnonzero(cells.max(axis=axis) != UNKNOWN) for axis in (1, 0))
     if len(rows):
         corner += cols[0] - _MARGIN, rows[0] - _MARGIN
@@ -45,7 +45,7 @@ def rendered(scans: KeyScans, resolution: float) -> OccupancyGrid:
     return OccupancyGrid(cells, resolution, (x, y, 0.0))
 
 
-def dense(tiles: Tiles) -> tuple[NDArray[np.int8], NDArray[np.int64]]:
+def _dense(tiles: Tiles) -> tuple[NDArray[np.int8], NDArray[np.int64]]:
     """Return the cells of particle 0's grid, and the column and row of the first."""
     corners = tiles.corners[min(1, tiles.state[0]["pages"] - 1) : tiles.state[0]["pages"]]
     low, high = corners.min(axis=0) * SIDE, (corners.max(axis=0) + 1) * SIDE
@@ -70,6 +70,18 @@ def _classify(tiles: Tiles, left: int, bottom: int, cells: NDArray[np.int8]) -> 
                     cells[row - bottom, col - left] = FREE
                 elif evidence != UNSEEN:
                     cells[row - bottom, col - left] = _judge(tiles, tile, col, row, evidence)
+                elif _lies_between_beams(tiles, col, row):
+                    cells[row - bottom, col - left] = FREE
+
+
+@apart
+def _lies_between_beams(tiles: Tiles, col: int, row: int) -> bool:
+    """Beams part with range, and none may have a return straight along the robot's track."""
+    for dx, dy in ((1, 0), (0, 1)):
+        ahead = _evidence(tiles, col + dx, row + dy)
+        if ahead == SEEN_THROUGH and _evidence(tiles, col - dx, row - dy) == SEEN_THROUGH:
+            return True
+    return False
 
 
 @inner

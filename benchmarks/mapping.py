@@ -19,6 +19,14 @@ from smc_localization.offline.trajectory import Trajectory
 from smc_localization.offline.tum import read_tum
 
 GMAPPING = "SMC_PEER_GMAPPING"
+# A child's ru_maxrss would start from this process's size.
+_MEASURED = """
+import sys, time
+from smc_localization.cli.main import main
+status = main()
+print(time.process_time(), open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+sys.exit(status)
+"""
 
 
 class Cost(NamedTuple):
@@ -36,14 +44,11 @@ def log_file(name: str) -> Path:
 
 def smc(*words: object) -> Cost:
     """Run a command without its report, as a process of its own."""
-    command = [sys.executable, "-m", "smc_localization", *map(str, words), "--no-report"]
+    command = [sys.executable, "-c", _MEASURED, *map(str, words), "--no-report"]
     started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, used = os.wait4(process.pid, 0)
-    assert not status, f"{command} failed"
-    return Cost(
-        time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6
-    )
+    output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+    cpu_seconds, peak_kib = map(float, output.split()[-2:])
+    return Cost(time.perf_counter() - started, cpu_seconds, peak_kib * 1024 / 1e6)
 
 
 def relation_error(name: str, path: Trajectory) -> float:

@@ -8,7 +8,7 @@ from smc_localization.base.arrays import Floats, Record, Records, record, unfixe
 from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.geometry.axes import principal_axes
 
-REACH = 40.0  # metres; farther returns are too sparse to draw a wall
+_REACH = 40.0  # metres; farther returns are too sparse to draw a wall
 _SPACING = 0.05  # metres within which neighbouring returns become one point
 # Tried in turn: metres to each side over which a line is fitted, and the fewest points before and
 # after. A noisy lidar needs more, and next to a corner or an edge only one side is a line.
@@ -42,7 +42,7 @@ def _thin(hits: Floats, origin: tuple[float, float], points: Records) -> int:
     first_x = first_y = math.inf
     for beam in range(len(hits)):
         x, y = hits[beam, 0], hits[beam, 1]
-        if not _SPACING**2 < (x - origin[0]) ** 2 + (y - origin[1]) ** 2 < REACH**2:
+        if not _SPACING**2 < (x - origin[0]) ** 2 + (y - origin[1]) ** 2 < _REACH**2:
             continue
         if (x - first_x) ** 2 + (y - first_y) ** 2 >= _SPACING**2:
             first_x, first_y, members = x, y, 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from smc_localization.base.errors import InputError
 from smc_localization.estimators.corrections import Corrections
-from smc_localization.estimators.estimate import Estimate, Status
+from smc_localization.estimators.estimate import Estimate
 from smc_localization.estimators.mapper.filter import Tie
 from smc_localization.estimators.mapper.hindsight import refined
 from smc_localization.estimators.mapper.keys import KeyScans
@@ -19,7 +19,6 @@ from smc_localization.maps.walls import on_walls
 from smc_localization.models.scan import Scan
 from smc_localization.offline import out_folder
 from smc_localization.offline.job import Job
-from smc_localization.offline.journal import STATUSES
 from smc_localization.offline.overlay import POOR_FIT, Overlay
 from smc_localization.offline.results import ODOMETRY, ONLINE, SMOOTHED, Results
 from smc_localization.offline.trajectory import Trajectory
@@ -39,7 +38,7 @@ class MapperReplay(Job[MapperPipeline]):
         warm_up()
 
     def _new_pipeline(self, settings: MapperSettings) -> MapperPipeline:
-        self._travel, self._ties = array("d"), list[Tie]()
+        self._travel, self._searches, self._ties = array("d"), array("q"), list[Tie]()
         pipeline = MapperPipeline(settings)
         pipeline.onlooker = self._note
         return pipeline
@@ -47,7 +46,9 @@ class MapperReplay(Job[MapperPipeline]):
     def _note(self, estimate: Estimate, scan: Scan) -> None:
         mapper = self._pipeline.estimator
         self._travel.extend(mapper.travel)
-        if mapper.tie and mapper.tie.update == len(self._travel) // 3:
+        if not mapper.is_mapping:
+            self._searches.append(len(self._travel) // 3)
+        elif mapper.tie and mapper.has_just_drawn:
             self._ties.append(mapper.tie)
 
     def _conclude(self, results: Results, out: Path) -> None:
@@ -66,8 +67,8 @@ class MapperReplay(Job[MapperPipeline]):
             results.warnings.append(f"the map is so large that its cells are {grid.resolution:g} m")
         if mapper.breaks:
             results.warnings.append(
-                f"the scans contradicted the map {mapper.breaks:,} times, and mapping went on by "
-                "odometry: look for rooms that are out of place"
+                "mapping went on by odometry where the scans contradicted the map: "
+                "look for rooms that are out of place"
             )
         if results.overlay.share < POOR_FIT:
             results.warnings.append(
@@ -85,8 +86,7 @@ class MapperReplay(Job[MapperPipeline]):
         since = poses.compose(poses.inverse(at_update), online.poses)
         tracked = poses.compose(travel[so_far - 1], since)
         smoothed = Corrections(updates, legs, frames).poses_at(so_far, tracked)
-        statuses = self._journal.updates()[1]["status"][so_far - 1]
-        searching = statuses == STATUSES.index(Status.SEARCHING)
+        searching = np.isin(so_far, self._searches)
         smoothed[searching] = online.poses[searching]
         return Trajectory(online.stamps, smoothed)
 

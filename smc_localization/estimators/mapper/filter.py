@@ -36,6 +36,8 @@ _FRESH = SECOND // 2  # another lidar's scan joins a key scan up to this age
 _POOR_FIT, _CONFLICT, _TELLING_POINTS = 0.25, 0.25, 30
 _MISFITS, _LONGEST_PAUSE = 3, 2.0  # such scans running are `lost`; metres for which none is drawn
 _LOST = "the scans contradict the map: if the robot was moved, give its pose on initialpose"
+_ADRIFT, _SEARCHED_SCANS = 0.7, 50  # metres of uncertainty; how long it then looks in the map
+_OUT_OF_REACH = 25.0  # squared standard deviations
 _NO_EDGES = np.zeros(0, EDGE)
 
 
@@ -71,6 +73,7 @@ class Mapper:
         self._updates = self._reinitialisations = self._legs = self._misfits = 0
         self._stamp: int | None = None
         self._finder: Localizer | None = None
+        self._adrift: int | None = None  # scans searched since then, if it has been
         self.tie: Tie | None = None
         self.breaks = 0  # how often mapping went on while `lost`
         self.revision = 0  # rises whenever the map changes
@@ -94,12 +97,17 @@ class Mapper:
         seconds = 0.0 if self._stamp is None else max(stamp - self._stamp, 0) / SECOND
         self._stamp = stamp
         self._updates += 1
+        points, was_adrift = self._contour(scan), self._adrift is not None
+        usable = len(points) >= tracking.FEWEST_POINTS
+        tracking.predict(self._tracks, self._model, odometry_matrices(path, 2), seconds)
+        if usable and self.revision and not (self._finder or was_adrift) and self._is_adrift():
+            finder, path, self._adrift = self._new_finder(), path[-1:], 0
+            finder.set_pose(Transform.planar(*self._pose.tolist()), self._track["covariance"])
+        seen = points[:0] if self._finder else points
+        tracking.follow(self._tracks, particles.tiles, particles.best, seen, self._matches)
         if self._finder:
             return self._find(self._finder, stamp, path, scan)
-        points = self._contour(scan)
-        tracking.predict(self._tracks, self._model, odometry_matrices(path, 2), seconds)
-        tracking.follow(self._tracks, particles.tiles, particles.best, points, self._matches)
-        resampled, usable = False, len(points) >= tracking.FEWEST_POINTS
+        resampled = False
         if usable:
             is_new = scan.sensor not in self._views
             self._misfits = self._misfits + 1 if self._is_contradicted(points) else 0
@@ -159,6 +167,11 @@ class Mapper:
         return list(self._travel.tolist())
 
     @property
+    def is_mapping(self) -> bool:
+        """False while it looks for the robot in its map."""
+        return self._finder is None
+
+    @property
     def has_just_drawn(self) -> bool:
         """Whether the last scan is part of the particles' grids."""
         return self.tie is not None and self.tie.update == self._updates
@@ -178,6 +191,11 @@ class Mapper:
         if self._track["fit"] >= _POOR_FIT or len(points) < _TELLING_POINTS:
             return False
         return bool(self._matches[0]["conflict"] > _CONFLICT)
+
+    def _is_adrift(self) -> bool:
+        """Say whether it has gone so far without scans that none could be matched."""
+        covariance = self._track["covariance"]
+        return bool(covariance[0, 0] + covariance[1, 1] > _ADRIFT**2)
 
     def _is_due(self) -> bool:
         (x, y, yaw), (u, v, heading) = self._travel.tolist(), self._travel_at_key.tolist()
@@ -210,6 +228,11 @@ class Mapper:
             self._weighed, resampled = particles.update(points, self._steps, tracked, key)
             self._reinitialisations += self._weighed.degenerate
             edges = self._keep(points)
+            if self._adrift is not None:  # no scan can tell which of them is right, so keep one
+                scans = chain.archive.scans
+                particles.restart(
+                    particles.poses[particles.best].copy(), scans.strokes(slice(None))
+                )
         tracking.learn(self._tracks, self._model, edges, parameters.learn_odometry)
         self._resume(points)
         return resampled
@@ -236,7 +259,7 @@ class Mapper:
         offset = planar.relative(
             self._chain.archive.scans.keys[anchor]["pose"], own.poses[own.best]
         )
-        self.tie = Tie(self._updates, self._legs, anchor, offset)
+        self.tie, self._adrift = Tie(self._updates, self._legs, anchor, offset), None
         gaps = planar.difference(own.poses[own.best], own.poses)
         self._spread = gaps.T * own.weights @ gaps + _LEAST_SPREAD
         self._pose[:], self._travel_at_key = own.poses[own.best], self._travel.copy()
@@ -245,6 +268,7 @@ class Mapper:
     def _new_finder(self) -> Localizer:
         values = {name: getattr(self._parameters, name) for name in MotionParameters.declarations()}
         parameters = LocalizerParameters(**values, seed=self._parameters.seed)
+        self._adrift = None
         self._finder = Localizer(parameters, rendered(self.history().scans, 0.05))
         return self._finder
 
@@ -252,12 +276,22 @@ class Mapper:
         self, finder: Localizer, stamp: int, path: Sequence[Transform], scan: Scan
     ) -> Estimate:
         estimate = finder.update(stamp, path, scan)
+        found = np.array([estimate.pose.x, estimate.pose.y, estimate.pose.yaw])
+        if self._adrift is not None and estimate.status is Status.TRACKING:
+            gap = planar.difference(self._pose, found)
+            if gap @ np.linalg.solve(self._track["covariance"], gap) > _OUT_OF_REACH:
+                reason = "the scans fit only a place that odometry cannot have reached"
+                estimate = estimate._replace(status=Status.SEARCHING, reason=reason)
         if estimate.status is Status.TRACKING:
-            self._pose[:] = estimate.pose.x, estimate.pose.y, estimate.pose.yaw
+            self._pose[:] = found
             self._particles.restart(self._pose, self.history().scans.strokes(slice(None)))
             self._chain.resume_at(self._pose)
             self._finder, self._views, self._misfits = None, {}, 0
             self._legs += 1
             tracking.learn(self._tracks, self._model, _NO_EDGES, False)
             self._resume(self._contour(scan))
+        elif self._adrift is not None:
+            self._adrift += 1
+            if self._adrift >= _SEARCHED_SCANS:  # it has left the map, which must not end here
+                self._finder, self.breaks = None, self.breaks + 1
         return estimate

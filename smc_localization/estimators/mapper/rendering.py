@@ -18,7 +18,6 @@ from smc_localization.maps.tiles import (
     place_of,
     tile_at,
 )
-from smc_localization.models.contour import REACH
 
 # All surfaces first, so that a beam counts against a person who only came by later.
 _PENS = Pen(True, 0, most_evidence=30_000, longest_join=0.5), Pen(False, 1)
@@ -29,7 +28,8 @@ _MARGIN = 2  # cells of unknown space around the map
 
 def rendered(scans: KeyScans, resolution: float) -> OccupancyGrid:
     """Return the map. One that would have too many cells gets coarser ones."""
-    extent = np.ptp(scans.keys["pose"][:, :2], axis=0) + 2 * REACH
+    reach = np.hypot(scans.points["x"], scans.points["y"]).max()
+    extent = np.ptp(scans.keys["pose"][:, :2], axis=0) + 2 * reach
     while np.prod(extent / resolution + 2 * SIDE) > MOST_CELLS:
         resolution *= 2
     tiles, strokes = Tiles.empty(resolution), scans.strokes(slice(None))

@@ -211,3 +211,15 @@ def test_empty_and_broken_scans_leave_odometry_and_a_growing_covariance():
 def test_what_it_cannot_do_is_refused(values):
     with pytest.raises(InputError, match=next(iter(values))):
         MapperParameters.from_values(values)
+
+
+@pytest.mark.parametrize(("mapped", "breaks"), [(85.0, 0), (5.0, 1)], ids=["in the map", "off it"])
+def test_after_a_long_way_without_scans_it_searches_and_then_maps_on(mapped, breaks):
+    robot = Robot(distance_noise=0.3, learn_odometry=False).drive(mapped)
+    robot.reach = 0.5
+    robot.drive(25.0).reach = 12.0
+    revision = robot.mapper.revision
+    assert robot.drive(14.0).estimates[-1].status is Status.TRACKING
+    assert robot.mapper.revision > revision
+    assert robot.mapper.breaks == breaks
+    assert robot.error < (4.0 if breaks else 0.2)

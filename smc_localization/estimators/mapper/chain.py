@@ -43,10 +43,10 @@ class Chain:
         self.anchor, self._is_at_anchor = int(np.hypot(*gaps.T).argmin()), False
         self.loops.survey(self.anchor)
 
-    def add(self, points: Records, pose: Floats, steps: Records) -> Records:
+    def add(self, points: Records, pose: Floats, steps: Records, slipped: bool) -> Records:
         """Keep a contour. Return the edge from the scan before it, if there is one.
 
-        steps: one row, odometry's motion since that scan.
+        steps: one row, odometry's motion since that scan; if it `slipped`, the scans' own.
         """
         archive, parent, follows_key = self.archive, self.anchor, self._is_at_anchor
         self.anchor = key = archive.add(points, pose, parent)
@@ -57,7 +57,8 @@ class Chain:
         if not follows_key:
             step["pose"], step["covariance"] = relative(scans.keys[parent]["pose"], pose), _LOCATED
         information = np.linalg.inv(step["covariance"][0])
-        archive.odometry.add(np.array([(parent, key, step["pose"][0], information)], EDGE))
+        edge = np.array([(parent, key, step["pose"][0], information)], EDGE)
+        archive.add_odometry(edge, follows_key and not slipped)
         line = np.array(scans.ancestors(key, FOREBEARS[-1] + 1))
         edges = self._pairing.edges(scans, key, line[FOREBEARS[len(line) > FOREBEARS]], NARROW)
         archive.neighbours.add(edges)

@@ -220,7 +220,7 @@ class Mapper:
         tracking.expect(self._tracks, tracked, self._steps)
         edges, resampled = _NO_EDGES, False
         if chain.anchor == NONE:
-            chain.add(points, self._pose, self._steps)
+            chain.add(points, self._pose, self._steps, slipped=False)
             particles.restart(self._pose, chain.archive.scans.strokes(slice(None)))
             self.revision += 1
         else:
@@ -234,6 +234,7 @@ class Mapper:
                     particles.poses[particles.best].copy(), scans.strokes(slice(None))
                 )
         tracking.learn(self._tracks, self._model, edges, parameters.learn_odometry)
+        chain.archive.scale = parameters.distance_scale + float(self._track["bias"][0])
         self._resume(points)
         return resampled
 
@@ -244,7 +245,7 @@ class Mapper:
         poses = chain.archive.scans.keys["pose"]
         poses[len(poses) - len(path) :] = path
         if not chain.stand_in(pose):
-            edges = chain.add(points, pose, self._steps)
+            edges = chain.add(points, pose, self._steps, bool(self._track["slipped"]))
             particles.remember()
             self.revision += 1
         if chain.look_around():

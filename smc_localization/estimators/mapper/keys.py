@@ -72,7 +72,9 @@ class Archive:
 
     def __init__(self) -> None:
         self._keys, self._points = Shelf(KEY), Shelf(POINT)
-        self.odometry, self.neighbours, self.links = Shelf(EDGE), Shelf(EDGE), Shelf(EDGE)
+        self._odometry, self.neighbours, self.links = Shelf(EDGE), Shelf(EDGE), Shelf(EDGE)
+        self._scales = Shelf(record(used=float))
+        self.scale = 1.0  # of odometry's distances, as learnt so far
         self.steps = Shelf(STEP)  # to each key from its parent, and over each link
 
     @property
@@ -88,7 +90,19 @@ class Archive:
         self._points.add(points)
         return len(self._keys.rows) - 1
 
+    def add_odometry(self, edges: Records, is_by_wheels: bool) -> None:
+        """Keep one edge to a key from its parent."""
+        self._odometry.add(edges)
+        self._scales.add(np.array([self.scale if is_by_wheels else np.nan]))
+
+    def odometry(self) -> Records:
+        """Return those edges at today's scale: the first corridor may have come before a lesson."""
+        edges = self._odometry.rows.copy()
+        factors = np.nan_to_num(self.scale / self._scales.rows["used"], nan=1.0)
+        edges["pose"][:, :2] *= factors[:, None]
+        return edges
+
     def history(self) -> History:
         """Return what there is now. Another thread may read it while the mapper goes on."""
         scans = KeyScans(self._keys.rows.copy(), self._points.rows)
-        return History(scans, self.odometry.rows, self.links.rows)
+        return History(scans, self.odometry(), self.links.rows)

@@ -105,8 +105,8 @@ class Loops:
         if len(agreeing) < (1 if misclosure < 1.0 else 2):
             return False
         archive, links = self._archive, np.concatenate([*agreeing, link])
-        shelves = archive.odometry, archive.neighbours, archive.links
-        bent = solved(poses, np.concatenate([*(s.rows for s in shelves), links]), len(links))
+        edges = archive.odometry(), archive.neighbours.rows, archive.links.rows, links
+        bent = solved(poses, np.concatenate(edges), len(links))
         self._waiting = []
         if misfits(bent, links).min() > _MOST_MISFIT:
             return False

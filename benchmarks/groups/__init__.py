@@ -30,6 +30,7 @@ GROUPS = (
     "warehouse",
     "beluga",
     "map_loading",
+    "long_recordings",
     "localizer_live",
     "mapper_logs",
     "mapper_buildings",

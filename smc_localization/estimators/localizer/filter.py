@@ -63,6 +63,7 @@ class Localizer:
         self._updates = self._reinitialisations = self._key = 0
         self._stamp: int | None = None
         self._anchor: Transform | None = None  # odometry's pose that the hypotheses are for
+        self._since_anchor = 0.0  # seconds
         self._load(grid)
         self.forget_pose()
 

@@ -11,7 +11,8 @@ from smc_localization.maps.grid import OccupancyGrid
 from smc_localization.pipeline.fastslam import FastSlamPipeline, FastSlamSettings
 from smc_localization.pipeline.localizer import LocalizerPipeline, LocalizerSettings
 from smc_localization.pipeline.mapper import MapperPipeline, MapperSettings
-from smc_localization.pipeline.pipeline import Output, Pipeline
+from smc_localization.pipeline.pipeline import Pipeline
+from smc_localization.pipeline.trail import Output
 from smc_localization.sim import crowd, messages, rigs
 from smc_localization.sim.floor_plan import floor_plan
 from smc_localization.sim.scenes import scene_named

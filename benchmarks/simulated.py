@@ -17,7 +17,8 @@ from smc_localization.offline.journal import Journal
 from smc_localization.offline.replay import replay
 from smc_localization.offline.simulated import SimulatedDrive
 from smc_localization.pipeline.fastslam import FastSlamPipeline, FastSlamSettings
-from smc_localization.pipeline.pipeline import Output, Pipeline
+from smc_localization.pipeline.pipeline import Pipeline
+from smc_localization.pipeline.trail import Output
 from smc_localization.sim.simulation import Simulation
 
 

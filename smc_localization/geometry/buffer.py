@@ -91,6 +91,10 @@ class TransformBuffer:
             track = self._tracks[child] = Track(static)
         return track.add(stamp, parent, pose)
 
+    def remove(self, child: str) -> None:
+        """Forget a frame's poses, and so its parent."""
+        self._tracks.pop(child, None)
+
     def track(self, child: str) -> Track | None:
         """Return the poses of a frame in its parent, if it has one."""
         return self._tracks.get(child)

@@ -80,6 +80,7 @@ _DRIVES = {
 _SLIP_SPEED, _SLIP_TURN_RATE = 0.5, 0.2  # what odometry may miss altogether, per second
 _SLANT = 0.5  # radians for each unit of `scale_error`
 _TYPICAL_SPEED = 1.0  # m/s; turns `steering_error` into a gyro's drift
+_LONGEST_STEP, _SLOWEST = 2.0, 0.3  # seconds, and m/s beyond that; more is a clock being set
 _HOVER_SPEED = 0.3  # m/s; in the air, odometry drifts at rest as it would at this speed
 _CREEP = 0.01  # m/s and rad/s; slower motion may be nothing but jitter, and teaches no bias
 _BIAS_MEMORY = 5000.0  # metres over which the bias may wander by its whole prior
@@ -204,7 +205,10 @@ def integrate(model: Record, path: Floats, seconds: float, motion: Record) -> No
         # A heading error arises all along the step, so on average half way.
         halfway = carry_pose(shift * 0.5)
         # Odometry that stands still has no gyro drifting in it.
-        by_bias = halfway @ _by_bias(shift, turn, each if distance + angle > 1e-9 else 0.0)
+        drifting = (
+            min(each, _LONGEST_STEP + distance / _SLOWEST) if distance + angle > 1e-9 else 0.0
+        )
+        by_bias = halfway @ _by_bias(shift, turn, drifting)
         noise = load(model.per_metre) * distance + load(model.per_radian) * angle
         noise = sandwich(halfway, noise + load(model.per_second) * each)
         _append(motion, changed(step, by_bias @ bias), noise, by_bias, distance)

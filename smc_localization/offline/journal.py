@@ -15,7 +15,7 @@ from smc_localization.estimators.estimate import Status
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.offline.trajectory import Trajectory
 from smc_localization.offline.tum import stamped_lines
-from smc_localization.pipeline.pipeline import Output
+from smc_localization.pipeline.trail import Output
 
 STATUSES = list(Status)
 _FORMATS = {

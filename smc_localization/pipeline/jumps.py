@@ -84,7 +84,16 @@ class Bridge:
         self.jumps.clear()
         self._last: _Sample | None = None
         self._doubted: _Sample | None = None
+        self._before_last: Transform | None = None
+        self._returns: deque[int] = deque(maxlen=_MOST_JUMPS + 1)  # leaps back to where it was
         self._steps: deque[tuple[_Sample, _Sample]] = deque(maxlen=_MOST_STEPS)  # but the jumps
+
+    @property
+    def is_restless(self) -> bool:
+        """Whether it keeps leaping there and back, as when two nodes publish it."""
+        if self._last is None or len(self._returns) <= _MOST_JUMPS:
+            return False
+        return self._last[0] - self._returns[0] < _WITHIN
 
     def doubt(self) -> None:
         """Take the next step for motion: the last stamp was too late, so its time is unknown."""
@@ -97,6 +106,9 @@ class Bridge:
         if last is None:
             return False
         large = math.dist(last[1], pose) > _SMALL
+        before, self._before_last = self._before_last, last[1]
+        if large and before and _leaps_back(before, last[1], pose):
+            self._returns.append(stamp)
         if large and last is not self._doubted and not self._is_motion(last, sample, twist):
             jumps = self.jumps
             if len(jumps) < _MOST_JUMPS or jumps[-_MOST_JUMPS].after < stamp - _WITHIN:
@@ -149,6 +161,10 @@ class Bridge:
         while jumps[0].after < stamp - 2 * HISTORY:
             jumps.popleft()
         self.count += 1
+
+
+def _leaps_back(first: Transform, second: Transform, third: Transform) -> bool:
+    return math.dist(second[:3], third[:3]) > max(_SMALL, 3 * math.dist(first[:3], third[:3]))
 
 
 def seam(wanted: Transform, reported: Transform, dimension: int) -> Transform:

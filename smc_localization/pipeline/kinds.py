@@ -32,15 +32,29 @@ class Kind(NamedTuple):
     read: Callable[[Message], tuple[Any, int] | str]
     front_end: Callable[[SensorParameters, int], FrontEnd]  # takes the dimension too
     lookback: int = 0  # if not 0, Moment.step covers these nanoseconds before the stamp
+    # Says of the data that no beam has worked. One that met nothing has.
+    is_blank: Callable[[Any], bool] = lambda _: False
 
 
 def _read_scan(message: Message) -> tuple[lidar.Scan, int] | str:
     return scan_of(message) or f"have unusable angles or over {MOST_BEAMS:,} beams"
 
 
-SCANS = Kind("scan", "scan_topics", ("sensor_msgs/msg/LaserScan",), _read_scan, lidar.LidarFrontEnd)
+SCANS = Kind(
+    "scan",
+    "scan_topics",
+    ("sensor_msgs/msg/LaserScan",),
+    _read_scan,
+    lidar.LidarFrontEnd,
+    is_blank=lambda scan: not (scan.ranges > max(0.0, scan.range_min)).any(),
+)
 CLOUDS = Kind(
-    "cloud", "cloud_topics", ("sensor_msgs/msg/PointCloud2",), read_cloud, cloud.CloudFrontEnd
+    "cloud",
+    "cloud_topics",
+    ("sensor_msgs/msg/PointCloud2",),
+    read_cloud,
+    cloud.CloudFrontEnd,
+    is_blank=lambda cloud: not (abs(cloud.points[0]) > 0.0).any(),
 )
 RADARS = Kind(
     "scan",

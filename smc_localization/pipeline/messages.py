@@ -19,7 +19,8 @@ Message: TypeAlias = Any
 MOST_BEAMS = 100_000
 # By dimension, the pose's part of a message's 6 × 6 covariance: x, y and yaw, or all.
 POSE_BLOCK = {2: np.ix_((0, 1, 5), (0, 1, 5)), 3: np.ix_(range(6), range(6))}
-_FARTHEST = 1e9  # metres; far beyond UTM, and far short of an overflow
+_FARTHEST = 1e8  # metres; far beyond UTM, and far short of an overflow
+_WIDEST = 1e18  # of a variance
 
 
 def bare(name: str) -> str:
@@ -49,7 +50,7 @@ def transform_of(position: Message, rotation: Message, counters: Counter[str]) -
 def covariance_of(values: Message, dimension: int, counters: Counter[str]) -> Floats:
     """Return the covariance of a pose; zeros, which mean unknown, if it is not one."""
     block = np.asarray(values, np.float64).reshape(6, 6)[POSE_BLOCK[dimension]]
-    if np.all(np.abs(block) < _FARTHEST**2):
+    if np.all(np.abs(block) < _WIDEST):
         block = (block + block.T) / 2
         if np.linalg.eigvalsh(block)[0] >= -1e-12:
             return block
@@ -78,6 +79,8 @@ def scan_of(message: Message) -> tuple[Scan, int] | None:
         return None
     if len(intensities) != len(ranges):
         intensities = intensities[:0]
+    if not range_max > 0.0:  # left unset, so the lidar is known to reach only as far as it has seen
+        range_max = float(ranges.max(initial=0.0, where=np.isfinite(ranges)))
     sweep = time_increment * max(len(ranges) - 1, 0)
     # No lidar takes a second; drivers that say so have mixed up their units.
     duration = round(sweep * SECOND) if abs(sweep) <= 1.0 else 0

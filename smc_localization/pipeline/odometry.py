@@ -12,11 +12,13 @@ from smc_localization.pipeline.frames import Frames, choices_in_tf, link_below
 from smc_localization.pipeline.jumps import Bridge, Twist, seam, stated_twist, twist_between
 from smc_localization.pipeline.messages import Message, bare, stamp_of, transform_of
 from smc_localization.pipeline.parameters import InputParameters
-from smc_localization.pipeline.timing import JUMP, SHORTEST_LEAP, StampGate
+from smc_localization.pipeline.timing import JUMP, SHORTEST_LEAP, STUCK, UNSTAMPED, StampGate
 
 _GAP = SECOND  # between samples further apart than this, nobody knows where the base was
 _TOPIC_GRACE = SECOND  # how long the topic has to name the frames before TF's are guessed
 _TWIST_TIME = SECOND // 20  # over which a velocity is measured
+_STILL = 0.1  # in position and quaternion together
+_INVALID = "has numbers that are not finite, or quaternions of zeros: check its publisher"
 
 _Sample = tuple[str, Transform, Message | None]  # the parent, the pose in it, and the twist
 
@@ -29,27 +31,35 @@ class Odometry:
         parameters: InputParameters,
         dimension: int,
         counters: Counter[str],
-        on_jump: Callable[[], None],
+        on_break: Callable[[], None],
     ) -> None:
+        """`on_break` is called when time jumps back, or other frames take over."""
         self.transforms = TransformBuffer()
+        self._parameters, self._dimension = parameters, dimension
+        self._counters = counters
+        self._on_break = on_break
+        self._given = Frames(parameters.odom_frame, parameters.base_frame)
+        self._forget_source()
+
+    def _forget_source(self) -> None:
         self.frames: Frames | None = None
         self.source = ""  # "tf" or "topic", once there is one
         self.obstacle = ""  # why there is none
+        self.complaint = ""  # what is wrong with its messages since the last that was used
         self.renamed = False  # the topic's frame has the map's name, and goes by another here
         self.base_hangs_from_map = False  # in TF, so that it can have no other parent
-        self._parameters, self._dimension = parameters, dimension
-        self._counters = counters
-        self._on_jump = on_jump
-        self._given = Frames(parameters.odom_frame, parameters.base_frame)
+        self._refused = 0  # the last stamp that was not new
         self._topic = Track(static=False)
         self._topic_frames: Frames | None = None
         self._track = Track(static=False)  # the source's samples
-        self._tf_child = ""
+        self._tf_link = Frames("", "")
+        # The base that its messages have named since then, and their first and last stamp.
+        self._rival: tuple[str, int, int] | None = None
         self._seam = IDENTITY  # keeps the motion continuous across a change of source
         self._gates: defaultdict[Track, StampGate[_Sample]] = defaultdict(StampGate)
         # Only the topic and the source are watched for jumps.
-        self._bridges = {self._topic: Bridge(dimension)}
-        self._bridge = Bridge(dimension)  # the source's
+        self._bridges = {self._topic: Bridge(self._dimension)}
+        self._bridge = Bridge(self._dimension)  # the source's
         self._twist: Message | None = None  # of the topic's newest sample
 
     def add_message(self, message: Message) -> None:
@@ -65,11 +75,13 @@ class Odometry:
         if self._topic_frames is None:
             self._topic_frames, self.renamed = Frames(*frames), clash
         if frames != self._topic_frames or clash != self.renamed:
-            self._counters["odometry_in_other_frames"] += 1
+            self._note_rival(Frames(*frames), stamp_of(message))
             return
         body = message.pose.pose
         pose = transform_of(body.position, body.orientation, self._counters)
-        if pose is not None:
+        if pose is None:
+            self.complaint = _INVALID
+        else:
             self._offer(self._topic, stamp_of(message), (frames[0], pose, message.twist.twist))
 
     def add_transform(self, parent: str, child: str, item: Message, static: bool) -> None:
@@ -81,13 +93,17 @@ class Odometry:
             return
         body, stamp = item.transform, stamp_of(item)
         pose = transform_of(body.translation, body.rotation, self._counters)
+        if pose is None and child and child == self._tf_link.base:
+            self.complaint = _INVALID
         if pose is None or (child == base and self._repeats_topic(stamp, pose)):
             return
         track = self.transforms.track(child)
         if not parent or not child or parent == child:
             self._counters["invalid_frames"] += 1
-        elif static and child == self._tf_child:
+        elif static and child == self._tf_link.base:
             self._counters["static_odometry"] += 1
+        elif child == self._tf_link.base and parent != self._tf_link.odom:
+            self._note_rival(Frames(parent, child), stamp)
         elif static or track is None or track.static:
             if track:
                 self._gates.pop(track, None)
@@ -111,11 +127,21 @@ class Odometry:
         topic_serves = bool(self.source) or self._topic_serves(frames)
         if link and track and not (topic_serves and self._topic_is_needed(track, stamp)):
             if not in_use or self._join_to_tf(frames, stamp, track):
-                self._tf_child = link.base
+                self._tf_link = link
                 self._follow(frames, "tf", track)
         elif topic_serves and not self.source:
             self._follow(frames, "topic", self._topic)
         return bool(self.source)
+
+    def give_way(self, sensor_frame: str) -> None:
+        """Give up a source that has stopped, if odometry has gone on in other frames."""
+        above = [sensor_frame, *self.transforms.ancestors(sensor_frame)]
+        base, first, last = self._rival or ("", 0, 0)
+        if (last - first > JUMP and base in above) or self._moves_in_other_frames(sensor_frame):
+            self._counters["odometry_frame_changes"] += 1
+            self.transforms.remove(self._tf_link.base)
+            self._forget_source()
+            self._on_break()
 
     def finish(self) -> None:
         """Believe a last sample that came after a short pause: no other will confirm it."""
@@ -127,6 +153,20 @@ class Odometry:
     def absence(self, sensor_frame: str) -> str:
         """Return why there is no source; nothing if the data has one."""
         return "" if self._find_frames(sensor_frame, final=True) else self.obstacle
+
+    def warning(self) -> str:
+        """Return what is suspect about the source's recent motion."""
+        if not self._bridge.is_restless:
+            return ""
+        return (
+            f"odometry {self.frames} on {self.origin} leaps there and back: "
+            "check that only one node publishes it"
+        )
+
+    @property
+    def origin(self) -> str:
+        """Where the source is heard, for a message."""
+        return "TF" if self.source == "tf" else self._parameters.odom_topic
 
     @property
     def newest(self) -> int:
@@ -143,6 +183,16 @@ class Odometry:
         stamps = self._track.stamps
         after = bisect_left(stamps, stamp)
         return stamps[after] if not after or stamps[after] - stamps[after - 1] > _GAP else stamp
+
+    def is_guesswork(self, stamp: int) -> bool:
+        """Say whether a stamp lies in a long and unusual gap, in which the base has moved."""
+        stamps, samples = self._track.stamps, self._track.samples
+        after = bisect_left(stamps, stamp)
+        gap = stamps[after] - stamps[after - 1] if after and stamps[after] != stamp else 0
+        if gap <= JUMP:
+            return False
+        is_usual = after > 1 and gap < 3 * (stamps[after - 1] - stamps[after - 2])
+        return not is_usual and math.dist(samples[after - 1][1], samples[after][1]) > _STILL
 
     @property
     def may_have_looped(self) -> bool:
@@ -211,6 +261,20 @@ class Odometry:
         if self._bridge.count:
             self._counters["odometry_jumps"] += self._bridge.count
 
+    def _note_rival(self, frames: Frames, stamp: int) -> None:
+        self._counters["odometry_in_other_frames"] += 1
+        self.complaint = f"has stopped, and {frames} comes in its place"
+        self._rival = frames.base, self._rival[1] if self._rival else stamp, stamp
+
+    def _moves_in_other_frames(self, sensor_frame: str) -> bool:
+        """Say whether the sensor now hangs from other odometry in TF, and from that alone."""
+        choices = choices_in_tf(self.transforms, sensor_frame, self._given)
+        if self._parameters.odom_source == "topic" or len(choices) != 1:
+            return False
+        (frames,) = choices
+        is_other = frames != self.frames and frames != self._tf_link and frames.named_like_odometry
+        return is_other and (self.transforms.span(*frames) or (0, 0))[1] > self.newest + JUMP
+
     def _repeats_topic(self, stamp: int, pose: Transform) -> bool:
         """Say whether this is what `relayed` gave, heard back."""
         stamps = self._topic.stamps
@@ -258,6 +322,11 @@ class Odometry:
             if is_source:
                 kind = "repeated" if stamp == stamps[-1] else "backward"
                 self._counters[f"{kind}_odometry"] += 1
+                if not stamp:
+                    self.complaint = f"has stamps that are zero: {UNSTAMPED}"
+                elif stamp == stamps[-1] == self._refused:  # twice, so it is not just a duplicate
+                    self.complaint = f"has stamps that do not advance: {STUCK}"
+                self._refused = stamp
             return
         if looped:
             track.clear()
@@ -266,7 +335,8 @@ class Odometry:
         self._append(track, stamp, parent, pose, twist)
         if looped and is_source:
             if len(stamps) > 1:
-                self._on_jump()
+                self._counters["time_jumps"] += 1
+                self._on_break()
             else:
                 self._counters["stray_odometry"] += 1
 
@@ -274,6 +344,8 @@ class Odometry:
         self, track: Track, stamp: int, parent: str, pose: Transform, twist: Message | None
     ) -> None:
         track.add(stamp, parent, pose)
+        if track is self._track:
+            self.complaint, self._rival = "", None
         if bridge := self._bridges.get(track):
             self._twist = twist or self._twist
             if bridge.add(stamp, pose, twist) and track is self._track:

@@ -4,16 +4,19 @@ from collections import Counter, deque
 from typing import Any, NamedTuple
 
 from smc_localization.geometry.buffer import SECOND
-from smc_localization.geometry.transform import Transform
+from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.fiducials import FiducialFrontEnd
-from smc_localization.pipeline.kinds import Kind
+from smc_localization.models.lidar_beams import Level
+from smc_localization.pipeline.kinds import SCANS, Kind
 from smc_localization.pipeline.messages import bare
-from smc_localization.pipeline.timing import JUMP, PATIENCE, Pulse, seconds
+from smc_localization.pipeline.timing import JUMP, PATIENCE, STUCK, UNSTAMPED, Pulse, seconds
 
 MOST_QUEUED = 500
 MOST_TAGS = 1000  # in one image
 _LONGEST_WAIT = PATIENCE - SECOND
 _LATENCY_MEMORY = 200  # readings in which a peak fades to a third
+_PERSISTENT = 10  # readings running, at which an oddity is a fault
+_LONGEST_TAGLESS = 30 * SECOND
 
 # Tags have no message of their own: TagCamera gathers them from TF.
 TAGS = Kind("tag", "tag_frames", (), lambda tags: (tags, 0), FiducialFrontEnd)
@@ -26,6 +29,7 @@ class Reading(NamedTuple):
     duration: int  # from the first beam to the last
     frame: str
     data: Any  # as its front end takes it
+    mount: Transform | None = None  # as it was, if /tf_static has spoken since
 
 
 class Sensor:
@@ -46,6 +50,8 @@ class Sensor:
         self._max_wait, self._latency = max_wait, 0
         self.frame: str | None = None  # of its last reading
         self._unstamped = False
+        self._stuck = self._blank = 0  # readings running without a new stamp, and without a return
+        self._mount = IDENTITY
         self._counters = counters
 
     def add(self, reading: Reading, now: int | None) -> None:
@@ -63,7 +69,9 @@ class Sensor:
                 self.drop("expired_scans")
         elif stamp <= last:
             self.count("repeated_scans" if stamp == last else "backward_scans")
+            self._stuck += 1
             return
+        self._stuck, self._blank = 0, self._blank + 1 if self.kind.is_blank(reading.data) else 0
         self.pulse.beat(stamp)
         if now is not None and now - stamp < _LONGEST_WAIT:
             self._latency = max(now - stamp, self._latency - self._latency // _LATENCY_MEMORY)
@@ -72,15 +80,21 @@ class Sensor:
         while len(self.queue) > MOST_QUEUED or self.queue[0].stamp < stamp - PATIENCE:
             self.drop("expired_scans")
 
+    def use(self, mount: Transform) -> None:
+        """Let go of the oldest reading, which is being used with this mount."""
+        self.queue.popleft()
+        self.fault, self.unmounted, self._mount = "", False, mount
+        self.used += 1
+
     def drop(self, counter: str) -> None:
         """Give up the oldest reading."""
         self.queue.popleft()
         self.count(counter)
 
-    def count(self, counter: str) -> None:
-        """Count a reading that is not used."""
-        self.dropped += 1
-        self._counters[counter] += 1
+    def count(self, counter: str, readings: int = 1) -> None:
+        """Count readings that are not used."""
+        self.dropped += readings
+        self._counters[counter] += readings
 
     def may_precede(self, stamp: int, now: int) -> bool:
         """Say whether a reading up to `stamp` is still to be waited for. It must have spoken."""
@@ -94,7 +108,11 @@ class Sensor:
     def faults(self, now: int | None) -> list[str]:
         """Return every reason why it is not being used."""
         nothing = f"no {self.kind.noun} has arrived on {self.topic}"
-        faults = [f"the stamps on {self.topic} are zero"] if self._unstamped else []
+        faults = []
+        if self._unstamped:
+            faults.append(f"the stamps on {self.topic} are zero: {UNSTAMPED}")
+        elif self._stuck >= _PERSISTENT:
+            faults.append(f"the stamps on {self.topic} do not advance: {STUCK}")
         if self.frame == "":
             faults.append(f"the {self.kind.noun}s on {self.topic} have no frame_id")
         if faults or self.fault:
@@ -104,6 +122,20 @@ class Sensor:
         if now is not None and self.silent(now):
             return [f"{nothing} for {seconds(now - self.pulse.last)}"]
         return []
+
+    def warning(self, now: int, planar: bool) -> str:
+        """Return why its readings tell nothing, although they are used."""
+        if self._blank >= _PERSISTENT:
+            return (
+                f"the {self.kind.noun}s on {self.topic} have no valid return: "
+                "check that the lidar spins and is not covered"
+            )
+        if planar and self.kind is SCANS and not Level.of(self._mount).is_upright:
+            return (
+                f"the scans on {self.topic} are of no use, because TF tilts {self.frame} "
+                "by over 45°: check its mount"
+            )
+        return ""
 
     def summary(self) -> str:
         """Return how it is doing, for diagnostics."""
@@ -129,6 +161,15 @@ class TagCamera(Sensor):
             if reading.stamp < stamp:
                 break
         self.add(Reading(stamp, 0, frame, [tag]), now)
+
+    def warning(self, now: int, planar: bool) -> str:
+        """A dead camera cannot be told from a long way without tags, and both matter."""
+        if self.pulse.last is None or now - self.pulse.last <= _LONGEST_TAGLESS:
+            return ""
+        return (
+            f"no tag has been in {self.topic} for {seconds(now - self.pulse.last)}: "
+            "if one is in view, check the camera and the detector"
+        )
 
     def may_precede(self, stamp: int, now: int) -> bool:
         """An image may have more tags to come until the next has begun."""

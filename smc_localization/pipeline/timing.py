@@ -15,6 +15,10 @@ _SILENT_PERIODS = 3
 _LONGEST_PERIOD = 5 * SECOND
 SHORTEST_LEAP = SECOND // 4
 
+# What to do about stamps that are zero, and about stamps that stand still.
+UNSTAMPED = "the driver must fill them in, and needs /clock if it has use_sim_time"
+STUCK = "check the driver's clock, which is /clock if it has use_sim_time"
+
 
 class Pulse:
     """The rhythm of something that recurs, which tells a pause from a silence."""

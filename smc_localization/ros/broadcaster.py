@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,11 +12,13 @@ from tf2_msgs.msg import TFMessage
 
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.transform import Transform
+from smc_localization.pipeline.messages import Message, stamp_of
 from smc_localization.pipeline.parameters import NodeParameters
 from smc_localization.ros import qos
 from smc_localization.ros.conversion import set_pose, set_time
 
 _PERIOD = SECOND // 25
+_REMEMBERED = 5000  # transforms; more than are ever dated ahead, or on their way back
 
 
 class Broadcaster:
@@ -29,20 +32,32 @@ class Broadcaster:
         self._message = TFMessage(transforms=[self._item])
         self._relayed = TransformStamped()
         self._now = self._sent = -_PERIOD  # odometry's newest stamp, and the last that was sent
+        self._history: deque[tuple[int, float]] = deque(maxlen=_REMEMBERED)  # stamps, and x
         self._sending = False
         self._busy_since: int | None = None
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._keep_alive, name="tf", daemon=True)
         self._thread.start()
 
-    def send(self, odom: str, correction: Transform, now: int, news: bool) -> None:
-        """Send the correction if it is `news`, or if odometry's stamp `now` has moved on."""
+    def send(
+        self, odom: str, correction: Transform, now: int, news: bool, overrule: bool = False
+    ) -> None:
+        """Send the correction if it is `news`, or if odometry's stamp `now` has moved on.
+
+        `overrule`: what has been dated ahead is wrong, and not just old.
+        """
         jumped_back, self._now, self._sending = now < self._now, now, True
         self._item.child_frame_id = odom
         set_pose(self._item.transform.translation, self._item.transform.rotation, correction)
-        # Never the same stamp twice: tf2 refuses that.
-        if jumped_back or now - self._sent >= (1 if news else _PERIOD):
+        if overrule and not jumped_back:
+            self._overrule(now, self._sent + self._tolerance)
+        # Not the same stamp twice: tf2 would keep both, and interpolate towards the older.
+        if jumped_back or now - self._sent >= (1 if news or overrule else _PERIOD):
             self._publish(now)
+
+    def is_own(self, item: Message) -> bool:
+        """Say whether a geometry_msgs/TransformStamped is a correction that was sent from here."""
+        return (stamp_of(item), item.transform.translation.x) in reversed(self._history)
 
     def relay(self, odom: str, child: str, pose: Transform, stamp: int) -> None:
         """Send odometry's own transform, for a source that does not."""
@@ -83,4 +98,24 @@ class Broadcaster:
     def _publish(self, stamp: int) -> None:
         self._sent = stamp
         set_time(self._item.header.stamp, stamp + self._tolerance)
+        self._history.append((stamp + self._tolerance, self._item.transform.translation.x))
         self._publisher.publish(self._message)
+
+    def _overrule(self, first: int, last: int) -> None:
+        """Nothing can be taken back, so each sample is hidden between two new ones.
+
+        At its very stamp, tf2 takes the later to arrive.
+        """
+        if stale := {stamp for stamp, _ in self._history if first <= stamp <= last}:
+            around = {stamp + step for stamp in stale for step in (-1, 0, 1)}
+            items = [self._copy_at(stamp) for stamp in sorted({first, *around})]
+            self._publisher.publish(TFMessage(transforms=items))
+
+    def _copy_at(self, stamp: int) -> Message:
+        item = TransformStamped(
+            child_frame_id=self._item.child_frame_id, transform=self._item.transform
+        )
+        item.header.frame_id = self._item.header.frame_id
+        set_time(item.header.stamp, stamp)
+        self._history.append((stamp, item.transform.translation.x))
+        return item

@@ -4,7 +4,7 @@ import gc
 import time
 import traceback
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -14,6 +14,7 @@ from lifecycle_msgs.srv import ChangeState
 from nav_msgs.msg import Odometry
 from rclpy.exceptions import NameValidationException
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.qos import QoSProfile
 from rclpy.validate_topic_name import validate_topic_name
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
@@ -24,15 +25,18 @@ from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.pipeline.messages import Message
 from smc_localization.pipeline.parameters import NodeParameters
-from smc_localization.pipeline.pipeline import ROW_PERIOD, Pipeline
+from smc_localization.pipeline.pipeline import Pipeline
 from smc_localization.pipeline.timing import Pulse, seconds
+from smc_localization.pipeline.trail import ROW_PERIOD
 from smc_localization.ros import qos
 from smc_localization.ros.broadcaster import Broadcaster
 from smc_localization.ros.health import Health
 from smc_localization.ros.inputs import Inputs
+from smc_localization.ros.listener import Listener
 from smc_localization.ros.outputs import ODOMETRY_TOPIC, Contract, Outputs
 from smc_localization.ros.parameters import DeclaredParameters
 from smc_localization.ros.process import wall_timer
+from smc_localization.ros.rivals import Rivals
 
 if TYPE_CHECKING:
     from smc_localization.ros.bond import Bond
@@ -64,7 +68,7 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         self._updates = Pulse()
         self._overview_at = 0
         self._posed = self._followed = -1  # the stamps of the last pose, and of the last odometry
-        self._jumps = 0
+        self._jumps, self._was_tracking = 0, False
         self._failure: Exception | None = None
         self._starting = self.settings.autostart
         self._health = Health(self)
@@ -102,6 +106,14 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         self.pipeline.reset()
         self._outputs.clear_path()
         self._restart("nothing has been used since the reset" if self._active else _INACTIVE)
+
+    def listen(
+        self, kind: Any, topic: str, take: Callable[[Message], None], usual: QoSProfile
+    ) -> Listener:
+        """Subscribe until cleanup, with less than the `usual` QoS if a publisher offers less."""
+        listener = self._resources.enter_context(closing(Listener(self, kind, topic, take, usual)))
+        self._listeners.append(listener)
+        return listener
 
     @property
     def configured(self) -> bool:
@@ -180,6 +192,8 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         ]
 
     def _objection(self, name: str) -> str:
+        if name in ("autostart", "autostart_node"):
+            return "it is read when the process starts"
         if self.configured and name not in self.changeable:
             return "it is read at configure, so deactivate and clean up the node first"
         return ""
@@ -200,11 +214,13 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
 
     def _add_interfaces(self) -> None:
         settings, subscribe = self.settings, self.create_subscription
-        subscribe(TFMessage, "/tf_static", partial(self._on_tf, True), qos.ALL_LATCHED)
-        subscribe(TFMessage, "/tf", partial(self._on_tf, False), qos.STREAM)
+        self._listeners: list[Listener] = []
+        static = self.listen(TFMessage, "/tf_static", partial(self._on_tf, True), qos.ALL_LATCHED)
+        moving = self.listen(TFMessage, "/tf", partial(self._on_tf, False), qos.STREAM)
         subscribe(PoseWithCovarianceStamped, "initialpose", self._on_initial_pose, qos.SENSOR)
         self._outputs = Outputs(self, settings.map_frame, self.contract)
         self._broadcaster = self._resources.enter_context(closing(Broadcaster(self, settings)))
+        self._rivals = Rivals(self, moving, static, self._broadcaster.is_own)
         try:
             for topic in settings.odom_topic, *settings.topics():
                 validate_topic_name(topic)
@@ -212,7 +228,7 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
                 topic = settings.odom_topic
                 self._odometry = subscribe(Odometry, topic, self._on_odometry, qos.ODOMETRY)
             self._inputs = self._resources.enter_context(
-                closing(Inputs(self, settings, self._on_message))
+                closing(Inputs(self, settings, self._on_message, self._on_skip))
             )
             self.add_interfaces()
         except NameValidationException as error:
@@ -234,6 +250,8 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
             self._bond = self._resources.enter_context(closing(Bond(self, period)))
 
     def _survey(self) -> None:
+        for listener in self._listeners:
+            listener.survey()
         for topic in self._inputs.survey():
             self.pipeline.expect(topic)
         if self.pipeline.odometry.source == "tf" != self.settings.odom_source:
@@ -244,17 +262,23 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
             self.pipeline.add_message(topic, message)
             self._advance()
 
+    def _on_skip(self, topic: str, count: int) -> None:
+        if self._active:
+            self.pipeline.skip(topic, count)
+
     def _on_odometry(self, message: Message) -> None:
         self.pipeline.add_odometry(message)
         self._advance()
 
     def _on_tf(self, static: bool, message: Message) -> None:
+        frames = self.pipeline.odometry.frames
+        self._rivals.hear(message, static, frames.odom if frames else "")
         self.pipeline.add_transforms(message, static, sensing=self._active)
         self._advance()
 
     def _on_initial_pose(self, message: Message) -> None:
         if refusal := self.pipeline.add_initial_pose(message):
-            self.get_logger().warning(f"ignored an initial pose: {refusal}")
+            self._health.warn(f"ignored an initial pose: {refusal}")
 
     def _on_reset(self, request: Message, response: Message) -> Message:
         if not self.configured:
@@ -332,9 +356,10 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
             status.value,
         )
         jumps, self._jumps = self._jumps, self.pipeline.counters["odometry_jumps"]
+        was_tracking, self._was_tracking = self._was_tracking, status is Status.TRACKING
         if wanted and correction and frames and not self._tf_obstacle():
-            news = news or jumps != self._jumps
-            self._broadcaster.send(frames.odom, correction, odometry.newest, news)
+            is_outdated = jumps != self._jumps or (self._was_tracking and not was_tracking)
+            self._broadcaster.send(frames.odom, correction, odometry.newest, news, is_outdated)
         else:
             self._broadcaster.withhold()
 
@@ -359,12 +384,25 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
             return
         pipeline, unread = self.pipeline, self._inputs.faults
         if not self._updated and (reason := pipeline.waiting_for() or self._silence()):
-            self._health.wait("; ".join((reason, *unread)))
+            self._health.wait("; ".join((reason, *unread, *self._likely_causes())))
         self._updated = False
-        faults = [*pipeline.faults(), *unread]
-        if self.settings.publish_tf != "never" and (obstacle := self._tf_obstacle()):
-            faults.append(obstacle)
+        faults = [*pipeline.faults(), *pipeline.warnings(), *unread, *self._inputs.overloads()]
+        frames = pipeline.odometry.frames
+        if frames and self.settings.publish_tf != "never":
+            faults += filter(None, [self._tf_obstacle() or self._rivals.warning(frames.odom)])
         self._health.report(faults, pipeline.details, pipeline.counters)
+
+    def _likely_causes(self) -> list[str]:
+        """Return what does no harm in itself, but may be why nothing comes."""
+        causes = [
+            f"a publisher of {listener.topic} is volatile, so what it sent earlier is lost: "
+            "make it transient local"
+            for listener in self._listeners
+            if listener.misses_the_past
+        ]
+        if not self.get_clock().now().nanoseconds:
+            causes.append("use_sim_time is true, but nothing is heard on /clock")
+        return causes
 
     def _silence(self) -> str:
         """Stamps cannot show that every topic has stopped, so this goes by the wall clock."""

@@ -1,5 +1,7 @@
 """The subscriptions to sensors, whose message packages may be missing and whose types may vary."""
 
+import time
+from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,20 +13,29 @@ from smc_localization.pipeline.messages import Message
 from smc_localization.pipeline.parameters import CAMERA_INFO, InputParameters
 from smc_localization.ros import qos
 from smc_localization.ros.conversion import message_class
+from smc_localization.ros.spinner import Perishable
 
 _TYPES = {kind.topics: kind.types for kind in KINDS} | {
     CAMERA_INFO: ("sensor_msgs/msg/CameraInfo",)
 }
+# One long update is no overload; so many skips within so many seconds are, until a pause this long.
+_SKIPS, _WITHIN, _PAUSE = 3, 15.0, 4.0
 
 
 class Inputs:
     """A topic of one possible type is subscribed to at once, any other once it has a publisher."""
 
     def __init__(
-        self, node: Node, parameters: InputParameters, take: Callable[[str, Message], None]
+        self,
+        node: Node,
+        parameters: InputParameters,
+        take: Callable[[str, Message], None],
+        skip: Callable[[str, int], None],
     ) -> None:
+        """`skip` is told how many of a sensor's messages there was no time for."""
         self.faults: list[str] = []  # topics that have a publisher, and cannot be read
-        self._node, self._take = node, take
+        self._node, self._take, self._skip = node, take, skip
+        self._skipped_at: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_SKIPS))
         named = parameters.topics().items()
         self._types = {t: types for name, types in _TYPES.items() for t, n in named if n == name}
         self._full_names = {topic: node.resolve_topic_name(topic) for topic in self._types}
@@ -45,7 +56,7 @@ class Inputs:
         for topic, full_name in self._full_names.items():
             if not self._node.count_publishers(full_name):
                 continue
-            sent = {info.topic_type for info in self._node.get_publishers_info_by_topic(full_name)}
+            sent = {info.topic_type for info in self._node.get_publishers_info_by_topic(topic)}
             wanted = [name for name in self._types[topic] if name in sent]
             if usable := [name for name in wanted if name in self._classes]:
                 if self._subscriptions.get(topic, ("",))[0] not in usable:
@@ -58,6 +69,16 @@ class Inputs:
                 self.faults.append(f"{topic} is not read: it is {min(sent)}, not {types}")
         return heard
 
+    def overloads(self) -> list[str]:
+        """Return a warning for each topic whose messages keep being skipped."""
+        now = time.monotonic()
+        return [
+            f"the node cannot keep up with {topic}, and drops its old messages: "
+            "lower its rate or the number of particles, or free some processor time"
+            for topic, times in self._skipped_at.items()
+            if len(times) == _SKIPS and times[-1] - times[0] < _WITHIN and now - times[-1] < _PAUSE
+        ]
+
     def close(self) -> None:
         """End the subscriptions."""
         for _, subscription in self._subscriptions.values():
@@ -66,9 +87,15 @@ class Inputs:
     def _subscribe(self, topic: str, name: str) -> None:
         if topic in self._subscriptions:
             self._node.destroy_subscription(self._subscriptions[topic][1])
-        take = partial(self._take, topic)
+        take: Callable[[Message], None] = partial(self._take, topic)
+        if name not in _TYPES[CAMERA_INFO]:
+            take = Perishable(take, partial(self._note_skip, topic))
         subscription = self._node.create_subscription(self._classes[name], topic, take, qos.SENSOR)
         self._subscriptions[topic] = name, subscription
+
+    def _note_skip(self, topic: str, count: int) -> None:
+        self._skipped_at[topic].append(time.monotonic())
+        self._skip(topic, count)
 
 
 def _missing(name: str) -> str:

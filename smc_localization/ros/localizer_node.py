@@ -50,9 +50,7 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
             names = settings.map_topic, settings.map_frame
             self._server = MapServer(self, *names, self._adopt, self._broadcaster.kept_alive)
         else:
-            self.create_subscription(
-                msg.OccupancyGrid, settings.map_topic, self._on_map, qos.LATCHED
-            )
+            self.listen(msg.OccupancyGrid, settings.map_topic, self._on_map, qos.LATCHED)
         self.create_service(Empty, "reinitialize_global_localization", self._on_global_search)
         self.create_service(Empty, "request_nomotion_update", self._on_update_request)
         if kind := service_class(self, "nav2_msgs/SetInitialPose"):
@@ -89,10 +87,12 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
             pipeline.estimator.set_pose(pose, np.zeros((3, 3)))
 
     def _adopt(self, grid: OccupancyGrid) -> None:
-        is_first = self.pipeline.grid is None
+        old = self.pipeline.grid
+        if old and _is_same(old, grid):  # a volatile publisher sends it again and again
+            return
         self.pipeline.set_map(grid)
         self._announce(grid)
-        if is_first:
+        if old is None:
             self._restore(self.pipeline, grid)
 
     def _announce(self, grid: OccupancyGrid) -> None:
@@ -122,6 +122,11 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
     def _on_set_initial_pose(self, request: Message, response: Message) -> Message:
         self._on_initial_pose(request.pose)
         return response
+
+
+def _is_same(first: OccupancyGrid, second: OccupancyGrid) -> bool:
+    is_placed_alike = (first.resolution, first.origin) == (second.resolution, second.origin)
+    return is_placed_alike and np.array_equal(first.cells, second.cells)
 
 
 def main(argv: list[str]) -> int:

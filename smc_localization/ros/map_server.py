@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
+from geometry_msgs.msg import Quaternion
 from nav_msgs import msg
 from nav_msgs.srv import GetMap
 from rclpy.node import Node
@@ -27,7 +28,10 @@ def grid_of(message: Message) -> OccupancyGrid:
     info, cells = message.info, np.asarray(message.data, np.int8)
     if len(cells) != info.width * info.height:
         raise InputError(f"it has {len(cells):,} cells, not {info.width} × {info.height}")
-    origin = transform_of(info.origin.position, info.origin.orientation, Counter())
+    turn = info.origin.orientation
+    # Publishers leave it at zero, because Nav2 does not look at it.
+    turn = turn if any((turn.x, turn.y, turn.z, turn.w)) else Quaternion()
+    origin = transform_of(info.origin.position, turn, Counter())
     if origin is None:
         raise InputError("its origin is not a valid pose")
     # The shortest decimal of that single-precision number, as the map's file has it.

@@ -61,11 +61,16 @@ class DeclaredParameters(Generic[Group]):
     def _vet(self, changes: list[Parameter]) -> SetParametersResult:
         now, wanted = self._values(), _ours(changes)
         try:
-            self._group.from_values(self._translate(now | wanted))
+            group = self._group.from_values(self._translate(now | wanted))
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         for name, value in wanted.items():
-            if value != now[name] and (objection := self._objection(name)):
+            if value == now[name]:
+                continue
+            if len(wanted) == 1 and name not in group.declarations() and group == self.current():
+                reason = f"{name} would have no effect: it is not needed, or another overrides it"
+                return SetParametersResult(successful=False, reason=reason)
+            if objection := self._objection(name):
                 reason = f"{name} cannot change now: {objection}"
                 return SetParametersResult(successful=False, reason=reason)
         return SetParametersResult(successful=True)

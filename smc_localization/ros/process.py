@@ -36,9 +36,11 @@ def run(new_node: Callable[[], Node], argv: list[str]) -> int:
         for number in _SIGNALS:
             signal.signal(number, lambda *_: stopping.set())
         spinner = Spinner(node)
-        while not stopping.is_set():
-            spinner.spin_once()
-        node.destroy_node()
+        try:
+            while not stopping.is_set():
+                spinner.spin_once()
+        finally:
+            node.destroy_node()  # which saves the map, even after an error of ours
     except KeyboardInterrupt:
         pass
     finally:

@@ -1,6 +1,5 @@
 """The `simulator` node: a scene's sensors and ground truth, and the clock that they run on."""
 
-import math
 import time
 from dataclasses import dataclass
 
@@ -20,9 +19,13 @@ from smc_localization.ros.scene_outputs import SceneOutputs
 from smc_localization.sim.scenes import SCENES, scene_named
 from smc_localization.sim.simulation import Simulation
 
+_TWIST = "geometry_msgs/msg/Twist"
 _STANDING = 0.0, 0.0, 0.0
+_FASTEST = 1e3  # m/s and rad/s together; more, or not a number, is a fault of the sender
 _COMMAND_LIFE = SECOND // 2
 _MOST_STEPS_AT_ONCE = 4
+_WATCH_PERIOD, _LOG_PERIOD = 2.0, 30.0  # seconds
+_LEAST_PACE = 0.7  # of `speed`
 
 
 @dataclass(frozen=True)
@@ -60,10 +63,27 @@ class SimulatorNode(Node):
             self.create_subscription(String, "status", self._on_status, qos.LATCHED)
         self._started_at = time.monotonic_ns() - (time.time_ns() - self._simulation.start_ns)
         process.wall_timer(self, self._simulation.period_ns / SECOND / settings.speed, self._tick)
+        self._watched = time.monotonic_ns(), self._simulation.stamp
+        process.wall_timer(self, _WATCH_PERIOD, self._watch)
+
+    def _watch(self) -> None:
+        warn, settings = self.get_logger().warning, self._settings
+        (then, before), self._watched = self._watched, (time.monotonic_ns(), self._simulation.stamp)
+        period = self._simulation.period_ns
+        speed = (self._watched[1] - before + period) / (self._watched[0] - then)
+        if speed < _LEAST_PACE * settings.speed:
+            text = f"the simulation runs at speed {speed:.2g}, not {settings.speed:g}: lower speed"
+            warn(f"{text}, or give the other nodes use_sim_time", throttle_duration_sec=_LOG_PERIOD)
+        if len(self.get_publishers_info_by_topic("/clock")) > 1:
+            warn("another node also publishes /clock: stop it", throttle_duration_sec=_LOG_PERIOD)
+        sent = {info.topic_type for info in self.get_publishers_info_by_topic("cmd_vel")}
+        if settings.driver == "cmd_vel" and (others := sent - {_TWIST}):
+            text = f"cmd_vel is not read: it is {min(others)}, not {_TWIST}"
+            warn(text, throttle_duration_sec=_LOG_PERIOD)
 
     def _on_command(self, message: Message) -> None:
         command = message.linear.x, message.linear.y, message.angular.z
-        self._command = command if math.isfinite(sum(command)) else _STANDING
+        self._command = command if sum(map(abs, command)) < _FASTEST else _STANDING
         self._commanded_at = self._simulation.stamp
 
     def _on_status(self, message: Message) -> None:

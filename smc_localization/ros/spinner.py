@@ -3,12 +3,45 @@
 rclpy's executor gathers every entity anew for each message, which takes longer than an update.
 """
 
+import time
+from collections.abc import Callable
+from typing import Any
+
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.subscription import Subscription
 
 from smc_localization.ros import qos
+
+_LONGEST_BACKLOG = 0.25  # seconds of work
+
+
+class Perishable:
+    """The callback of a sensor, whose old messages are dropped if there is no time for them."""
+
+    def __init__(self, take: Callable[[Any], None], skip: Callable[[int], None]) -> None:
+        """`skip` is told how many."""
+        self._take, self._skip = take, skip
+        self._worked, self._taken, self._was_behind = 0.0, 1, False  # at its last turn
+
+    def __call__(self, message: Any) -> None:
+        """Take a message."""
+        self._take(message)
+
+    def worth_taking(self, messages: list[Any], worked: float) -> list[Any]:
+        """Return only the newest of a full queue, or of a long one that was not caught up with.
+
+        `worked`: the seconds of all work so far, as a scan may be used when odometry follows it.
+        """
+        backlog = len(messages) * (worked - self._worked) / self._taken
+        is_full = len(messages) >= qos.SENSOR.depth
+        is_behind = is_full or (len(messages) > 1 and backlog > _LONGEST_BACKLOG)
+        if is_full or (is_behind and self._was_behind):
+            self._skip(len(messages) - 1)
+            messages = messages[-1:]
+        self._worked, self._taken, self._was_behind = worked, max(len(messages), 1), is_behind
+        return messages
 
 
 class Spinner:
@@ -21,6 +54,7 @@ class Spinner:
     def __init__(self, node: Node) -> None:
         self._node, self._executor = node, SingleThreadedExecutor()
         self._executor.add_node(node)
+        self._worked = 0.0  # seconds, in all turns before this one
         self._gather()
 
     def spin_once(self) -> None:
@@ -30,22 +64,26 @@ class Spinner:
         for add, handle in self._entries:
             add(handle)
         waiting.wait(-1)
-        ready = waiting.get_ready_entities("subscription")
-        for pointer, subscription, most in self._subscriptions:
-            for _ in range(most if pointer in ready else 0):
-                taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
-                if not taken:
-                    break
-                subscription.callback(taken[0])
+        began, ready = time.monotonic(), waiting.get_ready_entities("subscription")
+        for pointer, subscription, depth in self._subscriptions:
+            if pointer in ready:
+                callback, messages = subscription.callback, _queued(subscription, depth)
+                if isinstance(callback, Perishable):
+                    messages = callback.worth_taking(messages, self._worked)
+                for message in messages:
+                    callback(message)
         if waiting.get_ready_entities("timer") or waiting.get_ready_entities("service"):
             self._executor.spin_once(0)
             self._gather()
+        self._worked += time.monotonic() - began
 
     def _gather(self) -> None:
         node = self._node
         heard = [each for each in node.subscriptions if each.callback_group.can_execute(each)]
         timers, services = list(node.timers), list(node.services)
-        self._subscriptions = [(each.handle.pointer, each, _at_once(each)) for each in heard]
+        self._subscriptions = [
+            (each.handle.pointer, each, each.qos_profile.depth) for each in heard
+        ]
         self._wait_set = waiting = rclpy_implementation.WaitSet(
             len(heard), 0, len(timers), 0, len(services), 0, node.context.handle
         )
@@ -56,7 +94,10 @@ class Spinner:
         ]
 
 
-def _at_once(subscription: Subscription) -> int:
-    """A long queue is odometry's, and is emptied: it must not fall behind slow updates."""
-    depth: int = subscription.qos_profile.depth
-    return depth if depth > qos.SENSOR.depth else 1
+def _queued(subscription: Subscription, most: int) -> list[Any]:
+    """Empty its queue: odometry must not fall behind slow updates."""
+    messages: list[Any] = []
+    take, kind = subscription.handle.take_message, subscription.msg_type
+    while len(messages) < most and (taken := take(kind, subscription.raw)):
+        messages.append(taken[0])
+    return messages

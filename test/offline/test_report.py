@@ -13,7 +13,7 @@ from smc_localization.offline.report import report_page
 from smc_localization.offline.results import ODOMETRY, ONLINE, Results
 from smc_localization.offline.trajectory import Trajectory
 from smc_localization.offline.verdict import MOST_LISTED, judge
-from smc_localization.pipeline.pipeline import Output
+from smc_localization.pipeline.trail import Output
 
 RATE = 20
 LOST = {"status": Status.LOST, "reason": "<b>walls</b>"}

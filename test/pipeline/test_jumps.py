@@ -9,7 +9,9 @@ from pipeline.events import (
     by_time,
     driven,
     every,
+    feed,
     looping,
+    new_pipeline,
     ns,
     odom,
     plain_drive,
@@ -124,6 +126,19 @@ def test_a_stamp_that_is_a_little_ahead_causes_no_jump():
     pipeline, rows = replay(by_time([static(), scan(0), scan(2000)], samples))
     assert "odometry_jumps" not in pipeline.counters
     assert_near(rows[-1].pose, Transform(20.0))
+
+
+def test_two_publishers_of_one_transform_are_named_while_both_speak():
+    other = [tf(ms, Transform(4.0) @ driven(ms)) for ms in range(1010, 6000, 60)]
+    events = by_time([static()], every(20, tf, end=10_000), other, every(250, scan, end=10_000))
+    pipeline = new_pipeline()
+    feed(pipeline, [event for event in events if event[0] < 6000])
+    assert pipeline.warnings() == [
+        "odometry odom -> base_link on TF leaps there and back: "
+        "check that only one node publishes it"
+    ]
+    feed(pipeline, [event for event in events if event[0] >= 6000])
+    assert not pipeline.warnings()
 
 
 def test_a_stray_first_stamp_is_no_loop():

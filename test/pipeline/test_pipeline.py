@@ -31,8 +31,8 @@ from smc_localization.base.errors import InputError
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.pipeline.frames import Frames
 from smc_localization.pipeline.parameters import PipelineParameters
-from smc_localization.pipeline.pipeline import LONGEST_PATH
 from smc_localization.pipeline.sensors import MOST_QUEUED
+from smc_localization.pipeline.trail import LONGEST_PATH
 
 
 def test_motion_is_interpolated_to_the_exact_stamp_of_each_scan():
@@ -67,6 +67,18 @@ def test_no_rows_are_invented_in_a_gap_of_odometry():
     _, rows = replay(plain_drive() + later)
     assert not [row for row in rows if ns(3000) < row.stamp < ns(year)]
     assert [row.stamp for row in rows if row.estimate][-1] == ns(year + 400)
+
+
+@pytest.mark.parametrize(
+    ("moves", "period", "used"), [(True, 20, 0), (False, 20, 3), (True, 3000, 3)]
+)
+def test_scans_in_an_unusual_gap_of_odometry_are_used_only_at_rest(moves, period, used):
+    before, after = (
+        every(period, odom, end=3000),
+        [odom(ms, None if moves else driven(3000)) for ms in (6000, 6020)],
+    )
+    pipeline, _ = replay(by_time([static()], before, after, every(500, scan, 4000, 5000)))
+    assert (len(update_times(pipeline)), pipeline.counters["expired_scans"]) == (used, 3 - used)
 
 
 @pytest.mark.parametrize("sources", [(odom,), (tf,), (odom, tf)])
@@ -123,7 +135,9 @@ def test_a_sensor_without_a_mount_does_not_hold_up_the_others():
     pipeline = new_pipeline(scan_topics="a,b")
     feed(pipeline, by_time([static()], every(20, odom, end=6000), *streams))
     assert update_times(pipeline) == list(range(0, 6001, 100))
-    assert pipeline.faults() == ["TF has no transform from base_link to x, the frame of b"]
+    assert pipeline.faults() == [
+        "TF has no transform from base_link to x, the frame of b: publish its mount on /tf_static"
+    ]
 
 
 def test_a_mount_that_comes_seconds_late_loses_no_scan():
@@ -227,6 +241,15 @@ def test_frames_are_found_in_tf_whatever_their_names(names):
     assert rows == replay(plain_drive())[1]
 
 
+@pytest.mark.parametrize("source", [odom, tf])
+def test_another_robot_s_odometry_does_not_take_over_when_ours_stops(source):
+    theirs = every(20, source, 100, 9000, frames=("r2/odom", "r2/base_link"))
+    pipeline = new_pipeline()
+    feed(pipeline, by_time([static()], every(20, source), theirs, every(250, scan, end=9000)))
+    assert (pipeline.odometry.frames, pipeline.estimator.forgotten) == (("odom", "base_link"), 0)
+    assert "has stopped" in pipeline.waiting_for()
+
+
 def test_another_localizer_s_pose_of_the_base_is_not_taken_for_odometry():
     other = every(20, tf, frames=("map", "base_link"), pose=Transform(3, 4))
     assert replay(by_time(other, plain_drive()))[1] == replay(plain_drive())[1]
@@ -260,7 +283,7 @@ def test_odometry_since_an_initial_pose_is_added(stamp, since):
 
 def test_bad_initial_poses_are_refused_and_bad_covariances_mean_unknown():
     pipeline = new_pipeline()
-    assert pipeline.add_initial_pose(posed(0, "odom", IDENTITY)) == "it is in odom, not map"
+    assert "it is in odom, not map" in pipeline.add_initial_pose(posed(0, "odom", IDENTITY))
     assert pipeline.add_initial_pose(posed(0, "map", Transform(math.inf)))
     for value in (math.nan, -1.0):
         assert not pipeline.add_initial_pose(posed(0, "map", IDENTITY, [value] * 36))

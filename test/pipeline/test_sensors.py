@@ -190,6 +190,7 @@ def test_a_gap_between_tags_is_no_fault():
     carried = pipeline.carried(ns(60_000))
     assert_near(carried.pose, driven(60_000))
     assert carried.covariance[1] == 59.5
+    assert "no tag has been in TF below camera for 59.50 s" in pipeline.warnings()[0]
     feed(pipeline, [static(), scan(60_000)])
     assert not pipeline.coasting()
 

@@ -7,7 +7,6 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from geometry_msgs.msg import PoseWithCovarianceStamped
 from lifecycle_msgs.msg import State
 from nav2_msgs.msg import ParticleCloud
 from nav2_msgs.srv import LoadMap, SetInitialPose
@@ -15,7 +14,7 @@ from nav_msgs.msg import OccupancyGrid
 from nav_msgs.srv import GetMap
 from rcl_interfaces.srv import GetParameters
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
-from ros.heard import corrections, distance, pose_of, truth_at
+from ros.heard import click, corrections, distance, map_message, pose_of, truth_at
 from ros.manager import Manager
 from std_srvs.srv import Empty
 from tf2_msgs.msg import TFMessage
@@ -28,7 +27,6 @@ from smc_localization.pipeline.amcl import translate
 from smc_localization.pipeline.localizer import LocalizerPipeline, LocalizerSettings
 from smc_localization.pipeline.messages import stamp_of
 from smc_localization.ros import qos
-from smc_localization.ros.conversion import set_pose
 from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.simulation import Simulation
 
@@ -60,21 +58,6 @@ def error(probe, shift=0.0):
     pose = pose_of(probe.poses[-1])
     true = truth_at(probe.heard["drive"], stamp_of(probe.poses[-1]))
     return distance(pose, true._replace(x=true.x + shift))
-
-
-def map_message(grid):
-    message = OccupancyGrid(data=grid.cells.ravel().tolist())
-    message.header.frame_id, info = "map", message.info
-    info.resolution, (info.height, info.width) = grid.resolution, grid.cells.shape
-    set_pose(info.origin.position, info.origin.orientation, Transform.planar(*grid.origin))
-    return message
-
-
-def click(pose):
-    message = PoseWithCovarianceStamped()
-    message.header.frame_id = "map"
-    set_pose(message.pose.pose.position, message.pose.pose.orientation, pose)
-    return message
 
 
 def replayed(messages, values):

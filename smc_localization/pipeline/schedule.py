@@ -1,0 +1,177 @@
+"""Whether the oldest reading is used, waits or is dropped, and the reason in words."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from smc_localization.geometry.buffer import SECOND, NotYetError, TransformError
+from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.models.moment import Moment
+from smc_localization.pipeline.kinds import BOXES
+from smc_localization.pipeline.odometry import Odometry
+from smc_localization.pipeline.roster import Roster
+from smc_localization.pipeline.sensors import TAGS, Reading, Sensor
+from smc_localization.pipeline.timing import JUMP, PATIENCE, seconds
+from smc_localization.pipeline.trail import Trail
+
+
+class Turn(NamedTuple):
+    """A reading that is ready, with all that its front end has to know."""
+
+    sensor: Sensor
+    reading: Reading
+    pose: Transform  # the base in the odom frame, not flattened
+    moment: Moment
+
+
+class Schedule:
+    """Hands out the readings in the order of their stamps, once odometry and TF cover them."""
+
+    def __init__(self, sensors: Roster, odometry: Odometry, trail: Trail, foresight: int) -> None:
+        """`foresight`: nanoseconds at a sweep's end for which odometry is not waited for."""
+        self._sensors, self._odometry, self._trail = sensors, odometry, trail
+        self._max_wait, self._foresight = sensors.max_wait, foresight
+
+    def next_turn(self, final: bool) -> Turn | None:
+        """Take the next reading off its queue. `final`: nothing more will come, so none waits."""
+        while sensor := self._sensors.first():
+            outcome = self._try_reading(sensor, final)
+            if isinstance(outcome, Turn):
+                return outcome
+            if not outcome:
+                if not final:
+                    break
+                sensor.drop("expired_scans")
+        return None
+
+    def held_up(self) -> int | None:
+        """Return the newest stamp among the readings that wait only for other readings."""
+        now, newest = self._odometry.newest, None
+        for sensor in self._sensors:
+            for stamp, duration, *_ in reversed(sensor.queue):
+                if stamp + max(self._awaited(duration), 0) <= now:
+                    newest = stamp if newest is None else max(newest, stamp)
+                    break
+        return newest
+
+    def pin_mounts(self) -> None:
+        """Let the readings that wait keep the mounts that they were taken with."""
+        for sensor in self._sensors if self._odometry.frames else ():
+            for place, reading in enumerate(tuple(sensor.queue)):
+                with suppress(TransformError):
+                    sensor.queue[place] = reading._replace(mount=self._mount(reading))
+
+    def _mount(self, reading: Reading) -> Transform:
+        assert self._odometry.frames
+        base = self._odometry.frames.base
+        return reading.mount or self._odometry.transforms.lookup(base, reading.frame, reading.stamp)
+
+    def _try_reading(self, sensor: Sensor, final: bool) -> Turn | bool:
+        """Return the turn of the sensor's oldest reading, or else whether it has been dropped."""
+        odometry, trail, reading = self._odometry, self._trail, sensor.queue[0]
+        stamp = reading.stamp
+        since = trail.stamp if trail.last else stamp
+        if not odometry.connect(reading.frame, since, bool(trail.last), final):
+            sensor.fault = odometry.obstacle
+            return False
+        now, heard = odometry.newest, sensor.pulse.last or 0
+        if stamp < odometry.oldest or trail.has_passed(stamp, sensor.name):
+            if not final and stamp < now - JUMP and odometry.may_have_looped:
+                return False
+            sensor.fault = self._offset(sensor, min(heard - now, stamp - now, 0))
+            sensor.drop("late_scans")
+            return True
+        if now < stamp or (now < stamp + self._awaited(reading.duration) and not final):
+            if final or heard - now > self._max_wait + abs(reading.duration):
+                sensor.fault = self._offset(sensor, heard - now)
+                odometry.give_way(sensor.frame or "")
+            return False
+        if odometry.is_guesswork(stamp):
+            sensor.drop("expired_scans")
+            return True
+        if not final and self._sensors.more_may_come(stamp, now):
+            return False
+        return self._complete(sensor, overdue=final or now - stamp > self._max_wait)
+
+    def _complete(self, sensor: Sensor, overdue: bool) -> Turn | bool:
+        odometry, reading = self._odometry, sensor.queue[0]
+        try:
+            pose = odometry.spatial(reading.stamp)
+            mount = self._mount(reading)
+        except TransformError as error:
+            return self._give_up_on_mount(sensor, error, overdue)
+        if sensor.kind is BOXES:
+            camera = self._sensors.cameras.get(reading.frame, "have not arrived")
+            if isinstance(camera, str):
+                return self._give_up_on_camera(sensor, camera, overdue)
+            reading = reading._replace(data=(reading.data, camera))
+        elif sensor.kind is TAGS:
+            reading.data.sort()  # whatever order they came in
+        sensor.use(mount)
+        return Turn(sensor, reading, pose, Moment(mount, pose, *self._step(sensor, reading, pose)))
+
+    def _offset(self, sensor: Sensor, lead: int) -> str:
+        odometry = self._odometry
+        if lead > 0 and odometry.complaint:
+            return f"odometry {odometry.frames} on {odometry.origin} {odometry.complaint}"
+        side = "ahead of" if lead > 0 else "behind"
+        cause = "odometry lags or has stopped" if lead > 0 else f"the {sensor.kind.noun}s come late"
+        return (
+            f"the stamps on {sensor.topic} are {seconds(lead)} {side} odometry's on "
+            f"{odometry.origin}: {cause}, or the clocks differ (check use_sim_time, and that the "
+            "computers' clocks are synchronised)"
+        )
+
+    def _give_up_on_mount(self, sensor: Sensor, error: TransformError, overdue: bool) -> bool:
+        """Drop a reading whose transform is missing, unless it may still come."""
+        assert self._odometry.frames
+        frame, slow = sensor.queue[0].frame, isinstance(error, NotYetError)
+        missing = f"TF has no transform from {self._odometry.frames.base} to {frame}"
+        if not slow:
+            above = self._odometry.transforms.ancestors(frame)
+            sensor.fault = f"{missing}, the frame of {sensor.topic}: " + (
+                f"it hangs from {above[-1]}, so check base_frame, and odometry's child_frame_id"
+                if above
+                else "publish its mount on /tf_static"
+            )
+        elif overdue:
+            sensor.fault = (
+                f"{missing} at the stamps on {sensor.topic}: its publisher lags or has stopped, "
+                "and a fixed mount belongs on /tf_static"
+            )
+        return self._give_up(sensor, overdue, for_good=not slow)
+
+    def _give_up_on_camera(self, sensor: Sensor, cause: str, overdue: bool) -> bool:
+        topics = " or ".join(self._sensors.camera_topics) or "camera_info_topics"
+        frame = sensor.queue[0].frame
+        sensor.fault = (
+            f"no usable CameraInfo on {topics} for {frame}, the frame of {sensor.topic}: "
+            f"the messages {cause}"
+        )
+        return self._give_up(sensor, overdue, for_good=True)
+
+    def _give_up(self, sensor: Sensor, overdue: bool, for_good: bool) -> bool:
+        # Latched transforms can take seconds to arrive, and at the start nothing else is held up.
+        waited = self._odometry.newest - sensor.queue[0].stamp
+        starting = not self._trail.last and waited < PATIENCE // 2
+        if not sensor.unmounted and (starting or not overdue):
+            return False
+        sensor.unmounted = for_good
+        sensor.drop("unmounted_scans")
+        return True
+
+    def _step(self, sensor: Sensor, reading: Reading, pose: Transform) -> tuple[Transform, float]:
+        """Return the base's motion over a sweep or a look back, and the seconds that it took."""
+        stamp, lookback = reading.stamp, sensor.kind.lookback
+        with suppress(TransformError):
+            if lookback:
+                return self._odometry.spatial(stamp - lookback).inverse() @ pose, lookback / SECOND
+            if reading.duration:
+                awaited = self._awaited(reading.duration)
+                step = pose.inverse() @ self._odometry.spatial(stamp + awaited)
+                if awaited != reading.duration:
+                    step = IDENTITY.towards(step, reading.duration / awaited)
+                return step, reading.duration / SECOND
+        return IDENTITY, 0.0
+
+    def _awaited(self, sweep: int) -> int:
+        return sweep - min(self._foresight, max(sweep, 0) * 2 // 3)

@@ -1,0 +1,137 @@
+"""Every estimator through every fault. The nodes go through them in ros/test_faults.py."""
+
+import math
+
+import numpy as np
+import pytest
+from pipeline import faults
+from pipeline.events import feed, posed
+from pipeline.faults import ALL, ODOMETRY, SCAN, Drive
+
+from smc_localization.estimators.estimate import Status
+from smc_localization.pipeline.fastslam import FastSlamPipeline, FastSlamSettings
+from smc_localization.pipeline.localizer import LocalizerPipeline, LocalizerSettings
+from smc_localization.pipeline.mapper import MapperPipeline, MapperSettings
+
+PIPELINES = {
+    "fastslam": lambda **values: FastSlamPipeline(FastSlamSettings(**values)),
+    "localizer": lambda **values: LocalizerPipeline(LocalizerSettings(**values), faults.GRID),
+    "mapper": lambda **values: MapperPipeline(MapperSettings(**values)),
+}
+NEAR = 0.3  # metres
+
+
+class Run:
+    """Fails at any estimate that is not finite, or is `tracking` further off than it admits."""
+
+    def __init__(self, name, **values):
+        self.drive = Drive()
+        self.pipeline = PIPELINES[name](initial_pose=self.drive.initial_pose, **values)
+
+    def go(self, seconds, spoil=None):
+        return self.take(self.drive.go(seconds, spoil))
+
+    def take(self, messages):
+        rows = feed(self.pipeline, [(stamp, topic, body) for topic, _, stamp, body in messages])
+        assert all(math.isfinite(sum(row.pose)) for row in rows)
+        estimates = [row.estimate for row in rows if row.estimate]
+        for estimate in estimates:
+            variances = np.linalg.eigvalsh(estimate.covariance)
+            assert 0 < variances[0] <= variances[-1] < math.inf
+            if estimate.status is Status.TRACKING:
+                sigma = math.sqrt(np.trace(estimate.covariance[:2, :2]))
+                assert self.error(estimate) < NEAR + 3 * sigma
+        return estimates
+
+    def error(self, estimate):
+        return self.drive.error(estimate.stamp, estimate.pose)
+
+    def complaints(self):
+        return "; ".join([*self.pipeline.faults(), *self.pipeline.warnings()])
+
+    def assert_tracks(self, estimates, within=NEAR):
+        assert estimates[-1].status is Status.TRACKING
+        assert self.error(estimates[-1]) < within
+        assert any(estimate.observations for estimate in estimates[-3:])
+        assert not self.complaints()
+
+
+@pytest.fixture(params=PIPELINES)
+def run(request):
+    run = Run(request.param)
+    run.assert_tracks(run.go(2))
+    return run
+
+
+@pytest.mark.parametrize("name", faults.harmless())
+def test_a_harmless_fault_costs_neither_pose_nor_map(run, name):
+    estimates = run.go(3, faults.harmless()[name])
+    run.assert_tracks(estimates)
+    assert len(estimates) >= 18
+    estimates += run.go(1)
+    assert {estimate.status for estimate in estimates} == {Status.TRACKING}
+    assert max(map(run.error, estimates)) < NEAR
+    assert not run.pipeline.counters["time_jumps"]
+
+
+@pytest.mark.parametrize("name", faults.named())
+def test_a_fault_is_named_while_it_lasts_and_then_overcome(run, name):
+    spoil, words = faults.named()[name]
+    run.go(3, spoil)
+    assert words in run.complaints()
+    run.assert_tracks(run.go(2))
+
+
+@pytest.mark.parametrize(
+    "silent", [SCAN, ODOMETRY, SCAN + ODOMETRY], ids=["scans", "odometry", "all"]
+)
+def test_a_gap_of_30_s(run, silent):
+    run.go(30, faults.without(silent))
+    # It has driven on to new ground, where only a given map can tell how far odometry has drifted.
+    has_map = isinstance(run.pipeline, LocalizerPipeline)
+    run.assert_tracks(run.go(8), within=NEAR if has_map else math.inf)
+
+
+def test_each_lap_of_a_looping_bag_tracks(run):
+    lap = run.drive.go(8)
+    for _ in range(3):
+        run.assert_tracks(run.take(lap))
+    assert run.pipeline.counters["time_jumps"] == 2
+
+
+def test_a_clock_that_is_set_minutes_ahead_and_back(run):
+    run.assert_tracks(run.go(3, faults.shifted(ALL, 600 * faults.SECOND)))
+    run.assert_tracks(run.go(3))
+
+
+@pytest.mark.parametrize("source", ["tf", "topic"])
+@pytest.mark.parametrize("frames", [("odom",), ("odom", "base_link", "laser")])
+@pytest.mark.parametrize("name", PIPELINES)
+def test_frames_that_are_renamed_on_the_way_are_followed(name, frames, source):
+    run = Run(name, odom_source=source)
+    run.go(3)
+    for spoil in faults.renamed(lambda frame: f"r1/{frame}" if frame in frames else frame), None:
+        run.assert_tracks(run.go(5, spoil))
+        assert run.pipeline.odometry.frames.odom == ("r1/odom" if spoil else "odom")
+    assert run.pipeline.counters["odometry_frame_changes"] == 2
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_clouds_of_any_layout_give_one_result_and_short_ones_are_named(name):
+    results = []
+    for spoil in faults.CLOUDS.values():
+        run = Run(name, cloud_topics="points")
+        run.assert_tracks(estimates := run.go(2, spoil))
+        results.append([estimate.pose for estimate in estimates])
+    assert results[0] == results[1] == results[2]
+    assert not run.go(1, faults.SHORT_CLOUDS.spoil)[1:]
+    assert faults.SHORT_CLOUDS.words in run.complaints()
+    run.assert_tracks(run.go(1, spoil))
+
+
+@pytest.mark.parametrize("name", faults.INITIAL_POSES)
+def test_no_initial_pose_leads_it_astray(run, name):
+    run.go(2)
+    pose, covariance = faults.INITIAL_POSES[name]
+    run.pipeline.add_initial_pose(posed(0, "map", pose or run.drive.simulation.pose, covariance))
+    run.assert_tracks(run.go(12 if pose else 2))

@@ -89,7 +89,9 @@ def test_a_gap_of_30_s(run, silent):
     run.go(30, faults.without(silent))
     # It has driven on to new ground, where only a given map can tell how far odometry has drifted.
     has_map = isinstance(run.pipeline, LocalizerPipeline)
-    run.assert_tracks(run.go(8), within=NEAR if has_map else math.inf)
+    estimates = run.go(8)
+    run.assert_tracks(estimates, within=NEAR if has_map else math.inf)
+    assert max(map(run.error, estimates)) < 5.0
 
 
 def test_each_lap_of_a_looping_bag_tracks(run):

@@ -329,6 +329,10 @@ def test_tf_shows_no_jump_when_odometry_resets(probe):
     probe.until(lambda: stamp_of(corrections(probe)[-1]) >= reset + 0.9 * SECOND)
     robot.send(robot.drive.go(0.9, faults.restarted()))
     probe.until(lambda: stamp_of(corrections(probe)[-1]) >= reset + 1.8 * SECOND)
+    end = "odom", reset + 850 * MS
+    probe.until(
+        lambda: end in ((t.header.frame_id, stamp_of(t)) for m in heard for t in m.transforms)
+    )
     tree = TransformBuffer()
     for item in (item for message in heard for item in message.transforms):
         pose = as_transform(item.transform.translation, item.transform.rotation)

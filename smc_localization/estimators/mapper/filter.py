@@ -74,6 +74,7 @@ class Mapper:
         self._stamp: int | None = None
         self._finder: Localizer | None = None
         self._adrift: int | None = None  # scans searched since then, if it has been
+        self._drift = np.zeros((3, 3))  # of the ways on odometry alone that no loop has mended
         self.tie: Tie | None = None
         self.breaks = 0  # how often mapping went on while `lost`
         self.revision = 0  # rises whenever the map changes
@@ -119,7 +120,7 @@ class Mapper:
         return Estimate(
             stamp,
             Transform.planar(*self._pose.tolist()),
-            self._track["covariance"] + self._spread,
+            self._track["covariance"] + self._spread + self._drift,
             Status.LOST if is_lost else Status.TRACKING,
             _LOST if is_lost else "",
             len(particles.weights),
@@ -132,12 +133,12 @@ class Mapper:
 
     def carried_covariance(self, step: Transform, seconds: float) -> Floats:
         """Return the covariance of the last estimate after a further odometry step."""
-        if self._finder:
+        if self._finder and self._adrift is None:
             return self._finder.carried_covariance(step, seconds)
         tracks = self._tracks.copy()
         path = odometry_matrices([IDENTITY, step], 2)
         tracking.predict(tracks, self._model, path, float(seconds))
-        return np.add(tracks[0]["covariance"], self._spread)
+        return np.add(tracks[0]["covariance"], self._spread + self._drift)
 
     def particles(self) -> tuple[Floats, Floats]:
         """Return the (N, 7) poses of the particles, carried to the last scan, and their weights."""
@@ -249,6 +250,7 @@ class Mapper:
             particles.remember()
             self.revision += 1
         if chain.look_around():
+            self._drift = np.zeros((3, 3))
             scans = chain.archive.scans
             particles.restart(scans.keys[chain.anchor]["pose"], scans.strokes(slice(None)))
             self.revision += 1
@@ -293,6 +295,10 @@ class Mapper:
             self._resume(self._contour(scan))
         elif self._adrift is not None:
             self._adrift += 1
+            # Off the map, the best fit is a look-alike, and odometry is the better guess.
+            pose, covariance = Transform.planar(*self._pose.tolist()), self._track["covariance"]
+            estimate = estimate._replace(pose=pose, covariance=covariance + self._drift)
             if self._adrift >= _SEARCHED_SCANS:  # it has left the map, which must not end here
                 self._finder, self.breaks = None, self.breaks + 1
+                self._drift = estimate.covariance
         return estimate

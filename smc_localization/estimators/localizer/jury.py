@@ -50,7 +50,7 @@ class Jury:
         self.status = Status.SEARCHING
         self.reason = "checking the pose against the map" if given else "looking for the pose"
         self._time = self._heard_at = self._next_search = self._alarm_ends = 0.0
-        self._standing = Standing()
+        self._standing = Standing(given)
         self._pause, self._probation = _SHORTEST_PAUSE, _PROBATION
         self._has_searched = self._has_unlisted = self._is_suspicious = self._was_broken = False
         self._has_twins, self._views_unsearched, self._views_as_twin = False, 0.0, 0.0
@@ -180,7 +180,8 @@ class Jury:
         self.status = Status.LOST if self.status is Status.TRACKING else self.status
         self.reason, self.has_incumbent, self._has_searched = reason, False, False
         self._next_search, self._pause = self._time, _SHORTEST_PAUSE
-        self._has_twins, self._standing.credit = False, 0.0
+        self._has_twins = False
+        self._standing.start_over()
         self.rows["proof"], self.rows["trusted"] = 0.0, False
 
     def _trust(self) -> None:

@@ -25,7 +25,7 @@ _LEAP_COST, _MISMATCH_COST = 60.0, 500.0  # nats a metre: always, and where the 
 _LASTING = 0.7  # a share of each step
 _LEAST_SLIP, _LEAST_TRAIL = 0.02, 0.2  # metres: in one scan, and in all
 _SIGNS, _RELIEF = 2, 0.9  # scans that make a slip lasting, and the share of a leap's cost it saves
-_LEAST_SHOWN = 0.01  # a share of the points
+_LEAST_SHOWN, _CROWD = 0.01, 0.3  # shares of the points that have changed
 _ASTRAY = 0.6  # metres
 _SAME = 0.8  # sigmas of the field within which two poses climb to the same peak
 _TYPICAL_RANGE = 4.0  # metres; weighs a turn against a shift
@@ -82,7 +82,7 @@ def slipped_or_not(
     missed, trail = missed_by(prior, row.motion, row.guessed_slip), math.sqrt(dot(gap, gap))
     # The last scan's pose was off too if the slip has lasted, so only one step of it can show.
     stepped = changed_share(outline, view, changed(pose, missed)) if lasts else 1.0
-    trails = row.change - stepped > _LEAST_SHOWN
+    trails = row.change - 2.0 * stepped > _LEAST_SHOWN
     trails &= dot(gap, missed) > max(trail, _LEAST_TRAIL) * _LEAST_SLIP
     # Where only the ends of walls show that the robot trails, the match must not undo the guess.
     centre = guess if trails else prior
@@ -114,9 +114,9 @@ def slipped_or_not(
     row.misguided = better < -_SLIP_COST or (is_astray and not row.slip_signs)
     if not has_slipped:
         return usual
-    row.hits, row.through, row.change = hits, through, change
-    if trails or (lasts and steadiness < 0.5):
+    if trails or (lasts and min(row.change, change) > _CROWD):  # which hides what would show it
         row.slip = row.guessed_slip
+    row.hits, row.through, row.change = hits, through, change
     # The guess may have been far along a corridor. Only the step taken widens the pose.
     information = inverse(slipped + far @ far.T)
     return other, inverse(inverse(spread) - wide + information), information

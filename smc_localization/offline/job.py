@@ -80,6 +80,7 @@ class Job(Generic[AnyPipeline]):
             pipeline.details() | unused,
         )
         self._conclude(results, out)
+        out_folder.note_own_maps(out, self.files)
         if count := journal.reinitialisations:
             results.warnings.append(f"the particles' weights were unusable {count:,} times")
         results.wall_seconds = time.perf_counter() - started

@@ -1,12 +1,13 @@
 """The folder that a command writes into."""
 
+import hashlib
 import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from smc_localization.base.errors import InputError
-from smc_localization.base.files import make_folder
+from smc_localization.base.files import make_folder, write_atomically
 
 TRAJECTORY = "trajectory.tum"
 SMOOTHED = "smoothed.tum"
@@ -17,6 +18,7 @@ PARAMETERS = "params.yaml"
 REPORT = "report.html"
 TRUTH = "truth.tum"
 BAG = "bag"
+_OWN_MAPS = ".maps.sha256"
 
 
 def claim(folder: Path, names: Iterable[str], inputs: Mapping[Path, str]) -> None:
@@ -38,11 +40,31 @@ def claim(folder: Path, names: Iterable[str], inputs: Mapping[Path, str]) -> Non
 
 
 def spare_other_maps(folder: Path, names: Collection[str]) -> None:
-    """Refuse to replace a map, unless it stands among the other files of an earlier run."""
-    is_ours = all((folder / name).is_file() for name in names if name != REPORT)
-    for file in (folder / name for name in (LANDMARKS, MAP, MAP_IMAGE) if name in names):
-        if file.exists() and not is_ours:
+    """Refuse to replace a map, unless it is as an earlier run left it."""
+    for name in _maps_among(folder, names):
+        if _mark(folder / name) not in _marks(folder):
             raise InputError(
-                f"{file} is another map and would be overwritten: choose another --out, "
+                f"{folder / name} is another map and would be overwritten: choose another --out, "
                 "or add -p replace_map:=true"
             )
+
+
+def note_own_maps(folder: Path, names: Collection[str]) -> None:
+    """Record the maps that a run has just written, so that the next may replace them."""
+    if own := _maps_among(folder, names):
+        others = [line for line in _marks(folder) if line.rpartition(" ")[2] not in own]
+        lines = others + [_mark(folder / name) for name in own]
+        write_atomically(folder / _OWN_MAPS, "".join(f"{line}\n" for line in lines))
+
+
+def _maps_among(folder: Path, names: Collection[str]) -> list[str]:
+    return [n for n in (LANDMARKS, MAP, MAP_IMAGE) if n in names and (folder / n).exists()]
+
+
+def _mark(file: Path) -> str:
+    return f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}"
+
+
+def _marks(folder: Path) -> list[str]:
+    file = folder / _OWN_MAPS
+    return file.read_text("ascii", "replace").splitlines() if file.exists() else []

@@ -46,7 +46,7 @@ def distances_from_truth(path):
 
 def test_the_files_are_those_of_the_manual(mapped):
     names = ["diagnostics.csv", "landmarks.json", "params.yaml", "smoothed.tum", "trajectory.tum"]
-    assert sorted(path.name for path in mapped.iterdir()) == names
+    assert sorted(path.name for path in mapped.iterdir()) == [".maps.sha256", *names]
     scans = [message.stamp for message in drive(SECONDS) if message.topic == "scan"]
     for name in ("trajectory.tum", "smoothed.tum"):
         assert read_tum(mapped / name).stamps.tolist() == scans
@@ -204,6 +204,8 @@ def test_a_map_that_no_run_has_left_is_replaced_only_if_asked(smc, tmp_path):
     assert "is another map" in run().refusal
     assert (tmp_path / "landmarks.json").read_text() == "precious"
     assert run("-p", "replace_map:=true").status == run().status == 0
+    (tmp_path / "landmarks.json").write_text("edited")
+    assert "is another map" in run().refusal
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,9 @@ def test_it_replaces_its_own_map_but_another_only_if_asked(smc, bag, tmp_path, n
     assert f"{name} is another map" in smc(*words).refusal
     assert (tmp_path / name).read_text() == "precious"
     assert smc(*words, "-p", "replace_map:=true").status == smc(*words).status == 0
-    assert {file.name for file in tmp_path.glob("*map*")} == {"map.yaml", "map.png"}
+    assert {file.name for file in tmp_path.glob("map*")} == {"map.yaml", "map.png"}
+    (tmp_path / name).write_text("edited")
+    assert f"{name} is another map" in smc(*words).refusal
 
 
 def test_scans_without_returns_make_no_map(smc, bag, tmp_path):

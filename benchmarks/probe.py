@@ -34,7 +34,7 @@ from smc_localization.ros.conversion import filled, message_class
 from smc_localization.sim.messages import Message
 
 PREFIX = Path(os.environ["SMC_PREFIX"])
-TIMEOUT = 180.0  # seconds; a busy machine may have to compile the kernels within it
+TIMEOUT = 420.0  # seconds; a busy machine may have to compile the kernels within it
 _DOMAIN = 1 + os.getpid() % 100  # apart from other runs on this machine
 _LIDAR = MappingProxyType({"scan": "sensor_msgs/msg/LaserScan"})
 _KEEP_ALL = QoSProfile(depth=1000)

@@ -6,6 +6,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent))
 import smc_jobs as jobs
 
+PRESETS = sorted(file.stem for file in (jobs.SHARE / "config").glob("*.yaml"))
 ARGUMENTS = {
     "preset": ("indoor", "Parameters for a kind of platform: indoor, car or drone."),
     "landmarks": ("", "The same as map."),
@@ -13,7 +14,7 @@ ARGUMENTS = {
 
 
 def nodes(given: jobs.Given) -> list[object]:
-    return jobs.estimator(given, "fastslam", given["preset"])
+    return jobs.estimator(given, "fastslam", jobs.chosen(given, "preset", PRESETS))
 
 
 def generate_launch_description() -> object:

@@ -4,13 +4,14 @@ It imports nothing of the package, because the launcher's Python may not be the 
 """
 
 import re
+import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from ament_index_python.packages import get_package_share_directory
+from ament_index_python.packages import get_package_share_directory, get_packages_with_prefixes
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch.substitutions import LaunchConfiguration
@@ -99,7 +100,7 @@ def estimator(
     Each of these goes over those before: the preset, params_file, `values`, the arguments.
     """
     kind, values = ESTIMATORS[executable], dict(values)
-    texts = [existing(SHARE / "config" / f"{preset}.yaml").read_text("utf-8")] if preset else []
+    texts = [(SHARE / "config" / f"{preset}.yaml").read_text("utf-8")] if preset else []
     texts += _texts_for(kind.node, given["namespace"].strip("/"), sections(given["params_file"]))
     files = [_one_file(texts)] if texts else []
     if given["use_sim_time"]:
@@ -110,7 +111,10 @@ def estimator(
         values[kind.map_parameter] = str(Path(file).expanduser().absolute())
     parameters = [*files, values] if values else files
     nodes = [node(given, executable, name=kind.node, parameters=parameters, **more)]
-    if is_on(given, "rviz"):
+    if is_on(given, "rviz") and "rviz2" not in get_packages_with_prefixes():
+        # launch would end with an error, and leave the nodes that it had started running.
+        print("RViz2 is not installed, so the nodes run without it.", file=sys.stderr)
+    elif is_on(given, "rviz"):
         view = SHARE / "config" / ("drone.rviz" if preset == "drone" else kind.view)
         clock = [{"use_sim_time": is_on(given, "use_sim_time")}]
         nodes.append(node(given, "rviz2", "-d", str(view), package="rviz2", parameters=clock))

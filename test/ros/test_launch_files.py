@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from ament_index_python.packages import get_packages_with_prefixes
 from geometry_msgs.msg import PoseStamped
 from lifecycle_msgs.msg import State
 from lifecycle_msgs.srv import GetState
@@ -123,6 +124,7 @@ def test_two_robots_with_prefixed_frames_share_tf_and_the_map_frame():
         ("demo.launch.py", {"scene": "moon"}, "scene must be one of"),
         ("gazebo.launch.py", {"world": "quadcopter", "estimator": "localizer"}, "one of fastslam"),
         ("fastslam.launch.py", {"params_file": "missing.yaml"}, "no parameter file missing.yaml"),
+        ("fastslam.launch.py", {"preset": "truck"}, "preset must be one of car, drone, indoor"),
         ("drone.launch.py", {"params_file": MAP}, "and ros__parameters below it"),
         ("localization.launch.py", {"rviz": "maybe"}, "rviz must be one of true, false"),
     ],
@@ -132,6 +134,14 @@ def test_a_wrong_argument_is_named(probe, file, arguments, message):
     assert process.wait()
     assert message in process.output
     assert "scene" not in arguments or all(scene in process.output for scene in SCENES)
+
+
+def test_without_rviz_the_nodes_run_all_the_same(probe):
+    if "rviz2" in get_packages_with_prefixes():
+        pytest.skip("RViz2 is installed")
+    process = launch(probe, "fastslam.launch.py", rviz="true", autostart="false")
+    assert parameters(probe, "autostart") == [False]
+    probe.until(lambda: "RViz2 is not installed" in process.output)
 
 
 def test_arguments_go_on_top_of_the_file_and_the_file_on_top_of_the_preset(probe):

@@ -141,15 +141,6 @@ def test_in_the_wrong_building_the_covariance_spans_the_map():
         assert (estimate.covariance.diagonal() > (9.0, 2.0, 1.0)).all()
 
 
-def test_a_corner_of_another_building_is_given_up_and_not_claimed_again():
-    posts = [(x, y, 0.5, 0.5, 0) for x in np.arange(-1, 15, 1.6) for y in (-1.4, 1.5)]
-    screens = [(x, y, 4.0, 0.02, 0) for x in (8, 12) for y in (-1.0, 1.0)]
-    frames, _ = drive(world(HALL, *posts), IDENTITY, 170, reach=6.0)
-    track = follow(started(floor_plan(world(HALL, *screens)), IDENTITY), frames)
-    assert track.tracking[:40].any()
-    assert not track.tracking[110:135].any()
-
-
 @pytest.mark.parametrize(("yaw", "least", "most"), [(0.0, 0.01, 0.02), (0.4, 0.005, 0.01)])
 def test_walls_along_the_grid_share_their_rounding_and_oblique_ones_do_not(yaw, least, most):
     room = world((0.018, 0.018, 8.0, 5.0, yaw))

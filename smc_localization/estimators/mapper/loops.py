@@ -21,7 +21,7 @@ from smc_localization.geometry.rigid import carry_pose, change_axes, position_of
 
 _LEVER = 10.0  # metres; makes a heading error comparable to a shift
 _TIED = 0.3**2  # the drift [m²] between two keys up to which the particles' grids see to them
-_SIGMAS = 4.0
+_SIGMAS, _BEYOND = 4.0, 1.5  # a window's reach, against the drift and against an unconfirmed find
 _LEAST_WINDOW = np.diag([0.25, 0.25, 0.03]) ** 2
 _OVERLAP = 4.0  # metres between the middles of two views
 _VIEW_KEYS, _AROUND, _MOST_DRAWN = 10, 20, 24  # keys
@@ -68,6 +68,8 @@ class Loops:
         if not len(near) or len(view := recent_view(scans, line)) < 30:
             return False
         self._waiting = [link for link in self._waiting if key - link["second"][0] < _PATIENCE]
+        # A find near the window's rim shows that the drift is larger than thought.
+        hint = _misclosure(poses, self._waiting[-1], poses[key]) if self._waiting else np.zeros(3)
         for _ in range(_PASSES):
             # The longest loops first: closing those also closes the shorter ones along them.
             far = near[self._drift[near] > 0.5 * self._drift[near].max()]
@@ -77,7 +79,8 @@ class Loops:
             around = around[around >= old - span]
             around = around[:: len(around) // (_MOST_DRAWN + span // 4) + 1]
             axes = _axes(poses[old, 2])
-            window = _SIGMAS**2 * axes.T @ spreads[old] @ axes + _LEAST_WINDOW
+            doubt = _SIGMAS**2 * spreads[old] + _BEYOND**2 * np.outer(hint, hint)
+            window = axes.T @ doubt @ axes + _LEAST_WINDOW
             link = self._search.link(scans, key, view, old, around, window)
             if link is not None and self._take(link):
                 return True

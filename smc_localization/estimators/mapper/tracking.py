@@ -20,7 +20,15 @@ from smc_localization.base.matrices import (
     store,
     trace,
 )
-from smc_localization.estimators.mapper.matching import MATCH, NARROW, WIDE, gain, match, support
+from smc_localization.estimators.mapper.matching import (
+    MATCH,
+    NARROW,
+    WIDE,
+    gain,
+    match,
+    support,
+    worth,
+)
 from smc_localization.geometry.planar import load_pose, pose_at, spread_of, store_pose
 from smc_localization.geometry.rigid import (
     between,
@@ -43,6 +51,7 @@ _SLIP_COST, _CONVINCING = 5.0, 0.5  # to overrule it: so many more points must f
 _SLIP_SHIFT, _SLIP_TURN = 0.1, 0.1  # metres and radians, besides the whole step
 _BACKWARDS, _AS_BEFORE = 1, 2  # these two of the tries are other shifts
 _PERSISTENCE = 0.3  # a factor on the cost while a slip goes on
+_LENGTHWISE = 3.0  # metres forwards or back, for each one aside and each radian
 _SLIP_DOUBT = 0.5  # of a slip, as a standard deviation of the step that replaces it
 _TURNS = (0.0, 0.0, 0.0, 0.06, -0.06, 0.15, -0.15, 0.3, -0.3)  # tried then; radians
 _LESSON_GATE, _LEARNING_RATE, _LARGEST_LESSON = 25.0, 0.02, 6.0
@@ -133,7 +142,12 @@ def _overrule(
         _aim(trial, start, spread_of(leeway, _SLIP_TURN + turn))
         match(tiles, particle, points, unfixed(_POINTS), unfixed(WIDE), matches[1:])
         lead = _score(trial, points) - _score(best, points)
-        if lead > (0.0 if is_overruled else cost) and trial.fit > _CONVINCING:
+        # Wheels slip lengthwise. A turn or a step aside must also gain more than the blur can.
+        move = between(expected, load_pose(trial.pose))
+        aside = _LENGTHWISE * max(abs(move[1, 2]), abs(move[1, 0]))
+        is_lengthwise = abs(move[0, 2]) > max(aside, 0.5 * max(shift, _SLIP_SHIFT))
+        needed = cost if is_lengthwise else max(cost, _blur(trial, points))
+        if lead > (0.0 if is_overruled else needed) and trial.fit > _CONVINCING:
             # A better heading must not carry a wrong position in with it.
             store(trial.prior, load(best.pose))
             trial.prior[2] = trial.pose[2] if is_shift else best.pose[2]
@@ -164,6 +178,15 @@ def _aim(result: Record, pose: Mat, covariance: Mat) -> None:
 @inner
 def _score(result: Record, points: Records) -> float:
     return float(gain(result, points) - 0.5 * result.strain)
+
+
+@inner
+def _blur(result: Record, points: Records) -> float:
+    """Return how many points lie near surfaces but not on them. People in the open do not count.
+
+    Hedges and sloping ground look different in each scan, so some motion gains this much by chance.
+    """
+    return float((1.0 - result.fit - result.unseen - result.conflict) * worth(points))
 
 
 @kernel

@@ -145,6 +145,23 @@ def test_scans_overrule_wrong_odometry(step, reported):
     assert robot.key_errors().max() < 0.1
 
 
+class Swaying(Robot):
+    """Its lidar cuts banks on both sides, at another line in each scan."""
+
+    def scan(self, sensor):
+        hits = super().scan(sensor).hits.copy()
+        shift, slant = self.random.normal(0.0, (0.04, 0.01))
+        hits[:, 1] += shift + slant * hits[:, 0] + self.random.normal(0.0, 0.04, len(hits))
+        return Scan(hits, sensor=sensor)
+
+
+def test_rough_banks_that_shift_from_scan_to_scan_are_no_slip():
+    robot = Swaying(offices(np.random.default_rng(0), (200.0, 30.0), (500.0, 500.0)))
+    odometry = robot.drive(40.0).mapper.history().odometry
+    # The wheels never report a step to the side, so those that have one replace theirs.
+    assert np.mean(np.abs(odometry["pose"][:, 1]) > 0.03) < 0.15
+
+
 def test_memory_stops_growing_in_a_known_place():
     robot = Robot(offices(np.random.default_rng(0), (9.0, 7.0)), particles=4)
     lap = robot.scene.route.length

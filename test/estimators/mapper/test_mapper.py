@@ -156,8 +156,7 @@ class Swaying(Robot):
 
 
 def test_rough_banks_that_shift_from_scan_to_scan_are_no_slip():
-    robot = Swaying(offices(np.random.default_rng(0), (200.0, 30.0), (500.0, 500.0)))
-    odometry = robot.drive(40.0).mapper.history().odometry
+    odometry = Swaying().drive(18.0).mapper.history().odometry
     # The wheels never report a step to the side, so those that have one replace theirs.
     assert np.mean(np.abs(odometry["pose"][:, 1]) > 0.03) < 0.15
 

@@ -16,8 +16,9 @@ _WIDEST_SHIFT, _WIDEST_TURN = 1e3, 1.0  # a Gaussian cannot hold a wider heading
 
 def odometry_matrices(path: Sequence[Transform], dimension: int) -> Floats:
     """Return odometry's poses as one array of matrices."""
-    if not all(sum(map(abs, pose)) < _FARTHEST for pose in path):
-        raise InputError("odometry must be finite, and within a million kilometres")
+    for pose in path:
+        if not math.hypot(*pose) < _FARTHEST:
+            raise InputError("odometry must be finite, and within a million kilometres")
     if dimension == 3:
         return np.array([pose.matrix(3) for pose in path])
     entries: list[float] = []  # one array for all: making one costs more than a small update

@@ -113,7 +113,6 @@ class Localizer:
         habit = self._habits[scan.sensor]
         shift, turn = _travel(habit.weighed_at, odometry)
         has_moved = shift >= self._least_shift or turn >= self._least_turn
-        weighed, resampled, usable = self._particles.unweighed(), False, 0
         if has_moved or jury.is_urgent or self._scout.is_busy or self._is_surprising(view, habit):
             predict(jury.rows, self._model, matrices, self._since_anchor if has_moved else 0.0)
             self._anchor = habit.weighed_at = odometry
@@ -124,6 +123,8 @@ class Localizer:
                 self._judge(view, self._novelty(shift, turn))
                 self._note_rounding(view)
                 remember(habit.outline, hits, origin, jury.rows[0]["pose"])
+        else:
+            weighed, resampled, usable = self._particles.unweighed(), False, 0
         size = len(self._particles.weights)
         return Estimate(
             stamp,

@@ -23,17 +23,8 @@ class Habit:
         self.weighed_at: Transform | None = None  # odometry's pose
         self._change = self._deviation = self._through = 0.0
         self._was_broken = False
-
-    @property
-    def is_calm(self) -> bool:
-        """Whether its view is as steady as a building's."""
-        return self._change < _CALM
-
-    @property
-    def worth(self) -> float:
-        """What a scan counts for. The many beams that end on one passer-by are a single chance."""
-        unrest = min(max((self._change - _CALM) / (_RESTLESS - _CALM), 0.0), 1.0)
-        return 1.0 - (1.0 - _WORTH_IN_A_CROWD) * unrest
+        self.is_calm = True  # its view is as steady as a building's
+        self.worth = 1.0  # of a scan: the many beams that end on one passer-by are a single chance
 
     def is_broken_by(self, change: float, through: float = 0.0) -> bool:
         """Say whether a change of view is far beyond the usual."""
@@ -47,4 +38,8 @@ class Habit:
         self._through += _MEMORY * (through - self._through)
         self._deviation += _MEMORY * (abs(change - self._change) - self._deviation)
         self._change += _MEMORY * (change - self._change)
+        self.is_calm, self.worth = self._change < _CALM, 1.0
+        if not self.is_calm:
+            unrest = min((self._change - _CALM) / (_RESTLESS - _CALM), 1.0)
+            self.worth -= (1.0 - _WORTH_IN_A_CROWD) * unrest
         return self._was_broken and not was_broken

@@ -198,7 +198,7 @@ class Jury:
 
     def _spread(self) -> float:
         covariance = self.rows[0]["covariance"]
-        return math.sqrt(covariance[0, 0] + covariance[1, 1])
+        return math.sqrt(covariance.item(0, 0) + covariance.item(1, 1))
 
 
 def _lags(own: Floats) -> Floats:

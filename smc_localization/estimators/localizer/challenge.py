@@ -11,7 +11,7 @@ OVERTHROWN = 0.4  # the sum of a challenger's excess at which it wins
 
 _MARGIN = 0.3  # by which a challenger must fit better
 _LEAST_FIT, _STRICTNESS = 0.6, 3.0
-_SLIGHT_WEIGHT = 0.3
+_SLIGHT_WEIGHT, _WEIGHT_IF_CLEAN = 0.3, 0.6
 _ANCHORED = 0.4  # a share of hits with which a proven pose is not given up
 _NEAR_SHIFT, _NEAR_TURN, _NEAR_MARGIN, _NEAR_COST = 1.5, 1.0, 0.2, 1.0
 _STEADY, _STEADY_NEAR_MARGIN = 0.1, 0.5
@@ -48,7 +48,8 @@ def excess(
     better, cleaner = own - fits(incumbent), through - challengers["through"]
     far = np.minimum(better - _MARGIN, _STRICTNESS * (own - _LEAST_FIT + cleaner))
     if after_break:  # among changed look-alikes, the true pose wins only in the long run
-        far = np.maximum(far, _SLIGHT_WEIGHT * np.minimum(better - TIE, 2.0 * cleaner))
+        weight = np.where(challengers["through"] < _CLEANER, _WEIGHT_IF_CLEAN, _SLIGHT_WEIGHT)
+        far = np.maximum(far, weight * np.minimum(better - TIE, 2.0 * cleaner))
     elif not is_fresh:  # an emptied aisle may look just like a wider one elsewhere
         far = np.minimum(far - _MARGIN, _STRICTNESS * (_ANCHORED - incumbent["hits"]))
     # Change seldom makes one place the very image of another, with nothing seen through a wall.

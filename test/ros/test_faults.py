@@ -299,7 +299,7 @@ def test_twenty_lifecycle_cycles_and_parameter_changes_while_scans_flow(probe, j
 
 
 def test_at_five_times_its_rate_it_drops_old_scans_and_says_so(probe):
-    robot = Robot(probe, "localizer", min_particles=50_000, max_particles=50_000)
+    robot = Robot(probe, "localizer", particles=500_000)
     lags = []
     robot.set_off()
     robot.timer.cancel()
@@ -307,7 +307,8 @@ def test_at_five_times_its_rate_it_drops_old_scans_and_says_so(probe):
     answered, words = len(probe.poses) - 1, "cannot keep up with scan"
     while len(lags) < 60 or words not in probe.diagnosis["message"]:
         probe.until(lambda answered=answered: len(probe.poses) > answered)
-        answered += 1
+        probe.spin(0.005)  # or poses would queue here, and count as the node's lag
+        answered = len(probe.poses)
         lags.append((robot.drive.simulation.stamp - stamp_of(probe.poses[-1])) / SECOND)
         robot.go(0.5)  # five scans for each pose, however fast the machine
         assert len(lags) < 1000

@@ -101,6 +101,8 @@ class SimulatorNode(Node):
         simulation, clock = self._simulation, Clock()
         set_time(clock.clock, simulation.stamp)
         self._clock_output.publish(clock)
+        if self._held:  # or a drone's odometry would drift for as long as the kernels compile
+            simulation.odometer.reset()
         self._outputs.publish(simulation.step(self._current_command()))
 
     def _current_command(self) -> tuple[float, float, float] | None:

@@ -5,6 +5,7 @@ import signal
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseStamped, Twist
+from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import String
@@ -75,6 +76,13 @@ def test_cmd_vel_drives_it_once_the_estimator_is_ready_and_it_stops_without(prob
     probe.until(lambda: truth[-1].pose.position.x < -0.3, lambda: commands.publish(backwards))
     probe.until(lambda: truth[-1].pose == truth[-30].pose)
     assert truth[-1].pose.position.x < -0.3
+
+
+def test_a_drone_that_waits_for_the_estimator_does_not_drift(probe):
+    heard = probe.listen("odom", Odometry)
+    probe.start(node_command("simulator", scene="drone", speed=10, wait_for_estimator=True))
+    probe.until(lambda: len(heard) > 1000)  # 20 s, in which its yaw would drift by 0.01 or more
+    assert abs(heard[-1].pose.pose.orientation.z) < 0.001
 
 
 def test_an_unknown_scene_is_refused(probe):

@@ -73,7 +73,7 @@ class _Problem:
 
     def iterate(self, robust: bool) -> None:
         """Step until nothing moves. Once the steps are small, outliers lose their weight."""
-        factors: Any = None
+        factors: Any = self._factored and self._factored[0]
         before, change = np.inf, np.zeros(self._size)
         for _ in range(_MOST_ITERATIONS):
             jacobian, residual = self._linearised(robust)

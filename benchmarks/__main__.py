@@ -1,8 +1,9 @@
-"""Measure the figures of docs/performance.md. The exit status is 1 if one misses its requirement.
+"""Measure the figures of the manual. The exit status is 1 if one misses its requirement.
 
 examples:
   make benchmark
   make benchmark ARGS="victoria_park consistency --seeds 2"
+  make benchmark ARGS=wide    # the speed of every feature, as in docs/speed.md
 """
 
 import argparse
@@ -14,33 +15,36 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.figure import markdown, table
-from benchmarks.groups import GROUPS
+from benchmarks.figure import markdown, tables
+from benchmarks.groups import GROUPS, WIDE
 from smc_localization.base.errors import InputError
 from smc_localization.base.kernels import announcing_compilation
 from smc_localization.cli.console import print_table, tell
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the groups that are asked for, print one table, and return the exit status."""
+    """Run the groups that are asked for, print their tables, and return the exit status."""
     arguments = _parse(argv)
     from smc_localization.pipeline.fastslam import warm_up
 
     with announcing_compilation(tell):
         warm_up(2)
     figures, failed = [], False
-    for name in dict.fromkeys(arguments.groups or GROUPS):
+    asked = [name for word in arguments.groups for name in (WIDE if word == "wide" else [word])]
+    for name in dict.fromkeys(asked or GROUPS):
         tell(f"Measuring {name}")
         try:
             figures += importlib.import_module(f"benchmarks.groups.{name}").measure(arguments.seeds)
         except InputError as error:  # the other groups' minutes are not wasted
             tell(f"error: {name}: {error}")
             failed = True
-    print(f"{_machine()}\n")
-    if arguments.markdown:
-        print(markdown(table(figures)))
-    else:
-        print_table(table(figures))
+    print(_machine())
+    for table in tables(figures):
+        print()
+        if arguments.markdown:
+            print(markdown(table))
+        else:
+            print_table(table)
     return 2 if failed else int(any(figure.missed for figure in figures))
 
 
@@ -51,12 +55,12 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument(
-        "groups", nargs="*", metavar="NAME", help=f"only these: {', '.join(GROUPS)}"
+        "groups", nargs="*", metavar="NAME", help=f"only these: wide, {', '.join(GROUPS)}"
     )
     parser.add_argument("--seeds", type=int, metavar="N", help="seeds, in place of a group's own")
     parser.add_argument("--markdown", action="store_true", help="print the table as Markdown")
     arguments = parser.parse_intermixed_args(argv)
-    if unknown := [name for name in arguments.groups if name not in GROUPS]:
+    if unknown := [name for name in arguments.groups if name not in ("wide", *GROUPS)]:
         parser.error(f"there is no group {unknown[0]}; choose from {', '.join(GROUPS)}")
     if arguments.seeds is not None and arguments.seeds < 1:
         parser.error("--seeds must be at least 1")

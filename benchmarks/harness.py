@@ -3,7 +3,7 @@
 import multiprocessing
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -29,6 +29,23 @@ def fresh_processes() -> ProcessPoolExecutor:
 def resident_bytes() -> int:
     """Return the memory that this process holds now."""
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def quickest(
+    *jobs: Callable[[], object], repeats: int = 5, clock: Callable[[], float] = time.process_time
+) -> list[float]:
+    """Return each job's least time in seconds. They run in turn, so other load falls on all alike.
+
+    A first round, which may compile, does not count.
+    """
+
+    def seconds(job: Callable[[], object]) -> float:
+        begun = clock()
+        job()
+        return clock() - begun
+
+    rounds = [[seconds(job) for job in jobs] for _ in range(1 + repeats)]
+    return [min(own) for own in zip(*rounds[1:], strict=True)]
 
 
 def feed(estimator: FastSlam, frames: Iterable[Frame]) -> float:

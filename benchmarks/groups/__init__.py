@@ -1,8 +1,28 @@
 """One module for each group of figures.
 
-Each has `measure(seeds: int | None) -> Iterator[Figure]`; `seeds` replaces its own number of
+Each has `measure(seeds: int | None) -> Iterator[Row]`; `seeds` replaces its own number of
 seeds, if it has one. A module is imported only when it runs, so only the live ones need ROS.
 """
+
+# What `wide` stands for: the speed of every feature.
+WIDE = (
+    # FastSLAM and the library
+    "throughput",
+    "scaling",
+    "dimensions",
+    "smc_speed",
+    # The localizer
+    "beluga",
+    "map_loading",
+    # The mapper
+    "gmapping",
+    # Live nodes
+    "latency",
+    "localizer_live",
+    "start",
+    # Recordings, files and commands
+    "long_recordings",
+)
 
 GROUPS = (
     "victoria_park",
@@ -17,28 +37,18 @@ GROUPS = (
     "tag_drone",
     "lost_car",
     "lost_drone",
-    "dimensions",
     "consistency",
-    "throughput",
-    "scaling",
     "memory",
-    "latency",
-    "start",
     "localizer_logs",
     "localizer_searches",
     "localizer_crowds",
     "warehouse",
-    "beluga",
-    "map_loading",
-    "long_recordings",
-    "localizer_live",
     "mapper_logs",
     "mapper_buildings",
-    "gmapping",
     "long_runs",
     "smc_accuracy",
     "smc_variance",
-    "smc_speed",
     "calibration",
     "calibration_logs",
+    *WIDE,
 )

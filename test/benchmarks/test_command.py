@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import peer
 from benchmarks.__main__ import main
-from benchmarks.figure import Figure, Target
+from benchmarks.figure import Cost, Figure, Target, tables
 from benchmarks.groups.consistency import position_nees
 from benchmarks.groups.throughput import avenue
 
@@ -45,6 +45,17 @@ def test_a_figure_is_judged_by_both_targets(value, verdict):
     figure = Figure("coverage", value, "%", Target(80), Target(90, 99))
     assert figure.cells()[2:] == ["≥ 80 %", "90 to 99 %", verdict]
     assert figure.missed == (verdict == "MISSED")
+
+
+def test_a_cost_is_judged_at_its_worse_size():
+    cost = Cost("reading", (0.002, 0.03), "a copy", (0.002, 0.015), Target(most=1.5))
+    assert cost.cells()[1:6] == ["2.00 ms", "30.0 ms", "15.0 ×", "a copy", "1.00 ×, 2.00 ×"]
+    assert cost.missed
+    alone = cost._replace(seconds=[0.2], theirs=())
+    assert alone.cells()[1:6] == ["200 ms", "", "", "a copy", "not run"]
+    assert not alone.missed
+    costs, figures = tables([cost, Figure("memory", 3, "MB"), alone])
+    assert [len(row) for row in costs + figures] == [9, 9, 9, 5, 5]
 
 
 def test_nees_takes_the_correlation_into_account():

@@ -103,7 +103,7 @@ class Tracker:
 
         count, threads = len(cloud.weights), self._parameters.threads
         arguments = joint, pages, frame, cloud.particles, cloud.log_likelihoods
-        over_tiles(step_particles, count, threads, *arguments)
+        over_tiles(step_particles, count, threads, *arguments, nanoseconds=200)
         weights = cloud.weigh()
         if weights.degenerate:
             cloud.draw()

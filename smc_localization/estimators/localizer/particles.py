@@ -69,7 +69,8 @@ class Particles:
         _move(rows, cell, self._draws, key, poses, count)
         scan = field.scores, cell, points, weight
         threads, results = self._parameters.threads, self._log_likelihoods
-        over_tiles(score_poses, count, threads, *scan, poses, self._scratch, results)
+        arguments = *scan, poses, self._scratch, results
+        over_tiles(score_poses, count, threads, *arguments, nanoseconds=200)
         self._last = reweight(self._log_weights, results, self.weights)
         _offer_mean(poses, self.weights, cell, rows)
         return self._last

@@ -63,7 +63,7 @@ class Particles:
         count, own = len(self.poses), self._parameters
         results = self.poses, self._matches, self._likelihoods
         inputs = self.tiles, points, own.beams, steps, tracked, key
-        over_tiles(_propose, count, own.threads, *inputs, *results)
+        over_tiles(_propose, count, own.threads, *inputs, *results, nanoseconds=200)
         is_settling = len(self._paths) >= 2 * _LAG
         if is_settling:
             agree = (self._paths[_LAG - 1] == self.recent_path[_LAG - 1]).all(axis=1)

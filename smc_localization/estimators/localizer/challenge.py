@@ -4,13 +4,15 @@ import numpy as np
 
 from smc_localization.base.arrays import Floats, Mask, Records
 from smc_localization.estimators.localizer.hypothesis import changes_from
-from smc_localization.estimators.localizer.search import fits
+from smc_localization.estimators.localizer.search import fits, merits
 
 TIE = 0.06  # a difference in fit that chance explains
+MERIT_TIE = 0.09  # and in merit, which also depends on where in their cells the walls lie
 OVERTHROWN = 0.4  # the sum of a challenger's excess at which it wins
 
 _MARGIN = 0.3  # by which a challenger must fit better
 _LEAST_FIT, _STRICTNESS = 0.6, 3.0
+_CLOSE = 0.65  # a closeness that whatever covers a lidar does not reach by chance
 _SLIGHT_WEIGHT, _WEIGHT_IF_CLEAN = 0.3, 0.6
 _ANCHORED = 0.4  # a share of hits with which a proven pose is not given up
 _NEAR_SHIFT, _NEAR_TURN, _NEAR_MARGIN, _NEAR_COST = 1.5, 1.0, 0.2, 1.0
@@ -49,7 +51,9 @@ def excess(
     far = np.minimum(better - _MARGIN, _STRICTNESS * (own - _LEAST_FIT + cleaner))
     if after_break:  # among changed look-alikes, the true pose wins only in the long run
         weight = np.where(challengers["through"] < _CLEANER, _WEIGHT_IF_CLEAN, _SLIGHT_WEIGHT)
-        far = np.maximum(far, weight * np.minimum(better - TIE, 2.0 * cleaner))
+        closer = challengers["closeness"] - incumbent["closeness"] - MERIT_TIE
+        finer = merits(challengers) - merits(incumbent) - MERIT_TIE
+        far = np.maximum(far, weight * np.minimum(finer, 2.0 * cleaner + np.maximum(closer, 0.0)))
     elif not is_fresh:  # an emptied aisle may look just like a wider one elsewhere
         far = np.minimum(far - _MARGIN, _STRICTNESS * (_ANCHORED - incumbent["hits"]))
     # Change seldom makes one place the very image of another, with nothing seen through a wall.
@@ -72,7 +76,9 @@ def excess(
         near = np.maximum(near, np.minimum(cleaner - challengers["through"] - TIE, gained + TIE))
     # Where people hide the walls the incumbent fits badly, but nothing contradicts it.
     most = _UNCONTRADICTED if incumbent["trusted"][0] else OVERTHROWN / 2
-    most += _BY_THROUGH * max(through - _FEW_THROUGH, 0.0)
+    contradiction = _BY_THROUGH * max(through - _FEW_THROUGH, 0.0)
+    most += contradiction
+    far = np.minimum(far, _STRICTNESS * (challengers["closeness"] - _CLOSE) + contradiction)
     if incumbent["clutter"][0] > _CROWDED:
         most = min(most, OVERTHROWN / 2)
     return np.minimum(np.where(is_near(incumbent, challengers), near, far), most)

@@ -220,7 +220,8 @@ class Localizer:
     def _judge(self, view: Scan, novelty: float) -> None:
         jury, habit = self._jury, self._habits[view.sensor]
         leader = jury.rows[0]
-        if habit.note(float(leader["change"]), float(leader["through"])) and jury.has_incumbent:
+        seen = float(leader["change"]), float(leader["through"]), float(leader["closeness"])
+        if habit.note(*seen) and jury.has_incumbent:
             jury.note_break()
             self._scout.cancel()  # its scan is from before
         changed = jury.is_placed and jury.hear(novelty, habit.is_calm)

@@ -8,6 +8,7 @@ from smc_localization.models.scan_change import OUTLINE
 _MEMORY = 0.1  # the weight of the newest scan
 _LEAST_JUMP, _DEVIATIONS = 0.12, 4.0
 _SLIGHT_JUMP, _CLEAN, _SOILED = 0.04, 0.015, 0.04  # the last two are shares of beams through walls
+_FALL = 0.2  # in closeness
 _CALM, _RESTLESS = 0.15, 0.45  # usual changes
 _WORTH_IN_A_CROWD = 0.3
 
@@ -21,20 +22,23 @@ class Habit:
     def __init__(self) -> None:
         self.outline = np.zeros(1, OUTLINE)
         self.weighed_at: Transform | None = None  # odometry's pose
-        self._change = self._deviation = self._through = 0.0
+        self._change = self._deviation = self._through = self._closeness = 0.0
         self._was_broken = False
         self.is_calm = True  # its view is as steady as a building's
         self.worth = 1.0  # of a scan: the many beams that end on one passer-by are a single chance
 
-    def is_broken_by(self, change: float, through: float = 0.0) -> bool:
+    def is_broken_by(self, change: float, is_worse: bool = False) -> bool:
         """Say whether a change of view is far beyond the usual."""
-        # People change the view, and moved racks let beams through. Both at once is a kidnap.
-        least = _SLIGHT_JUMP if self._through < _CLEAN and through > _SOILED else _LEAST_JUMP
-        return change - self._change > max(least, _DEVIATIONS * self._deviation)
+        if is_worse:  # people change the view, and moved racks spoil the fit; a kidnap does both
+            return change - self._change > max(_SLIGHT_JUMP, 2.0 * self._deviation)
+        return change - self._change > max(_LEAST_JUMP, _DEVIATIONS * self._deviation)
 
-    def note(self, change: float, through: float) -> bool:
+    def note(self, change: float, through: float, closeness: float) -> bool:
         """Take in one more scan, and say whether a break begins with it."""
-        was_broken, self._was_broken = self._was_broken, self.is_broken_by(change, through)
+        is_soiled = self._through < _CLEAN and through > _SOILED
+        is_worse = self.is_calm and (is_soiled or closeness < self._closeness - _FALL)
+        was_broken, self._was_broken = self._was_broken, self.is_broken_by(change, is_worse)
+        self._closeness += 0.5 * (closeness - self._closeness)
         self._through += _MEMORY * (through - self._through)
         self._deviation += _MEMORY * (abs(change - self._change) - self._deviation)
         self._change += _MEMORY * (change - self._change)

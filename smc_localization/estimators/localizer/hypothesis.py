@@ -36,7 +36,7 @@ from smc_localization.geometry.rigid import (
     position_of,
     rotation_of,
 )
-from smc_localization.maps.likelihood_field import LikelihoodField
+from smc_localization.maps.likelihood_field import HIT_GAIN, LikelihoodField
 from smc_localization.models.motion import BIASES, integrate, motion_type
 from smc_localization.models.scan import beam_weight
 from smc_localization.models.scan_audit import audit_scan
@@ -61,6 +61,7 @@ HYPOTHESIS = record(
     trusted=bool,  # it is being tracked
     hits=float,  # the last scan's audit
     through=float,
+    closeness=float,  # from 0 to 1: how near to the walls its beams ended
     change=float,  # against the scan before
     depth=float,  # learnt; see `match_scan`
     clutter=float,  # the share of beams that have lately missed the map
@@ -148,6 +149,7 @@ def correct(
         pose, covariance, gain, deeper = match_scan(
             field, points, weight, SHARP, row.depth, prior, prior, usual
         )
+        row.closeness = gain / (HIT_GAIN * weight * len(points))
         revealed = usual - sandwich(usual, covariance)
         lenient = row.trusted and row.through < STRAY_THROUGH
         row.hits, row.through = audit_scan(field, view, lidar, pose, lenient)

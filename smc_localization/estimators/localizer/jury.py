@@ -14,14 +14,14 @@ import numpy as np
 from smc_localization.base.arrays import Floats, Records
 from smc_localization.estimators.estimate import Status
 from smc_localization.estimators.localizer.challenge import (
+    MERIT_TIE,
     OVERTHROWN,
-    TIE,
     excess,
     has_twin,
     is_near,
 )
 from smc_localization.estimators.localizer.hypothesis import STRAY_THROUGH
-from smc_localization.estimators.localizer.search import distinct, fits
+from smc_localization.estimators.localizer.search import distinct, merits
 from smc_localization.estimators.localizer.standing import Standing
 
 _MOST_RIVALS, _MOST_CHALLENGERS = 63, 6
@@ -29,6 +29,7 @@ _OUT, _BEATEN = 0.6, 0.1  # the lag at which a rival is dropped, and a challenge
 _FIRST_LOOK = 2.0  # views that the first sight of a rival counts for
 _LEAST_FIT, _LEAST_CALM_FIT, _POOR_FIT, _GOOD_FIT, _PERFECT_FIT = 0.15, 0.25, 0.55, 0.7, 0.85
 _THROUGH_COST = 2.5
+_ADRIFT = 0.3  # a closeness that any pose has
 _PROVED, _GIVEN_PROVED = 1.5, 0.4
 _ALARM = 2.0  # seconds after a break in which searches hurry and every scan counts
 _SCAN_PERIOD, _LEAST_IN_ALARM = 0.1, 0.25  # scans that come quicker count for less, down to this
@@ -58,17 +59,21 @@ class Jury:
     @property
     def is_urgent(self) -> bool:
         """Whether the pose is in question now, and not just checked as a routine."""
-        return self.status is not Status.TRACKING or self._time < self._alarm_ends
+        is_adrift = self._is_after_break and self.rows[0]["closeness"] < _ADRIFT
+        return self.status is not Status.TRACKING or self._time < self._alarm_ends or is_adrift
 
     @property
     def wants_search(self) -> bool:
         """Whether a search of the whole map should start."""
-        return (self._is_suspicious or not self._has_searched) and self._time >= self._next_search
+        is_due = self._is_suspicious or not self._has_searched or self._time < self._alarm_ends
+        return is_due and self._time >= self._next_search
 
     @property
     def room(self) -> int:
         """How many of a search's best results are worth a look."""
-        return _MOST_CHALLENGERS if self.has_incumbent else 2 * _MOST_RIVALS
+        if not self.has_incumbent:
+            return 2 * _MOST_RIVALS
+        return _MOST_CHALLENGERS * (4 if self._is_after_break else 1)
 
     def pass_time(self, seconds: float) -> None:
         """Move the clock on. A pose that nothing confirms is lost once it is too vague."""
@@ -87,10 +92,11 @@ class Jury:
         hits, through = float(leader["hits"]), float(leader["through"])
         if self.has_incumbent:
             return self._try_incumbent(hits - through, through, novelty, is_calm)
-        support = self.rows["hits"] - _THROUGH_COST * self.rows["through"] - self._standing.chance
+        on_walls = np.maximum(self.rows["hits"], self.rows["closeness"])
+        support = on_walls - _THROUGH_COST * self.rows["through"] - self._standing.chance
         self.rows["proof"] = (self.rows["proof"] + novelty * support).clip(0.0, 2.0 * _PROVED)
-        self.rows["lead"] -= novelty * _lags(fits(self.rows))
-        self._is_suspicious = hits - through < _GOOD_FIT or self._has_unlisted
+        self.rows["lead"] -= novelty * _lags(self.rows)
+        self._is_suspicious = on_walls[0] - through < _GOOD_FIT or self._has_unlisted
         changed = self._rank()
         is_alone = len(self.rows) == 1 and self._has_searched and not self._has_unlisted
         if is_alone and self.rows[0]["proof"] >= _PROVED and self._spread() < _SURE:
@@ -115,7 +121,7 @@ class Jury:
         was_placed, self.is_placed = self.is_placed, True
         known = self.rows if was_placed else self.rows[:0]
         rows = np.concatenate([known, found])
-        lags = _FIRST_LOOK * _lags(fits(rows))
+        lags = _FIRST_LOOK * _lags(rows)
         rows["lead"][len(known) :] = (lags[0] if was_placed else 0.0) - lags[len(known) :]
         self.rows = distinct(rows)
         self._has_unlisted = (self.rows["lead"] > -_OUT / 2).sum() > 1 + _MOST_RIVALS
@@ -201,6 +207,7 @@ class Jury:
         return math.sqrt(covariance.item(0, 0) + covariance.item(1, 1))
 
 
-def _lags(own: Floats) -> Floats:
-    """Return how far each fit is behind the best, beyond chance."""
-    return np.maximum(own.max() - TIE - own, 0.0)
+def _lags(rows: Records) -> Floats:
+    """Return how far each is behind the best, beyond chance."""
+    own = merits(rows)
+    return np.maximum(own.max() - MERIT_TIE - own, 0.0)

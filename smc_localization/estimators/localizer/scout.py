@@ -13,7 +13,7 @@ from smc_localization.estimators.localizer.hypothesis import (
     predict,
 )
 from smc_localization.estimators.localizer.jury import Jury
-from smc_localization.estimators.localizer.search import fits, search_everywhere, search_near
+from smc_localization.estimators.localizer.search import merits, search_everywhere, search_near
 from smc_localization.estimators.localizer.sweep import Lattice
 from smc_localization.geometry.transform import Transform
 from smc_localization.maps.likelihood_field import LikelihoodField
@@ -77,4 +77,4 @@ class Scout:
         predict(found, self._model, odometry_matrices(path, 2), 0.0)
         points = view.hits
         correct(found, self._field, points, len(points), 1.0, view.origin, _NO_OUTLINE, False)
-        return found[np.argsort(-fits(found), kind="stable")]
+        return found[np.argsort(-merits(found), kind="stable")]

@@ -19,12 +19,18 @@ from smc_localization.models.scan import Scan, beam_weight
 SAME_PLACE = 0.4  # metres
 _CANDIDATES, _BATCH = 400, 8
 _ROUGH = np.diag([0.5, 0.5, 0.15]) ** 2  # of a candidate, until scans narrow it
+_HITS_WEIGHT = 0.4  # they vary by chance where many beams graze the walls
 _GIVEN_WEIGHT = 0.03  # the fit that one nat of a given pose's Gaussian is worth
 
 
 def fits(rows: Records) -> Floats:
     """Return how well the last scan fits each hypothesis, from -1 to 1."""
     return rows["hits"] - rows["through"]
+
+
+def merits(rows: Records) -> Floats:
+    """Return what tells look-alikes apart: two aisles may differ only by centimetres."""
+    return rows["closeness"] + _HITS_WEIGHT * rows["hits"] - rows["through"]
 
 
 def distinct(rows: Records) -> Records:

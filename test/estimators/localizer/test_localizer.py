@@ -91,6 +91,37 @@ def test_look_alikes_stay_open_until_the_scans_decide():
     assert errors(track, truth[79:])[track.tracking].max() < 0.1
 
 
+def aisles(seed):
+    """Return three aisles between loads whose sides differ by up to 20 cm."""
+    sizes = np.random.default_rng(seed).uniform((1.2, 0.8), (1.6, 1.2), (4, 16, 2))
+    loads = [(2.5 * k, 4.0 * row - 2.0, *sizes[row, k], 0) for row in range(4) for k in range(16)]
+    return world((18.75, 4.0, 44.0, 16.0, 0), *loads)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_kidnap_between_aisles_that_hardly_differ_is_mended_within_3_m(seed):
+    place = aisles(seed)
+    before, _ = drive(place, Transform(10.0), 50, reach=8.0)
+    frames, truth = drive(place, Transform(21.5, 4.0), 60, reach=8.0)
+    track = follow(started(floor_plan(place), Transform(10.0)), spliced(before, frames))
+    assert track.lost.any()
+    assert track.tracking[-23:].all()
+    assert errors(track, truth)[-23:].max() < 0.1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rooms_that_differ_only_in_how_their_walls_round_to_cells_stay_open(seed):
+    random = np.random.default_rng(seed)
+    width, height = random.uniform(4.0, 7.0, 2)
+    middles = (0, 0), *(random.uniform(0, 0.05, (2, 2)) + ((8, 0), (16, 0)))
+    parts = (0, 0, width, height, 0), (width / 2 - 0.6, height / 2 - 0.8, 0.8, 1.2, 0)
+    place = world(*[(x + u, y + v, *rest) for x, y in middles for u, v, *rest in parts])
+    grid = floor_plan(place)
+    frames, _ = drive(place, Transform(0, -1.0), 150, Transform.planar(0.08, 0, 0.08))
+    all_open = replace(grid, cells=grid.cells.clip(0))
+    assert not follow(started(all_open, None), frames).tracking.any()
+
+
 def wing(*more):
     """Return three like bays off a hall, in which a few screens and posts tell them apart."""
     sides = [(x, 3.0, 0.02, 8.0, 0) for x in (-2.5, 2.5, 7.5, 12.5)]

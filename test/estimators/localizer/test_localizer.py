@@ -113,7 +113,7 @@ def test_a_kidnap_between_aisles_that_hardly_differ_is_mended_within_3_m(seed):
 def test_rooms_that_differ_only_in_how_their_walls_round_to_cells_stay_open(seed):
     random = np.random.default_rng(seed)
     width, height = random.uniform(4.0, 7.0, 2)
-    middles = (0, 0), *(random.uniform(0, 0.05, (2, 2)) + ((8, 0), (16, 0)))
+    middles = random.uniform(0, 0.05, (3, 2)) + np.outer((0, 8, 16), (1, 0))
     parts = (0, 0, width, height, 0), (width / 2 - 0.6, height / 2 - 0.8, 0.8, 1.2, 0)
     place = world(*[(x + u, y + v, *rest) for x, y in middles for u, v, *rest in parts])
     grid = floor_plan(place)

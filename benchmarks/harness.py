@@ -31,6 +31,13 @@ def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
+def seconds(job: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
+    """Return the time that one call takes."""
+    begun = clock()
+    job()
+    return clock() - begun
+
+
 def quickest(
     *jobs: Callable[[], object], repeats: int = 5, clock: Callable[[], float] = time.process_time
 ) -> list[float]:
@@ -38,13 +45,7 @@ def quickest(
 
     A first round, which may compile, does not count.
     """
-
-    def seconds(job: Callable[[], object]) -> float:
-        begun = clock()
-        job()
-        return clock() - begun
-
-    rounds = [[seconds(job) for job in jobs] for _ in range(1 + repeats)]
+    rounds = [[seconds(job, clock) for job in jobs] for _ in range(1 + repeats)]
     return [min(own) for own in zip(*rounds[1:], strict=True)]
 
 

@@ -21,6 +21,7 @@ WIDE = (
     "localizer_live",
     "start",
     # Recordings, files and commands
+    "replay_overhead",
     "long_recordings",
 )
 

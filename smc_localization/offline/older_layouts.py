@@ -3,10 +3,22 @@
 from types import SimpleNamespace as Fields
 from typing import Any
 
+from rosbags.typesys.store import Typestore
+
+
+def is_older(types: Typestore) -> bool:
+    """Say whether the definition of a Detection2DArray or Detection3DArray needs `detections`."""
+    names = {name: dict(fields) for name, (_, fields) in types.fielddefs.items()}
+    return (
+        "hypothesis" not in names["vision_msgs/msg/ObjectHypothesisWithPose"]
+        or "geometry_msgs/msg/Pose2D" in names
+        or any("bbox" in fields and "id" not in fields for fields in names.values())
+    )
+
 
 def camera_info(message: Any) -> Fields:
     """Return a ROS 1 CameraInfo, whose matrices have capital names."""
-    return Fields(**{name.lower(): value for name, value in vars(message).items()})
+    return Fields(**{name.lower(): getattr(message, name) for name in message.__slots__})
 
 
 def detections(message: Any) -> Fields:

@@ -1,30 +1,34 @@
 """Opening a recording, and reading ROS 2 and ROS 1 bags."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from rosbags.typesys.store import Typestore
+
 from smc_localization.base.errors import InputError
-from smc_localization.offline import cdr, older_layouts
+from smc_localization.offline import older_layouts
 from smc_localization.offline.bags.bag_file import Channel
 from smc_localization.offline.bags.compression import expanded_message
 from smc_localization.offline.bags.parts import Parts, cause_of, open_parts
 from smc_localization.offline.carmen import CarmenLog, is_log
 from smc_localization.offline.damage import DamageError
+from smc_localization.offline.decoders import Decoder, cdr_decoders, ros1_decoder
 from smc_localization.offline.message_types import (
     BOXES,
     CAMERA_INFO,
     DETECTIONS,
-    ODOMETRY,
     TRANSFORMS,
     message_types,
     types_defined_by,
 )
 
 _SAME_LAYOUT = {"tf/msg/tfMessage": TRANSFORMS}
+# Bytes decoded at a time: the filter drives the decoders out of the processor's caches.
+_BATCH = 2**16
 _standard_types = cache(message_types)
 
 
@@ -50,18 +54,24 @@ class Bag:
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Any]]:
         """Yield the topic and body of each message, as recorded; raise DamageError at damage."""
         time = start = self._files[0].span()[0]
+        batch, size = list[tuple[str, Any]](), 0
         try:
             decoders = {c: _decoder(c) for c in self._counts if c.topic in topics}
             for file in self._files if decoders else ():
                 own = {n: (c.topic, decoders[c]) for n, c in file.channels.items() if c in decoders}
                 for time, number, data in file.entries(own):  # noqa: B007
                     topic, decode = own[number]
-                    yield topic, decode(data)
+                    batch.append((topic, decode(data)))
+                    if (size := size + len(data)) > _BATCH:
+                        yield from batch
+                        batch, size = [], 0
         except Exception as error:  # each storage, compressor and decoder has errors of its own
+            yield from batch
             raise DamageError(
                 f"the recording {self.path} is damaged {(time - start) / 1e9:,.1f} s in: "
                 f"{cause_of(error)}"
             ) from error
+        yield from batch
 
 
 Recording = Bag | CarmenLog
@@ -82,22 +92,27 @@ def _kind(channel: Channel) -> str:
     return _SAME_LAYOUT.get(channel.kind, channel.kind)
 
 
-def _decoder(channel: Channel) -> Callable[[bytes], Any]:
-    decode = _plain_decoder(channel)
-    return decode if channel.ros1 else lambda data: decode(expanded_message(data))
-
-
-def _plain_decoder(channel: Channel) -> Callable[[bytes], Any]:
+@cache
+def _decoder(channel: Channel) -> Decoder:
     kind = _kind(channel)
     own = kind in (DETECTIONS, BOXES) and channel.definition
     types = types_defined_by(channel.definition, kind) if own else _standard_types(channel.ros1)
-    whole = partial(
-        types.deserialize_ros1 if channel.ros1 else types.deserialize_cdr, typename=kind
-    )
-    if own:
-        return lambda data: older_layouts.detections(whole(data))
+    decode = ros1_decoder(types, kind) if channel.ros1 else _ros2_decoder(types, kind)
+    if own and older_layouts.is_older(types):
+        return lambda data: older_layouts.detections(decode(data))
     if kind == CAMERA_INFO and channel.ros1:
-        return lambda data: older_layouts.camera_info(whole(data))
-    if kind == ODOMETRY and not channel.ros1:
-        return lambda data: (cdr.odometry_pose if data[:2] == cdr.LITTLE_ENDIAN else whole)(data)
-    return whole
+        return lambda data: older_layouts.camera_info(decode(data))
+    return decode
+
+
+def _ros2_decoder(types: Typestore, kind: str) -> Decoder:
+    decoders = cdr_decoders(types, kind)
+
+    def decode(data: bytes) -> Any:
+        if data[:2] not in decoders:
+            data = expanded_message(data)
+            if data[:2] not in decoders:
+                raise ValueError("a message is not in CDR")
+        return decoders[data[:2]](data)
+
+    return decode

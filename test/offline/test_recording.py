@@ -1,4 +1,3 @@
-import copy
 import sqlite3
 from contextlib import closing
 from types import SimpleNamespace as Fields
@@ -13,7 +12,6 @@ from rosbags.rosbag2 import StoragePlugin
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from smc_localization.base.errors import InputError
-from smc_localization.offline import cdr
 from smc_localization.offline.bag_writer import write_bag
 from smc_localization.offline.damage import DamageError
 from smc_localization.offline.message_types import ODOMETRY, SCAN
@@ -70,17 +68,6 @@ def essence(odometry):
     )
     names = header.stamp.sec, header.stamp.nanosec, header.frame_id, odometry.child_frame_id
     return *names, place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w
-
-
-def test_the_short_cut_holds_for_every_padding_and_refuses_a_cut_message():
-    types = get_typestore(Stores.ROS2_JAZZY)
-    body = copy.deepcopy([m for m in drive(3) if m.topic == "odom"][-1].body)
-    for parent, child in np.ndindex(9, 9):
-        body.header.frame_id, body.child_frame_id = "o" * parent, "é" + "b" * child
-        data = bytes(types.serialize_cdr(body, ODOMETRY, little_endian=True))
-        assert essence(cdr.odometry_pose(data)) == essence(body)
-    with pytest.raises(ValueError, match="wrong size"):
-        cdr.odometry_pose(data[:-1])
 
 
 def test_messages_come_up_to_the_damage(tmp_path):

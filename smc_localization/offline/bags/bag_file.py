@@ -80,6 +80,6 @@ class BagFile:
             done = bisect_left(held, stretch.first, key=_TIME)
             yield from held[:done]
             del held[:done]
-            held += (entry for entry in read(stretch) if entry[1] in channels)
+            held += [entry for entry in read(stretch) if entry[1] in channels]
             held.sort(key=_TIME)
         yield from held

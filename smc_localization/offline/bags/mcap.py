@@ -8,11 +8,12 @@ from typing import BinaryIO
 import numpy as np
 
 from smc_localization.base.arrays import Ints
-from smc_localization.offline.bags.bag_file import Channel
+from smc_localization.offline.bags.bag_file import Channel, Entry
 from smc_localization.offline.bags.records import Chunk, Head, Index, Message, RecordFile, take
 
 _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _INDEX = range(3, 8)
 _RECORD, _MESSAGE_HEAD, _CHUNK_HEAD = Struct("<BQ"), Struct("<H4xQ8x"), Struct("<16xQI")
+_WHOLE_HEAD = Struct(_RECORD.format + _MESSAGE_HEAD.format[1:])
 
 
 class McapFile(RecordFile):
@@ -44,6 +45,17 @@ class McapFile(RecordFile):
         if not code or size < 0:
             raise ValueError("a record is not valid")
         return head, size
+
+    def _usual_messages(self, data: bytes, at: int, entries: list[Entry]) -> int:
+        head, before, unpack = _WHOLE_HEAD.size, _RECORD.size, _WHOLE_HEAD.unpack_from
+        end = len(data)
+        while (body := at + head) <= end:
+            code, size, channel, time = unpack(data, at)
+            if code != _MESSAGE or not body <= (stop := at + before + size) <= end:
+                break
+            entries.append((time, channel, data[body:stop]))
+            at = stop
+        return at
 
     def _define(self, code: int, record: BinaryIO) -> None:
         number = _number(record, 2)

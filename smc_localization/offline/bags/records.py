@@ -82,6 +82,10 @@ class RecordFile(BagFile):
         """Read up to a record's body, and return the body's size too. Note what defines a topic."""
         raise NotImplementedError
 
+    def _usual_messages(self, data: bytes, at: int, entries: list[Entry]) -> int:
+        """Add a run of whole messages, faster than through `_head`, and return where it ends."""
+        raise NotImplementedError
+
     def _times(self, index: bytes) -> Ints:
         """Return the times in the body of an index."""
         raise NotImplementedError
@@ -132,28 +136,28 @@ class RecordFile(BagFile):
 
     def _read(self, file: BinaryIO, stretch: Stretch) -> list[Entry]:
         file.seek(stretch.offset)
-        records = self._records(file.read(stretch.stop - stretch.offset))
+        data, entries = file.read(stretch.stop - stretch.offset), list[Entry]()
         if stretch is not self._broken:
-            return list(records)
-        entries: list[Entry] = []
+            self._records(data, entries)
+            return entries
         with suppress(Exception):
-            entries.extend(records)
+            self._records(data, entries)
         return entries[:-1]  # a power loss can leave zeros in place of that one's end
 
-    def _records(self, data: bytes, in_chunk: bool = False) -> Iterator[Entry]:
+    def _records(self, data: bytes, entries: list[Entry], in_chunk: bool = False) -> None:
+        """Add the messages to `entries`: all that can be read, before raising at what cannot."""
         stream = BytesIO(data)
-        while stream.tell() < len(data):
+        while stream.seek(self._usual_messages(data, stream.tell(), entries)) < len(data):
             head, size = self._head(stream)
             body = stream.read(min(size, len(data)))
             if isinstance(head, Chunk) and not in_chunk:
-                yield from self._chunk(head, body)
+                self._chunk(head, body, entries)
             if len(body) < size:
                 raise ValueError("a record is incomplete")
             if isinstance(head, Message):
-                yield head.time, head.channel, body
+                entries.append((head.time, head.channel, body))
 
-    def _chunk(self, head: Chunk, body: bytes) -> Iterator[Entry]:
-        """Yield all that can be read before raising at what cannot."""
+    def _chunk(self, head: Chunk, body: bytes, entries: list[Entry]) -> None:
         if head.size > LARGEST_CHUNK:
             raise ValueError(f"a chunk has over {LARGEST_CHUNK:,} bytes")
         if head.compression:
@@ -165,9 +169,9 @@ class RecordFile(BagFile):
                         break
             except Exception:
                 with suppress(Exception):
-                    yield from self._records(b"".join(blocks), in_chunk=True)
+                    self._records(b"".join(blocks), entries, in_chunk=True)
                 raise
             body = b"".join(blocks)
-        yield from self._records(body, in_chunk=True)
+        self._records(body, entries, in_chunk=True)
         if len(body) != head.size or (head.checksum and head.checksum != zlib.crc32(body)):
             raise ValueError("a chunk has the wrong size or checksum")

@@ -8,7 +8,7 @@ import numpy as np
 
 from smc_localization.base.arrays import Ints
 from smc_localization.geometry.buffer import SECOND
-from smc_localization.offline.bags.bag_file import Channel
+from smc_localization.offline.bags.bag_file import Channel, Entry
 from smc_localization.offline.bags.records import (
     LARGEST_CHUNK,
     Chunk,
@@ -21,6 +21,14 @@ from smc_localization.offline.bags.records import (
 
 _MESSAGE, _BAG, _INDEX, _CHUNK, _CHUNK_INFO, _CONNECTION = (bytes([code]) for code in range(2, 8))
 _TIME = Struct("<II")
+# A message's head has its fields in any order: rosbag's are by the alphabet, and rosbags' not.
+_SORTED_HEAD, _OTHER_HEAD = Struct("<13sI17sIII"), Struct("<21sI9sIII")
+_OP, _CONN, _STAMP = b"\4\0\0\0op=" + _MESSAGE, b"\x09\0\0\0conn=", b"\x0d\0\0\0time="
+_LENGTH = b"\x26\0\0\0"
+_USUAL_HEADS = (
+    (_SORTED_HEAD, _LENGTH + _CONN, _OP + _STAMP),
+    (_OTHER_HEAD, _LENGTH + _OP + _CONN, _STAMP),
+)
 
 
 class Ros1File(RecordFile):
@@ -58,6 +66,17 @@ class Ros1File(RecordFile):
         elif code != _CHUNK_INFO:
             raise ValueError("a record is not valid")
         return None, size
+
+    def _usual_messages(self, data: bytes, at: int, entries: list[Entry]) -> int:
+        end = len(data)
+        for head, before_channel, before_time in _USUAL_HEADS:
+            while (body := at + head.size) <= end:
+                first, channel, second, seconds, nanoseconds, size = head.unpack_from(data, at)
+                if first != before_channel or second != before_time or body + size > end:
+                    break
+                at = body + size
+                entries.append((seconds * SECOND + nanoseconds, channel, data[body:at]))
+        return at
 
     def _times(self, index: bytes) -> Ints:
         return np.frombuffer(index, "<u4").reshape(-1, 3) @ np.array([SECOND, 1, 0])

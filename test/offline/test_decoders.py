@@ -1,0 +1,73 @@
+"""The decoders against rosbags, on random messages of every type that it knows."""
+
+from contextlib import suppress
+from types import SimpleNamespace as Fields
+
+import numpy as np
+import pytest
+from rosbags.interfaces import Nodetype
+
+from smc_localization.offline.decoders import cdr_decoders, ros1_decoder
+from smc_localization.offline.message_types import DETECTIONS, ODOMETRY, SCAN, message_types
+
+
+def random_value(types, layout, random):
+    node, details = layout
+    if node == Nodetype.NAME:
+        fields = types.fielddefs[details][1]
+        return Fields(**{name: random_value(types, part, random) for name, part in fields})
+    if node == Nodetype.BASE and details[0] == "string":
+        return "aébcdefgh"[: random.integers(9)]
+    if node == Nodetype.BASE:
+        return random_numbers(details[0], 1, random).item()
+    item, length = details
+    count = length if node == Nodetype.ARRAY else random.integers(3)
+    if item[0] == Nodetype.BASE and item[1][0] != "string":
+        return random_numbers(item[1][0], count, random)
+    return [random_value(types, item, random) for _ in range(count)]
+
+
+def random_numbers(name, count, random):
+    kind = np.dtype({"char": "uint8"}.get(name, name))
+    return random.uniform(-100 * (kind.kind != "u"), 100, count).astype(kind)
+
+
+def plain(value, names_from):
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.tolist()
+    if isinstance(value, list):
+        return [plain(*pair) for pair in zip(value, names_from, strict=True)]
+    if hasattr(names_from, "__msgtype__"):
+        names = [n for n in vars(names_from) if n.islower() and not n.startswith(("_", "struc"))]
+        return {name: plain(getattr(value, name), getattr(names_from, name)) for name in names}
+    return type(value), value
+
+
+@pytest.mark.parametrize("ros1", [False, True])
+def test_every_type_is_decoded_as_rosbags_decodes_it(ros1):
+    types, random = message_types(ros1), np.random.default_rng(0)
+    assert len(types.fielddefs) > 100
+    for kind in types.fielddefs:
+        decoders = {} if ros1 else cdr_decoders(types, kind)
+        for turn in range(4):
+            message = random_value(types, (Nodetype.NAME, kind), random)
+            if ros1:
+                data = bytes(types.serialize_ros1(message, kind))
+                ours, theirs = ros1_decoder(types, kind)(data), types.deserialize_ros1(data, kind)
+            else:
+                data = bytes(types.serialize_cdr(message, kind, little_endian=turn > 0))
+                ours, theirs = decoders[data[:2]](data), types.deserialize_cdr(data, kind)
+            assert plain(ours, theirs) == plain(theirs, theirs), kind
+
+
+@pytest.mark.parametrize("kind", [SCAN, ODOMETRY, DETECTIONS])
+def test_padding_is_accepted_and_a_message_of_another_length_is_not(kind):
+    types = message_types()
+    message = random_value(types, (Nodetype.NAME, kind), np.random.default_rng(1))
+    data = bytes(types.serialize_cdr(message, kind))
+    decode, accepted = cdr_decoders(types, kind)[data[:2]], []
+    for length in range(len(data) + 9):
+        with suppress(Exception):
+            decode((data + bytes(8))[:length])
+            accepted.append(length - len(data))
+    assert accepted == [0, 1, 2, 3]

@@ -55,6 +55,19 @@ def store_pose(row: Floats, pose: Mat) -> None:
 
 
 @inner
+def placed(pose: Mat, x: float, y: float) -> tuple[float, float]:
+    """Return a point in the pose's parent."""
+    u, v = turned(pose, x, y)
+    return pose[0, 2] + u, pose[1, 2] + v
+
+
+@inner
+def turned(pose: Mat, x: float, y: float) -> tuple[float, float]:
+    """Return a direction in the pose's parent."""
+    return pose[0, 0] * x + pose[0, 1] * y, pose[1, 0] * x + pose[1, 1] * y
+
+
+@inner
 def spread_of(shift: float, turn: float) -> Mat:
     """Return the covariance of a pose with these standard deviations."""
     return matrix(((shift * shift, 0.0, 0.0), (0.0, shift * shift, 0.0), (0.0, 0.0, turn * turn)))

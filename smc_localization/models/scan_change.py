@@ -10,19 +10,19 @@ from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.base.matrices import Mat, load, read, store
 from smc_localization.geometry.rigid import between
 
-_BEARINGS = 256
+BEARINGS = 256
 _TOLERANCE, _TOLERANCE_BY_RANGE = 0.1, 0.01  # metres, and a share
 _FEWEST = 10  # points; a share of fewer is scaled down
 
-OUTLINE = record(pose=(2, 3), origin=(2,), nearest=(_BEARINGS,), farthest=(_BEARINGS,))
+OUTLINE = record(pose=(2, 3), origin=(2,), nearest=(BEARINGS,), farthest=(BEARINGS,))
 
 
 @inner
-def _bearing(x: float, y: float) -> int:
+def bearing_of(x: float, y: float) -> int:
     """Return the bin of a direction. Bins are even along a square, which spares an arctangent."""
     slope = y / (abs(x) + abs(y) + 1e-12)
     quarters = slope + 1.0 if x > 0.0 else 3.0 - slope
-    return int(quarters * (_BEARINGS / 4)) % _BEARINGS
+    return int(quarters * (BEARINGS / 4)) % BEARINGS
 
 
 @kernel
@@ -38,7 +38,7 @@ def remember(outlines: Records, hits: Floats, origin: tuple[float, float], pose:
         x, y = hits[beam, 0] - origin[0], hits[beam, 1] - origin[1]
         distance = math.sqrt(x * x + y * y)
         if distance < math.inf:
-            bearing = _bearing(x, y)
+            bearing = bearing_of(x, y)
             outline.nearest[bearing] = min(outline.nearest[bearing], distance)
             outline.farthest[bearing] = max(outline.farthest[bearing], distance)
 
@@ -52,10 +52,10 @@ def changed_share(outline: Record, points: Floats, pose: Mat) -> float:
     for beam in range(len(points)):
         x = step[0, 2] + cos * points[beam, 0] - sin * points[beam, 1] - outline.origin[0]
         y = step[1, 2] + sin * points[beam, 0] + cos * points[beam, 1] - outline.origin[1]
-        nearest, farthest, middle = math.inf, 0.0, _bearing(x, y)
+        nearest, farthest, middle = math.inf, 0.0, bearing_of(x, y)
         for bearing in range(middle - 1, middle + 2):
-            nearest = min(nearest, outline.nearest[bearing % _BEARINGS])
-            farthest = max(farthest, outline.farthest[bearing % _BEARINGS])
+            nearest = min(nearest, outline.nearest[bearing % BEARINGS])
+            farthest = max(farthest, outline.farthest[bearing % BEARINGS])
         if farthest > 0.0:
             distance = math.sqrt(x * x + y * y)
             tolerance = _TOLERANCE + _TOLERANCE_BY_RANGE * distance

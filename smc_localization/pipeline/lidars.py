@@ -3,13 +3,16 @@
 from collections.abc import Callable, Sequence
 
 from smc_localization.estimators.estimate import Estimate, Status
-from smc_localization.geometry.transform import Transform
+from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.lidar_hits import CloudHits, HitParameters
 from smc_localization.models.moment import FrontEnd
 from smc_localization.models.scan import Scan
+from smc_localization.models.standstill import Standstill
 from smc_localization.models.sweep_order import OrderedScanHits, Walls
 from smc_localization.pipeline.kinds import SCANS, Kind
 from smc_localization.pipeline.pipeline import AnyEstimator, Pipeline
+
+_SPINNING = "odometry moves but the scans stand still, so the pose is held: is the robot stuck?"
 
 
 class LidarPipeline(Pipeline[AnyEstimator]):
@@ -17,6 +20,14 @@ class LidarPipeline(Pipeline[AnyEstimator]):
 
     _foresight = 12_000_000  # so odometry at 100 Hz has always arrived when a scan does
     onlooker: Callable[[Estimate, Scan], None] | None = None  # told of every update
+
+    def warnings(self) -> list[str]:
+        """Also say if the wheels spin."""
+        return super().warnings() + [_SPINNING] * self._standstill.spinning
+
+    def _start(self, estimator: AnyEstimator) -> None:
+        super()._start(estimator)
+        self._standstill = Standstill()
 
     def _walls(self) -> Walls | None:
         """Return what the last scan can be checked against, if anything."""
@@ -27,6 +38,8 @@ class LidarPipeline(Pipeline[AnyEstimator]):
         return (OrderedScanHits if kind is SCANS else CloudHits)(self.parameters)
 
     def _estimate(self, stamp: int, path: Sequence[Transform], observed: Scan) -> Estimate:
+        last = self._trail.last
+        path = self._standstill.without_spin(path, observed, last.pose if last else IDENTITY)
         estimate = super()._estimate(stamp, path, observed)
         front_end, is_sure = self._front_ends[observed.sensor], estimate.status is Status.TRACKING
         if is_sure and type(front_end) is OrderedScanHits and (walls := self._walls()):

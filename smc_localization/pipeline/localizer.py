@@ -10,7 +10,7 @@ from smc_localization.estimators.localizer import filter as localizer
 from smc_localization.estimators.localizer.parameters import LocalizerParameters
 from smc_localization.maps.grid import OccupancyGrid
 from smc_localization.maps.walls import on_walls
-from smc_localization.models import lidar_hits
+from smc_localization.models import lidar_hits, standstill
 from smc_localization.models.sweep_order import Walls
 from smc_localization.pipeline.lidars import LidarPipeline
 from smc_localization.pipeline.messages import Message
@@ -83,4 +83,5 @@ _NO_MAP = OccupancyGrid(np.pad(np.zeros((8, 8), np.int8), 1, constant_values=100
 def warm_up() -> None:
     """Load or compile every kernel of the job."""
     lidar_hits.warm_up()
+    standstill.warm_up()
     localizer.warm_up()

@@ -8,7 +8,7 @@ from smc_localization.base.parameters import parameter
 from smc_localization.estimators.mapper import rehearsal
 from smc_localization.estimators.mapper.filter import Mapper
 from smc_localization.estimators.mapper.parameters import MapperParameters
-from smc_localization.models import lidar_hits
+from smc_localization.models import lidar_hits, standstill
 from smc_localization.models.sweep_order import Walls
 from smc_localization.pipeline.lidars import LidarPipeline
 from smc_localization.pipeline.parameters import NodeParameters, redefaulted
@@ -54,4 +54,5 @@ class MapperPipeline(LidarPipeline[Mapper]):
 def warm_up() -> None:
     """Load or compile every kernel of the job."""
     lidar_hits.warm_up()
+    standstill.warm_up()
     rehearsal.warm_up()

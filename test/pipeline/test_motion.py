@@ -15,7 +15,6 @@ from smc_localization.sim.world import World, box
 
 AHEAD = Transform(0.15)
 RUN_UP = [AHEAD] * 30
-SPINNING = [job for job in JOBS if job != "mapper"]
 each_job = pytest.mark.parametrize("job", JOBS)
 
 
@@ -52,13 +51,24 @@ def test_half_an_hour_parked_with_jittering_odometry_leaves_the_pose(job, creeps
     assert all(row.estimate.status is Status.TRACKING for row in rows)
 
 
-@pytest.mark.parametrize("job", SPINNING)
+@each_job
 def test_spinning_wheels_do_not_carry_the_pose_away(job):
     truth = along(RUN_UP + [IDENTITY] * 40 + RUN_UP)
     rows = list(ride(pipeline_for(job), reckoned([AHEAD] * 100), sweeps(truth)))
-    assert errors(rows, truth).max() < 1.0  # of the 6 m that odometry makes up
+    # Of the 6 m that odometry makes up.
+    assert errors(rows, truth).max() < (1.0 if job == "fastslam" else 0.3)
     assert errors(rows, truth)[-1] < 0.1
     assert rows[-1].estimate.status is Status.TRACKING
+
+
+@pytest.mark.parametrize("job", ["localizer", "mapper"])
+def test_a_stuck_robot_that_yaws_keeps_its_place_and_says_so(job):
+    truth, pipeline = along(RUN_UP + [Transform.planar(0, 0, 0.01)] * 40), pipeline_for(job)
+    rows = ride(pipeline, reckoned([AHEAD] * 70), sweeps(truth))
+    rows, said = zip(*((row, "".join(pipeline.warnings())) for row in rows), strict=True)
+    assert errors(rows, truth).max() < 0.3
+    assert not any(said[:30])
+    assert sum("the scans stand still" in text for text in said) > 20
 
 
 def test_spinning_wheels_are_mended_where_only_the_ends_of_a_wall_show_it():

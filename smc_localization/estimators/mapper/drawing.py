@@ -12,7 +12,7 @@ import numpy as np
 from smc_localization.base.arrays import Floats, Ints, Record, Records
 from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.base.matrices import Mat
-from smc_localization.geometry.planar import load_pose
+from smc_localization.geometry.planar import load_pose, placed, turned
 from smc_localization.maps.tiles import (
     BITS,
     SEEN_THROUGH,
@@ -84,19 +84,6 @@ def _draw_all(tiles: Tiles, strokes: Strokes, pen: Pen, witness: int, done: int)
             for beam in range(mark % pen.beams, len(points), pen.beams):
                 _draw_beam(tiles, particle, points[beam], pose, pen, mark)
     return len(strokes.spans), 0
-
-
-@inner
-def placed(pose: Mat, x: float, y: float) -> tuple[float, float]:
-    """Return a point in the pose's parent."""
-    u, v = turned(pose, x, y)
-    return pose[0, 2] + u, pose[1, 2] + v
-
-
-@inner
-def turned(pose: Mat, x: float, y: float) -> tuple[float, float]:
-    """Return a direction in the pose's parent."""
-    return pose[0, 0] * x + pose[0, 1] * y, pose[1, 0] * x + pose[1, 1] * y
 
 
 @inner

@@ -5,9 +5,9 @@ import math
 from smc_localization.base.arrays import Floats, Record, Records, record
 from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.base.matrices import Mat, dot, inverse, load, matrix, sandwich, store
-from smc_localization.estimators.mapper.drawing import LINE, placed, turned
+from smc_localization.estimators.mapper.drawing import LINE
 from smc_localization.geometry.axes import principal_axes
-from smc_localization.geometry.planar import load_pose, store_pose
+from smc_localization.geometry.planar import load_pose, placed, store_pose, turned
 from smc_localization.geometry.rigid import change_from, changed
 from smc_localization.maps.tiles import (
     BITS,

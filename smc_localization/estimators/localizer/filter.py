@@ -9,11 +9,10 @@ import numpy as np
 
 from smc_localization.base.arrays import Floats, Records
 from smc_localization.estimators.estimate import Estimate, Status, describe_scales
-from smc_localization.estimators.given import odometry_matrices, usable_spread
+from smc_localization.estimators.given import odometry_matrices
 from smc_localization.estimators.localizer.habit import Habit
 from smc_localization.estimators.localizer.hypothesis import (
     change_at_rest,
-    changes_from,
     correct,
     hypotheses_at,
     predict,
@@ -24,6 +23,7 @@ from smc_localization.estimators.localizer.particles import Particles
 from smc_localization.estimators.localizer.scout import Scout
 from smc_localization.estimators.localizer.search import search_near
 from smc_localization.estimators.localizer.sweep import Lattice
+from smc_localization.estimators.localizer.uncertainty import Uncertainty, shares
 from smc_localization.geometry import poses
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.transform import IDENTITY, Transform
@@ -32,7 +32,6 @@ from smc_localization.maps.likelihood_field import likelihood_field
 from smc_localization.models.motion import motion_model
 from smc_localization.models.scan import Scan, beam_weight, choose_beams
 from smc_localization.models.scan_change import remember
-from smc_localization.models.scan_rounding import LINES, rounding_variances
 from smc_localization.smc.resampling import needs_resampling
 from smc_localization.smc.streams import stream, uniform
 from smc_localization.smc.weights import Reweighting
@@ -42,12 +41,6 @@ _NEW_VIEW_SHIFT, _NEW_VIEW_TURN = 0.3, 0.4
 _VIEWS_AT_REST, _VIEW_AT_REST = 3.0, 0.5  # what standing and looking is worth: in all, and a scan
 _FEWEST_POINTS = 12  # that stand apart; a covered lidar has fewer
 _GIVEN_TRIES = 200
-# No number of scans reveals where in its cell a wall is. In cells, and in cells for each metre:
-_MAP_SHIFT, _MAP_TURN = 0.12, 0.05
-_LEAST_MAP_SHIFT = 0.1  # once a scan has shown which walls are in view
-_ROUNDING_PERIOD = 8  # weighed scans between two looks at which walls are in view
-_ELSEWHERE = 0.5  # the chance that no hypothesis is right, unless one is tracked
-_LEAD_NATS = 5.0  # turns a rival's lag into its weight
 
 
 class Localizer:
@@ -59,7 +52,6 @@ class Localizer:
         self._least_turn = min(_LEAST_TURN, parameters.update_min_a)
         self._particles = Particles(parameters)
         self._points, self._scratch = np.zeros((parameters.beams, 2)), np.zeros((2, 0))
-        self._lines = np.zeros((2, LINES))
         self._updates = self._reinitialisations = self._key = 0
         self._stamp: int | None = None
         self._anchor: Transform | None = None  # odometry's pose that the hypotheses are for
@@ -78,8 +70,7 @@ class Localizer:
 
     def set_pose(self, pose: Transform, covariance: Floats) -> None:
         """Take a pose for the last update as a hypothesis. Zero covariance is the default one."""
-        own, axes = self._frame.inverse() @ pose, self._axes
-        spread = axes.T @ usable_spread(covariance, 2) @ axes + self._map_error
+        own, spread = self._frame.inverse() @ pose, self._uncertainty.of_given(covariance)
         self._begin(np.array((own.x, own.y, own.yaw)), spread, given=True)
 
     def forget_pose(self) -> None:
@@ -121,7 +112,8 @@ class Localizer:
             weighed, resampled = self._weigh(self._points[:usable], view)
             if usable:
                 self._judge(view, self._novelty(shift, turn))
-                self._note_rounding(view)
+                if jury.status is Status.TRACKING:
+                    self._uncertainty.note_view(view.hits, jury.rows)
                 remember(habit.outline, hits, origin, jury.rows[0]["pose"])
         else:
             weighed, resampled, usable = self._particles.unweighed(), False, 0
@@ -149,9 +141,9 @@ class Localizer:
     def particles(self) -> tuple[Floats, Floats]:
         """Return the (N, 7) poses of the particles and of any rivals, and their weights."""
         rows, own = self._jury.rows, self._particles
-        shares = _shares(rows) if self._jury.status is not Status.TRACKING else np.ones(1)
-        matrices = np.concatenate([own.matrices(self._field.cell), rows["pose"][1 : len(shares)]])
-        weights = np.concatenate([shares[0] * own.weights, shares[1:]])
+        parts = shares(rows) if self._jury.status is not Status.TRACKING else np.ones(1)
+        matrices = np.concatenate([own.matrices(self._field.cell), rows["pose"][1 : len(parts)]])
+        weights = np.concatenate([parts[0] * own.weights, parts[1:]])
         return poses.compose(np.array(self._frame), poses.from_matrices(matrices)), weights
 
     def learnt_noise(self) -> dict[str, str]:
@@ -163,8 +155,7 @@ class Localizer:
         self._field, self._frame = likelihood_field(grid)
         self._lattice = Lattice(self._field)
         self._anywhere = self._lattice.extent()
-        self._axes = self._frame.matrix(3)[:, :3]
-        self._map_error = np.diag([_MAP_SHIFT, _MAP_SHIFT, _MAP_TURN]) ** 2 * self._field.cell**2
+        self._uncertainty = Uncertainty(self._field, self._frame, self._anywhere)
 
     def _begin(self, pose: Floats, covariance: Floats, given: bool) -> None:
         rows = hypotheses_at(pose[None], covariance)
@@ -173,7 +164,7 @@ class Localizer:
         self._is_rough, self._views_at_rest = given, _VIEWS_AT_REST
         self._scout, self._odometry = Scout(self._field, self._lattice, self._model), IDENTITY
         self._stamp = self._anchor = None
-        self._until_rounding, self._since_anchor = 0, 0.0
+        self._since_anchor = 0.0
         self._habits: defaultdict[str, Habit] = defaultdict(Habit)
         self._redraw()
 
@@ -230,14 +221,6 @@ class Localizer:
             for each in self._habits.values():
                 each.outline["farthest"] = 0.0  # it was seen from the former leader
 
-    def _note_rounding(self, view: Scan) -> None:
-        self._until_rounding -= 1
-        if self._until_rounding < 0 and self._jury.status is Status.TRACKING:
-            self._until_rounding, field = _ROUNDING_PERIOD - 1, self._field
-            shared = rounding_variances(field, view.hits, self._jury.rows[0]["pose"], self._lines)
-            for axis, variance in enumerate(shared):
-                self._map_error[axis, axis] = max(variance, _LEAST_MAP_SHIFT**2) * field.cell**2
-
     def _pose(self) -> Transform:
         pose = self._frame @ Transform.from_matrix(self._jury.rows[0]["pose"])
         if self._anchor is None or self._anchor is self._odometry:
@@ -245,26 +228,8 @@ class Localizer:
         return pose @ (self._anchor.inverse() @ self._odometry).flattened()
 
     def _covariance(self, rows: Records) -> Floats:
-        covariance = rows[0]["covariance"] + self._map_error
-        if self._jury.status is not Status.TRACKING:
-            covariance += self._spread_of_rivals(rows)
-            if self._jury.is_placed:
-                covariance += _ELSEWHERE * self._spread_of_map(rows[0]["pose"])
-        return self._axes @ covariance @ self._axes.T if self._frame.qz else covariance
-
-    def _spread_of_rivals(self, rows: Records) -> Floats:
-        gaps = changes_from(rows[0]["pose"], rows["pose"])
-        return gaps.T * _shares(rows) @ gaps
-
-    def _spread_of_map(self, pose: Floats) -> Floats:
-        middle, spread = self._anywhere
-        gap = np.append(middle[:2] - pose[:, 2], 0.0)
-        return spread + np.outer(gap, gap)
-
-
-def _shares(rows: Records) -> Floats:
-    weights = np.exp(_LEAD_NATS * (rows["lead"] - rows["lead"].max()))
-    return weights / weights.sum()
+        jury = self._jury
+        return self._uncertainty.of(rows, jury.is_placed and jury.status is not Status.TRACKING)
 
 
 def _travel(start: Transform | None, end: Transform) -> tuple[float, float]:
@@ -286,4 +251,4 @@ def warm_up() -> None:
     localizer.update(0, [IDENTITY], Scan(wall))
     localizer._particles.resample(0.05, 0)
     localizer._is_surprising(Scan(wall), Habit())
-    rounding_variances(localizer._field, wall, localizer._jury.rows[0]["pose"], localizer._lines)
+    localizer._uncertainty.note_view(wall, localizer._jury.rows)

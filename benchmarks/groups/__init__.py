@@ -13,6 +13,7 @@ WIDE = (
     "smc_speed",
     # The localizer
     "beluga",
+    "localizer_sizes",
     "map_loading",
     # The mapper
     "gmapping",

@@ -52,7 +52,7 @@ class Localizer:
         self._least_turn = min(_LEAST_TURN, parameters.update_min_a)
         self._particles = Particles(parameters)
         self._points, self._scratch = np.zeros((parameters.beams, 2)), np.zeros((2, 0))
-        self._updates = self._reinitialisations = self._key = 0
+        self._updates = self._key = 0
         self._stamp: int | None = None
         self._anchor: Transform | None = None  # odometry's pose that the hypotheses are for
         self._since_anchor = 0.0  # seconds
@@ -117,18 +117,17 @@ class Localizer:
                 remember(habit.outline, hits, origin, jury.rows[0]["pose"])
         else:
             weighed, resampled, usable = self._particles.unweighed(), False, 0
-        size = len(self._particles.weights)
         return Estimate(
             stamp,
             self._pose(),
             self._covariance(self._jury.rows),
             jury.status,
             jury.reason,
-            size,
+            self._particles.count,
             *weighed[:3],
             resampled,
             usable,
-            self._reinitialisations,
+            0,  # the scores of a table are always usable
             1e3 * (time.perf_counter() - started),
         )
 
@@ -190,9 +189,8 @@ class Localizer:
             rows[0]["guess"] = search_near(field, *given, view, _GIVEN_TRIES, self._key)[0]["pose"]
         learn = self._parameters.learn_odometry
         correct(rows, field, points, apart, habit.worth, view.origin, habit.outline, learn)
-        self._reinitialisations += weighed.degenerate
-        resampled = needs_resampling(weighed.ess, len(particles.weights), len(points))
-        if weighed.degenerate or rows[0]["misguided"]:
+        resampled = needs_resampling(weighed.ess, particles.count, len(points))
+        if rows[0]["misguided"]:
             self._redraw()
         elif resampled:
             particles.resample(field.cell, self._key)

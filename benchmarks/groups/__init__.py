@@ -22,6 +22,7 @@ WIDE = (
     "localizer_live",
     "start",
     # Recordings, files and commands
+    "front_ends",
     "replay_overhead",
     "long_recordings",
 )

@@ -1,13 +1,11 @@
 """The front end of a 3-D lidar: a point cloud becomes observations of poles."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from smc_localization.base.arrays import Floats
 from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.models.cloud_blocks import Cloud, Turn, new_block, turn_of
 from smc_localization.models.cloud_columns import COLUMN, RAISED, keep_tall, slice_cloud
 from smc_localization.models.cloud_ground import Ground, find_ground
 from smc_localization.models.lidar import LidarParameters
@@ -19,17 +17,12 @@ from smc_localization.models.poles import upright
 from smc_localization.models.sighting import Sighting
 from smc_localization.models.view import NO_VIEW, View
 
+__all__ = ["Cloud", "CloudFrontEnd", "warm_up"]
+
 _BEAMS = 900  # no finer than the columns of common lidars
 _STEP = math.tau / _BEAMS
 _CONTEXT = 1.5  # times landmark_range: a pole is told from a wall by what lies beyond it
 _VIEW_ELEVATION = 0.25  # rad; in space, what lies farther above or below is not counted as missed
-
-
-class Cloud(NamedTuple):
-    """One sweep, in the lidar's frame."""
-
-    points: NDArray[np.float32]  # (3, N)
-    shares: NDArray[np.float32]  # (N,) of the moment's step when each was taken; empty if unknown
 
 
 class CloudFrontEnd:
@@ -44,7 +37,7 @@ class CloudFrontEnd:
     def sighting(self, cloud: Cloud, moment: Moment) -> Sighting:
         """Return a cloud's poles and clear space, as they were at its stamp."""
         parameters, tilt = self._parameters, moment.tilt
-        turn = _rotation(tilt @ moment.mount)
+        turn = turn_of(tilt @ moment.mount)
         half_side = _CONTEXT * parameters.landmark_range
         ground = find_ground(cloud.points, turn, parameters.body_reach, half_side)
         self._ground_note = f"{-ground.plane[2]:.2f} m below" if ground else "not in view"
@@ -57,7 +50,7 @@ class CloudFrontEnd:
         flat = Sighting(frame.flattened(), self._poles[:0], NO_VIEW)
         if ground:
             sweep = mount.inverse() @ moment.step @ mount
-            flat = self._from_above(flat, cloud, (turn, _rotation(levelling)), sweep, ground)
+            flat = self._from_above(flat, cloud, (turn, turn_of(levelling)), sweep, ground)
         return flat if self._dimension == 2 else upright(flat, mount)
 
     def notes(self) -> dict[str, str]:
@@ -68,18 +61,18 @@ class CloudFrontEnd:
         self,
         flat: Sighting,
         cloud: Cloud,
-        turns: tuple[Floats, Floats],
+        turns: tuple[Turn, Turn],
         sweep: Transform,
         ground: Ground,
     ) -> Sighting:
         parameters, beams, poles = self._parameters, self._beams, self._poles
         if len(self._raised) < cloud.points.shape[1]:
             self._raised = np.zeros(2 * cloud.points.shape[1], RAISED)
-        spin = np.multiply(sweep[3:6], math.copysign(2.0, sweep.qw))
-        motion, clear = np.array((sweep[:3], spin), float), np.empty(_BEAMS)
-        raised = slice_cloud(
-            cloud, turns, motion, ground, parameters.body_reach, beams, clear, self._raised
-        )
+        x, y, z, qx, qy, qz, qw = map(float, sweep)
+        twice = math.copysign(2.0, qw)
+        motion, clear = ((x, y, z), (twice * qx, twice * qy, twice * qz)), np.empty(_BEAMS)
+        body, block = parameters.body_reach, new_block()
+        raised = slice_cloud(cloud, turns, motion, ground, body, block, beams, clear, self._raised)
         reach, diameter = parameters.landmark_range, parameters.pole_diameter
         settings = _STEP, reach, diameter, parameters.range_sigma
         found = find_landmarks(beams, settings, np.zeros(0), poles)
@@ -94,10 +87,6 @@ class CloudFrontEnd:
         clear = np.minimum(clear, np.minimum(beams["range"], reach))
         view = View(0.5 * _STEP - math.pi, _STEP, clear, -_VIEW_ELEVATION, _VIEW_ELEVATION)
         return flat._replace(observations=poles[:found].copy(), view=view)
-
-
-def _rotation(pose: Transform) -> Floats:
-    return pose.matrix(3)[:, :3].copy()
 
 
 def _levelling(ground: Ground) -> Transform:

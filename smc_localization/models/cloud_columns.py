@@ -7,7 +7,16 @@ from numpy.typing import NDArray
 
 from smc_localization.base.arrays import Floats, Ints, Record, Records, record
 from smc_localization.base.kernels import inner, kernel
-from smc_localization.models.cloud_ground import Ground, height_over, is_within, turned
+from smc_localization.models.cloud_blocks import (
+    BLOCK,
+    Block,
+    Cloud,
+    Turn,
+    Vector,
+    sector_of,
+    turned,
+)
+from smc_localization.models.cloud_ground import Ground, level_block
 from smc_localization.models.lidar_beams import NO_RETURN
 from smc_localization.models.lidar_landmarks import MEAN_BULGE
 
@@ -18,7 +27,7 @@ _FOOT, _LEAST_SPAN = 1.5, 0.3  # nor does a pole hang from above, or show on one
 _USUAL_COLUMN = math.radians(0.3)
 _GROUND_SAMPLES = 20_000
 
-RAISED = record(x=float, y=float, height=float, beam=int)
+RAISED = record(x=np.float32, y=np.float32, height=np.float32, beam=np.uint32)
 # The sums over one pole's points, along and across the ray to it.
 COLUMN = record(
     ray_x=float, ray_y=float, count=float, along=float, across=float, across_squared=float,
@@ -27,74 +36,85 @@ COLUMN = record(
 
 
 @inner
-def _beam_towards(x: float, y: float, count: int) -> int:
-    return min(int((math.atan2(y, x) / math.tau + 0.5) * count), count - 1)
+def _swung(x: float, y: float, z: float, spin: Vector, share: float) -> tuple[float, float]:
+    """Return x and y of a vector turned by a share of a small rotation vector, to second order."""
+    a, b, c = share * spin[0], share * spin[1], share * spin[2]
+    u, v, w = b * z - c * y, c * x - a * z, a * y - b * x
+    return x + u + 0.5 * (b * w - c * v), y + v + 0.5 * (c * u - a * w)
 
 
 @inner
-def _swung(x: float, y: float, z: float, spin: Floats, share: float) -> tuple[float, float, float]:
-    """Return a vector turned by a share of a small rotation vector, to second order."""
-    a, b, c = share * spin[0], share * spin[1], share * spin[2]
-    u, v, w = b * z - c * y, c * x - a * z, a * y - b * x
-    return (
-        x + u + 0.5 * (b * w - c * v),
-        y + v + 0.5 * (c * u - a * w),
-        z + w + 0.5 * (a * v - b * u),
-    )
+def _choose(shares: NDArray[np.float32], size: int, ground: Ground, step: int, block: Block) -> int:
+    """Move a block's raised points to its front, with every `step`th other, and count them.
+
+    Their heights and shares of the sweep go in the next two rows.
+    """
+    (rows, cells), (a, b, c), chosen, due = block, ground.plane, np.uint32(0), 0
+    for k in range(size):
+        rows[3, k] = rows[2, k] - (a * rows[0, k] + b * rows[1, k] + c)
+    for k in range(size):
+        height = rows[3, k] - ground.bumps[np.uint32(cells[k])]
+        due = due - 1 if due else step - 1
+        if _LOW < height < _TOP or (not due and not math.isnan(height)):
+            rows[0, chosen], rows[1, chosen], rows[2, chosen] = rows[0, k], rows[1, k], rows[2, k]
+            rows[3, chosen], rows[4, chosen] = height, shares[k] if len(shares) else 0.0
+            chosen = np.uint32(chosen + 1)
+    return int(chosen)
 
 
 @kernel
 def slice_cloud(
-    cloud: tuple[NDArray[np.float32], NDArray[np.float32]],
-    turns: tuple[Floats, Floats],
-    motion: Floats,
+    cloud: Cloud,
+    turns: tuple[Turn, Turn],
+    motion: tuple[Vector, Vector],
     ground: Ground,
     body_reach: float,
+    block: Block,
     beams: Records,
     clear: Floats,
     raised: Records,
 ) -> int:
     """Fill in the nearest thing in each direction, list the raised points, and count those.
 
-    cloud: (3, N) points, and the share of the sweep at which each was taken, or none.
     turns: from the lidar to the frame of `ground`, and from that to the level frame.
-    motion: (2, 3) the level frame's translation and rotation vector over the sweep.
+    motion: the level frame's translation and rotation vector over the sweep.
     clear: becomes infinite where the lidar looked, and 0 elsewhere.
     """
-    (points, shares), count, found = cloud, len(beams), 0
+    (points, shares), (rows, sectors), (shift, spin) = cloud, block, motion
+    count, found = len(beams), 0
+    for k in range(count):
+        # For now a beam has its range squared, and its ray is as long as its range.
+        beams[k].range, clear[k] = NO_RETURN, 0.0
+    # Most points are ground, and a sample of it shows where the lidar looked.
+    step = (points.shape[1] // _GROUND_SAMPLES) | 1
+    for start in range(0, points.shape[1], BLOCK):
+        size = level_block(points, start, turns[0], (body_reach, ground.half_side), block)
+        size = _choose(shares[start:], size, ground, step, block)
+        for k in range(size):
+            x, y, z = turned(turns[1], rows[0, k], rows[1, k], rows[2, k])
+            x, y = _swung(x, y, z, spin, rows[4, k])
+            rows[0, k], rows[1, k], sectors[k] = x, y, sector_of(x, y, count)
+        for k in range(size):
+            if sectors[k] < 0:
+                continue
+            index, x, y, height = np.uint32(sectors[k]), rows[0, k], rows[1, k], rows[3, k]
+            clear[index] = math.inf
+            if _LOW < height < _TOP:
+                point, beam = raised[found], beams[index]
+                origin_x, origin_y = rows[4, k] * shift[0], rows[4, k] * shift[1]
+                point.x, point.y, point.height = origin_x + x, origin_y + y, height
+                point.beam, found = index, found + 1
+                if x * x + y * y < beam.range and height < _HIGH:
+                    beam.origin_x, beam.origin_y, beam.range = origin_x, origin_y, x * x + y * y
+                    beam.ray_x, beam.ray_y = x, y
     for k in range(count):
         beam, bearing = beams[k], ((k + 0.5) / count - 0.5) * math.tau
-        beam.origin_x, beam.origin_y, beam.range, clear[k] = 0.0, 0.0, NO_RETURN, 0.0
-        beam.ray_x, beam.ray_y = math.cos(bearing), math.sin(bearing)
-    # Most points are ground, and a sample of it shows where the lidar looked.
-    stride, due = (points.shape[1] // _GROUND_SAMPLES) | 1, 0
-    for k in range(points.shape[1]):
-        x, y, z = turned(turns[0], points[0, k], points[1, k], points[2, k])
-        if not is_within(x, y, body_reach, ground.half_side):
-            continue
-        height = height_over(ground, x, y, z)
-        is_raised = _LOW < height < _TOP
-        if not is_raised:
-            due -= 1
-            if due > 0:
-                continue
-            due = stride
-        share = shares[k] if len(shares) else 0.0
-        x, y, z = turned(turns[1], x, y, z)
-        x, y, z = _swung(x, y, z, motion[1], share)
-        if not math.isfinite(x + y):
-            continue
-        index = _beam_towards(x, y, count)
-        clear[index] = math.inf
-        if not is_raised:
-            continue
-        point, beam, distance = raised[found], beams[index], math.sqrt(x * x + y * y)
-        origin_x, origin_y = share * motion[0, 0], share * motion[0, 1]
-        point.x, point.y, point.height, point.beam = origin_x + x, origin_y + y, height, index
-        found += 1
-        if height < _HIGH and distance < beam.range:
-            beam.origin_x, beam.origin_y, beam.range = origin_x, origin_y, distance
-            beam.ray_x, beam.ray_y = x / distance, y / distance
+        if beam.range < NO_RETURN:
+            beam.range = math.sqrt(beam.range)
+            beam.ray_x, beam.ray_y = beam.ray_x / beam.range, beam.ray_y / beam.range
+        else:
+            beam.origin_x, beam.origin_y = 0.0, 0.0
+            beam.ray_x, beam.ray_y = math.cos(bearing), math.sin(bearing)
     return found
 
 

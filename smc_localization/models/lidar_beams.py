@@ -61,12 +61,20 @@ class Level(NamedTuple):
 
 
 @inner
-def _turned(vector: tuple[float, float], by: tuple[float, float]) -> tuple[float, float]:
+def rotated(vector: tuple[float, float], by: tuple[float, float]) -> tuple[float, float]:
+    """Return a vector turned by the angle of a unit vector."""
     return vector[0] * by[0] - vector[1] * by[1], vector[0] * by[1] + vector[1] * by[0]
 
 
 @inner
-def _cleaned(reading: float, range_min: float, range_max: float) -> float:
+def from_above(ray: tuple[float, float], plane: tuple[float, float, float]) -> tuple[float, float]:
+    """Return a ray of the lidar's plane in the level frame."""
+    forward, lean, left = plane
+    return forward * ray[0] + lean * ray[1], left * ray[1]
+
+
+@inner
+def cleaned(reading: float, range_min: float, range_max: float) -> float:
     """Return a range, BLOCKED or NO_RETURN. REP 117, and zero or range_max for no return."""
     if reading == 0.0 or not reading < range_max:
         return NO_RETURN
@@ -88,24 +96,24 @@ def trace_beams(
     limits: range_min, range_max and the body's reach. plane, motion: as `Level` gives them.
     """
     count = readings.shape[1]
-    forward, lean, left = plane
     share = 1.0 / max(count - 1, 1)
-    own, own_step = _unit(angles[0]), _unit(angles[1])
-    turn, turn_step = (1.0, 0.0), _unit(motion[2] * share)
+    own, own_step = unit(angles[0]), unit(angles[1])
+    turn, turn_step = (1.0, 0.0), unit(motion[2] * share)
     for k in range(count):
         beam = beams[k]
-        x, y = _turned((forward * own[0] + lean * own[1], left * own[1]), turn)
+        x, y = rotated(from_above(own, plane), turn)
         flat = math.sqrt(x * x + y * y)
         beam.origin_x, beam.origin_y = motion[0] * share * k, motion[1] * share * k
         beam.ray_x, beam.ray_y = x / flat, y / flat
-        distance = _cleaned(readings[0, k], limits[0], limits[1]) * flat
+        distance = cleaned(readings[0, k], limits[0], limits[1]) * flat
         beam.range = distance if distance > limits[2] else BLOCKED
         beam.glow = readings[1, k] if 0.0 < readings[1, k] < math.inf else 0.0
-        own, turn = _turned(own, own_step), _turned(turn, turn_step)
+        own, turn = rotated(own, own_step), rotated(turn, turn_step)
 
 
 @inner
-def _unit(angle: float) -> tuple[float, float]:
+def unit(angle: float) -> tuple[float, float]:
+    """Return the unit vector at an angle."""
     return math.cos(angle), math.sin(angle)
 
 
@@ -120,14 +128,14 @@ def clear_ranges(
     for k in range(len(clear)):
         clear[k] = 0.0 if math.isnan(readings[0, k]) else min(beams[k].range, reach)
     # Tilt and motion put a return on another ray than its own, which it then shades too.
-    ray, ray_step, per_step = _unit(first), _unit(step), 1.0 / step
+    ray, ray_step, per_step = unit(first), unit(step), 1.0 / step
     for k in range(len(clear)):
         beam = beams[k]
         if BLOCKED < beam.range < reach:
             x, y = beam.origin_x + beam.range * beam.ray_x, beam.origin_y + beam.range * beam.ray_y
-            along, across = _turned((x, y), (ray[0], -ray[1]))
+            along, across = rotated((x, y), (ray[0], -ray[1]))
             aside = across / along if abs(across) < 0.1 * along else math.atan2(across, along)
             shaded = k + aside * per_step + 0.5
             if 0.0 <= shaded < len(clear):
                 clear[int(shaded)] = min(clear[int(shaded)], math.sqrt(x * x + y * y))
-        ray = _turned(ray, ray_step)
+        ray = rotated(ray, ray_step)

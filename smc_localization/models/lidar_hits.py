@@ -4,16 +4,24 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from smc_localization.base.arrays import Floats, Records
+from smc_localization.base.arrays import Floats
 from smc_localization.base.errors import InputError
-from smc_localization.base.kernels import inner, kernel
+from smc_localization.base.kernels import kernel
 from smc_localization.base.parameters import Parameters, parameter
 from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.maps import walls
 from smc_localization.models import lidar_beams
-from smc_localization.models.cloud import Cloud
-from smc_localization.models.lidar_beams import BEAM, BLOCKED, NO_RETURN, Level, trace_beams
+from smc_localization.models.cloud_blocks import BLOCK, Block, Cloud, new_block, sector_of
+from smc_localization.models.lidar_beams import (
+    BLOCKED,
+    NO_RETURN,
+    Level,
+    cleaned,
+    from_above,
+    rotated,
+    unit,
+)
 from smc_localization.models.moment import Moment
 from smc_localization.models.scan import Scan
 
@@ -54,7 +62,7 @@ class ScanHits:
 
     def __init__(self, parameters: HitParameters) -> None:
         self._nearest, self._farthest = parameters.range_limits
-        self._readings, self._beams = np.zeros((2, 0)), np.zeros(0, BEAM)
+        self._ranges = np.zeros(0)
         self._adopt(IDENTITY)
 
     def sighting(self, scan: lidar_beams.Scan, moment: Moment) -> Scan:
@@ -65,17 +73,14 @@ class ScanHits:
         origin = level.frame.x, level.frame.y
         if not level.is_upright:
             return Scan(np.zeros((0, 2)), origin)
-        if count != len(self._beams):
-            self._readings, self._beams = np.zeros((2, count)), np.zeros(count, BEAM)
-        self._readings[0] = scan.ranges
+        if count != len(self._ranges):
+            self._ranges = np.zeros(count)
+        self._ranges[:] = scan.ranges
         stated = scan.range_max if scan.range_max > 0.0 else math.inf
-        limits = max(self._nearest, float(scan.range_min)), min(self._farthest, float(stated)), 0.0
-        angles = float(scan.angle_min), float(scan.angle_increment)
-        motion = level.motion(moment.step)
-        trace_beams(self._readings, angles, limits, level[1:], motion, self._beams)
+        limits = max(self._nearest, float(scan.range_min)), min(self._farthest, float(stated))
+        sweep = float(scan.angle_min), float(scan.angle_increment), *level.motion(moment.step)
         hits = np.empty((count, 2))
-        found = _end_points(self._beams, self._place, self._rise, motion[2], hits)
-        return Scan(hits[:found], origin)
+        return Scan(hits[: _end_points(self._ranges, sweep, limits, self._lie, hits)], origin)
 
     def notes(self) -> dict[str, str]:
         """Return what is unusual about the mount."""
@@ -85,32 +90,43 @@ class ScanHits:
 
     def _adopt(self, mount: Transform) -> None:
         self._mount, self._level = mount, Level.of(mount)
-        self._place = self._level.frame.matrix()
         x, y, z = (self._level.frame.inverse() @ mount).rotate(0.0, 0.0, 1.0)
         # A lidar no higher than the base frame does not tell where the floor is.
         lowest = _FLOOR - mount.z if mount.z > 2 * _FLOOR else -math.inf
-        self._rise = (-x / z, -y / z, lowest) if z else (0.0, 0.0, lowest)
+        rise = (-x / z, -y / z, lowest) if z else (0.0, 0.0, lowest)
+        self._lie = np.vstack([self._level.frame.matrix(), self._level[1:], rise])
 
 
 @kernel
 def _end_points(
-    beams: Records, place: Floats, rise: tuple[float, float, float], turn: float, hits: Floats
+    ranges: Floats,
+    sweep: tuple[float, float, float, float, float],
+    limits: tuple[float, float],
+    lie: Floats,
+    hits: Floats,
 ) -> int:
     """Fill `hits` with the returns, and say how many there are.
 
-    place: the level frame in the base. rise: the plane's slopes along x and y, and the least rise.
-    turn: of the lidar during the sweep, and small.
+    sweep: the first angle, the increment, and the level frame's motion, whose turn is small.
+    lie: two rows of the level frame in the base; the lidar's plane as `Level` has it; and that
+    plane's slopes along x and y, with the least rise.
     """
-    count = 0
-    for k, beam in enumerate(beams):
-        if BLOCKED < beam.range < NO_RETURN:
-            x, y = beam.range * beam.ray_x, beam.range * beam.ray_y
-            turned = turn * k / len(beams)
-            if rise[2] < rise[0] * (x + turned * y) + rise[1] * (y - turned * x) < _CEILING:
-                x, y = x + beam.origin_x, y + beam.origin_y
-                for axis in range(2):
-                    hits[count, axis] = place[axis, 0] * x + place[axis, 1] * y + place[axis, 2]
-                count += 1
+    count, share = 0, 1.0 / max(len(ranges) - 1, 1)
+    plane, (slope_x, slope_y, lowest) = (lie[2, 0], lie[2, 1], lie[2, 2]), lie[3]
+    own, own_step = unit(sweep[0]), unit(sweep[1])
+    turn, turn_step = (1.0, 0.0), unit(sweep[4] * share)
+    for k in range(len(ranges)):
+        distance = cleaned(ranges[k], limits[0], limits[1])
+        x, y = from_above(own, plane)
+        if BLOCKED < distance < NO_RETURN and (
+            lowest < distance * (slope_x * x + slope_y * y) < _CEILING
+        ):
+            x, y = rotated((distance * x, distance * y), turn)
+            x, y = x + sweep[2] * share * k, y + sweep[3] * share * k
+            for axis in range(2):
+                hits[count, axis] = lie[axis, 0] * x + lie[axis, 1] * y + lie[axis, 2]
+            count += 1
+        own, turn = rotated(own, own_step), rotated(turn, turn_step)
     return count
 
 
@@ -126,7 +142,7 @@ class CloudHits:
         start = first.matrix(3)
         change = (moment.tilt @ moment.step @ moment.mount).matrix(3) - start
         nearest = np.full((_BEARINGS, 3), np.inf)
-        _slice(cloud.points, cloud.shares, start, change, self._limits, nearest)
+        _slice(cloud, start, change, self._limits, new_block(), nearest)
         return Scan(nearest[np.isfinite(nearest[:, 2]), :2], (first.x, first.y))
 
     def notes(self) -> dict[str, str]:
@@ -136,41 +152,45 @@ class CloudHits:
 
 @kernel
 def _slice(
-    points: NDArray[np.float32],
-    shares: NDArray[np.float32],
+    cloud: Cloud,
     start: Floats,
     change: Floats,
     limits: tuple[float, float, float, float],
+    block: Block,
     nearest: Floats,
 ) -> None:
-    """Keep in each row of `nearest` the x, y and range of a bearing's nearest point.
+    """Keep in each row of `nearest` the x, y and squared range of a bearing's nearest point.
 
     start, change: the sensor's pose matrix at the stamp, and what the sweep adds to it.
     """
-    for k in range(points.shape[1]):
-        share = shares[k] if len(shares) else 0.0
-        point = points[0, k], points[1, k], points[2, k]
-        if not limits[2] <= _along(2, start, point) + share * _along(2, change, point) <= limits[3]:
-            continue
-        x = _along(0, start, point) + share * _along(0, change, point)
-        y = _along(1, start, point) + share * _along(1, change, point)
-        dx, dy = x - start[0, 3], y - start[1, 3]
-        distance = math.sqrt(dx * dx + dy * dy)
-        # Drivers put a beam without a return at the sensor itself.
-        if limits[0] < distance < limits[1] and (point[0] != 0.0 or point[1] != 0.0):
-            row = min(int((math.atan2(dy, dx) / math.tau + 0.5) * len(nearest)), len(nearest) - 1)
-            if distance < nearest[row, 2]:
-                nearest[row, 0], nearest[row, 1], nearest[row, 2] = x, y, distance
-
-
-@inner
-def _along(axis: int, pose: Floats, point: tuple[float, float, float]) -> float:
-    row = pose[axis]
-    return float(row[0] * point[0] + row[1] * point[1] + row[2] * point[2] + row[3])
+    (points, shares), (rows, sectors) = cloud, block
+    least, most, origin = limits[0] ** 2, limits[1] ** 2, (start[0, 3], start[1, 3])
+    for first in range(0, points.shape[1], BLOCK):
+        stop = first + BLOCK
+        xs, ys, zs = points[0, first:stop], points[1, first:stop], points[2, first:stop]
+        own = shares[first:stop]
+        for k in range(len(xs)):
+            rows[3, k] = own[k] if len(own) else 0.0
+        for axis in range(3):
+            a, b, c, d = start[axis]
+            e, f, g, h = change[axis]
+            for k in range(len(xs)):
+                moved = rows[3, k] * (e * xs[k] + f * ys[k] + g * zs[k] + h)
+                rows[axis, k] = a * xs[k] + b * ys[k] + c * zs[k] + d + moved
+        for k in range(len(xs)):
+            x, y = rows[0, k] - origin[0], rows[1, k] - origin[1]
+            rows[3, k], sectors[k] = x * x + y * y, sector_of(x, y, len(nearest))
+        for k in range(len(xs)):
+            if limits[2] <= rows[2, k] <= limits[3] and least < rows[3, k] < most:
+                row = nearest[sectors[k]]
+                # Drivers put a beam without a return at the sensor itself.
+                if rows[3, k] < row[2] and (xs[k] != 0.0 or ys[k] != 0.0):
+                    row[0], row[1], row[2] = rows[0, k], rows[1, k], rows[3, k]
 
 
 def warm_up() -> None:
     """Load or compile the kernels."""
+    walls.warm_up()  # for the order of the beams
     ones = np.ones((3, 2), np.float32)
     scan = lidar_beams.Scan(ones[0], ones[0], 0.0, 0.1, 0.0, 10.0)
     ScanHits(HitParameters()).sighting(scan, Moment())

@@ -1,15 +1,16 @@
 """What a replay has computed so far, kept as plain numbers so that long ones stay small."""
 
-from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
+from struct import Struct
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from smc_localization.base.arrays import Ints, Records
+from smc_localization.base.arrays import Ints, Records, record
 from smc_localization.base.files import write_atomically
 from smc_localization.estimators.estimate import Status
 from smc_localization.geometry.buffer import SECOND
@@ -31,7 +32,9 @@ _FORMATS = {
     "var_y": "%.9g",
     "var_yaw": "%.9g",
 }
-_UPDATE = np.dtype([(name, np.float64) for name in ("status", "var_z", *_FORMATS)])
+_UPDATE = record(stamp=int, **dict.fromkeys(("status", "var_z", *_FORMATS), float))
+_ROW = record(stamp=int, updates=int, pose=(7,), odometry=(7,))
+_PACK_UPDATE, _PACK_ROW = Struct(f"q{2 + len(_FORMATS)}d").pack, Struct("qq14d").pack
 
 
 class Journal:
@@ -45,31 +48,27 @@ class Journal:
         self._reasons: list[tuple[int, str]] = []  # the update at which each became the reason
         # The recording's own stamps, by those that its messages were given. Poses go under these.
         self.logged_stamps: Mapping[int, int] = {}
-        self._stamps, self._updates_so_far, self._update_stamps = array("q"), array("q"), array("q")
-        self._poses, self._odometry, self._figures = array("d"), array("d"), array("d")
+        self._rows, self._updates, self._update_count = bytearray(), bytearray(), 0
 
     def __len__(self) -> int:
-        return len(self._stamps)
+        return len(self._rows) // _ROW.itemsize
 
     def extend(self, rows: Iterable[Output]) -> None:
         """Take what a pipeline has released."""
         for stamp, pose, odometry, estimate in rows:
             if estimate:
-                matrix = estimate.covariance.tolist()
-                spread = matrix[0][0], matrix[0][1], matrix[1][1], matrix[-1][-1]
-                var_z = matrix[2][2] if len(matrix) == 6 else 0.0
-                weights = estimate.particles, estimate.ess, estimate.entropy, estimate.kl
-                work = estimate.resampled, estimate.observations, estimate.update_ms
-                status = STATUSES.index(estimate.status)
-                self._figures.extend((status, var_z, *weights, *work, *spread))
-                if not self._reasons or estimate.reason != self._reasons[-1][1]:
-                    self._reasons.append((len(self._update_stamps), estimate.reason))
-                self._update_stamps.append(stamp)
+                matrix, reason = estimate.covariance.tolist(), estimate.reason
+                self._updates += _PACK_UPDATE(
+                    stamp, STATUSES.index(estimate.status), matrix[2][2] * (len(matrix) == 6),
+                    estimate.particles, estimate.ess, estimate.entropy, estimate.kl,
+                    estimate.resampled, estimate.observations, estimate.update_ms,
+                    matrix[0][0], matrix[0][1], matrix[1][1], matrix[-1][-1],
+                )  # fmt: skip
+                if not self._reasons or reason != self._reasons[-1][1]:
+                    self._reasons.append((self._update_count, reason))
+                self._update_count += 1
                 self.reinitialisations = estimate.reinitialisations
-            self._stamps.append(stamp)
-            self._updates_so_far.append(len(self._update_stamps))
-            self._poses.extend(pose)
-            self._odometry.extend(odometry)
+            self._rows += _PACK_ROW(stamp, self._update_count, *pose, *odometry)
 
     def note_faults(self, now: int, faults: Callable[[], list[str]]) -> None:
         """Ask why sensors are not in use, once in each second of odometry's time."""
@@ -79,9 +78,10 @@ class Journal:
 
     def passing_faults(self) -> Iterator[tuple[int, str]]:
         """Yield each of those answers, with the row of its moment."""
+        stamps = self._column("stamp")
         for released, now, fault in self._passing_faults:
             # Rows come seconds late while the pipeline waits for a silent sensor.
-            later = (row for row in range(released, len(self)) if self._stamps[row] >= now)
+            later = (row for row in range(released, len(self)) if stamps[row] >= now)
             yield next(later, len(self) - 1), fault
 
     def reason_at(self, update: int) -> str:
@@ -90,15 +90,15 @@ class Journal:
 
     def trajectory(self) -> Trajectory:
         """Return the base in the map, as it was known at each moment."""
-        return Trajectory(self._as_logged(self._stamps), np.array(self._poses).reshape(-1, 7))
+        return Trajectory(self._as_logged(self._column("stamp")), self._column("pose"))
 
     def odometry(self) -> Trajectory:
         """Return the base in the odom frame, at the same stamps."""
-        return Trajectory(self._as_logged(self._stamps), np.array(self._odometry).reshape(-1, 7))
+        return Trajectory(self._as_logged(self._column("stamp")), self._column("odometry"))
 
     def duration(self) -> int:
         """Return the nanoseconds that the rows cover, without any jumps back."""
-        return int(np.maximum(np.diff(self._stamps), 0).sum())
+        return int(np.maximum(np.diff(self._column("stamp")), 0).sum())
 
     def tracking(self) -> NDArray[np.bool_]:
         """Return, for each of those stamps, whether the status was `tracking`."""
@@ -107,21 +107,25 @@ class Journal:
 
     def updates_so_far(self) -> Ints:
         """Return, for each of those stamps, how many updates had been made."""
-        return np.array(self._updates_so_far)
+        return self._column("updates")
 
     def updates(self) -> tuple[Ints, Records]:
         """Return each update's stamp and figures. Its status is an index into STATUSES."""
-        return self._as_logged(self._update_stamps), np.array(self._figures).view(_UPDATE)
+        updates = np.frombuffer(self._updates.copy(), _UPDATE)
+        return self._as_logged(updates["stamp"]), updates
 
     def write_diagnostics(self, path: Path) -> None:
         """Write the updates as CSV, atomically."""
-        row = ",".join(["%s", "%s", *_FORMATS.values()]) + "\n"
+        row = ",".join(["", "%s", *_FORMATS.values()]) + "\n"
         stamps, rows = self.updates()
         statuses = np.array([status.value for status in STATUSES], object)
         columns = statuses[rows["status"].astype(int)], *(rows[name] for name in _FORMATS)
-        lines = stamped_lines(row, stamps, np.rec.fromarrays(columns))
+        lines = stamped_lines(row, stamps, columns)
         write_atomically(path, chain([f"stamp,status,{','.join(_FORMATS)}\n"], lines))
 
-    def _as_logged(self, stamps: "array[int]") -> Ints:
+    def _column(self, name: str) -> NDArray[Any]:
+        return np.frombuffer(self._rows, _ROW)[name].copy()
+
+    def _as_logged(self, stamps: Ints) -> Ints:
         logged = self.logged_stamps
-        return np.array([logged.get(stamp, stamp) for stamp in stamps] if logged else stamps)
+        return np.array([logged.get(each, each) for each in stamps.tolist()]) if logged else stamps

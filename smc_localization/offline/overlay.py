@@ -1,6 +1,7 @@
 """Some of a replay's scans, laid on the map at the poses that they were given."""
 
-import math
+import cmath
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -33,22 +34,23 @@ class ScanSample:
     """Keeps a bounded number of the weighed scans, spread over the whole run."""
 
     def __init__(self) -> None:
-        self._kept: list[tuple[Estimate, Floats]] = []
-        self._chance, self._random = 1.0, np.random.default_rng(0)
+        self._kept: list[tuple[Estimate, NDArray[np.complex128]]] = []
+        self._chance, self._random = 1.0, Random(0).random
 
     def add(self, estimate: Estimate, scan: Scan) -> None:
         """Take the scan of an update."""
         # At random, since a stride could fall in step with the turns of several lidars.
-        if estimate.observations and self._random.random() < self._chance:
-            stride = max(math.ceil(len(scan.hits) / _MOST_HITS), 1)
-            self._kept.append((estimate, scan.hits[::stride].copy()))
+        if estimate.observations and self._random() < self._chance:
+            stride = (len(scan.hits) - 1) // _MOST_HITS + 1
+            self._kept.append((estimate, scan.hits.ravel().view(complex)[:: stride or 1].copy()))
             if len(self._kept) > _MOST_SCANS:
-                self._kept = [each for each in self._kept if self._random.random() < 0.5]
+                self._kept = [each for each in self._kept if self._random() < 0.5]
                 self._chance /= 2
 
     def on(self, grid: OccupancyGrid) -> Overlay:
         """Return the scans that were taken while `tracking`, or all if there are none."""
         tracked = [each for each in self._kept if each[0].status is Status.TRACKING]
-        placed = [estimate.pose.moved(hits) for estimate, hits in tracked or self._kept]
-        points = np.concatenate([np.zeros((0, 2)), *placed])
+        poses = ((estimate.pose, hits) for estimate, hits in tracked or self._kept)
+        placed = [hits * cmath.exp(1j * at.yaw) + complex(at.x, at.y) for at, hits in poses]
+        points = np.concatenate([np.zeros(0, complex), *placed]).view(float).reshape(-1, 2)
         return Overlay(grid, points, on_walls(grid, points))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from smc_localization.base.arrays import Ints
 from smc_localization.base.errors import InputError
 from smc_localization.base.files import read_text, write_atomically
+from smc_localization.geometry.buffer import SECOND
 from smc_localization.offline.trajectory import Trajectory
 
 _COLUMNS = ["stamp", "x", "y", "z", "qx", "qy", "qz", "qw"]
@@ -26,26 +27,24 @@ _LATEST = 4.6e9  # seconds whose differences still fit 64 bits as nanoseconds
 _FARTHEST = 1e12
 _LARGEST_FILE = 1_000_000_000  # bytes
 _ROWS_AT_ONCE = 4096
-_ROW = "%s %.6f %.6f %.6f %.9f %.9f %.9f %.9f\n"
-
-
-def format_stamp(stamp: int) -> str:
-    """Return nanoseconds as seconds, with every digit."""
-    digits = f"{abs(stamp):010d}"
-    return f"{'-' if stamp < 0 else ''}{digits[:-9]}.{digits[-9:]}"
+_ROW = " %.6f %.6f %.6f %.9f %.9f %.9f %.9f\n"
 
 
 def write_tum(path: Path, trajectory: Trajectory) -> None:
     """Write a trajectory, atomically."""
-    write_atomically(path, stamped_lines(_ROW, trajectory.stamps, trajectory.poses))
+    write_atomically(path, stamped_lines(_ROW, trajectory.stamps, list(trajectory.poses.T)))
 
 
-def stamped_lines(form: str, stamps: Ints, rows: NDArray[Any]) -> Iterator[str]:
-    """Yield the text of a table piece by piece: as a whole it is many times its numbers' size."""
+def stamped_lines(form: str, stamps: Ints, columns: Sequence[NDArray[Any]]) -> Iterator[str]:
+    """Yield lines of a stamp, in seconds with every digit, and of `form` filled from the columns.
+
+    They come piece by piece: as a whole, the text is many times its numbers' size.
+    """
     for start in range(0, len(stamps), _ROWS_AT_ONCE):
         part = slice(start, start + _ROWS_AT_ONCE)
-        pairs = zip(stamps[part].tolist(), rows[part].tolist(), strict=True)
-        yield "".join([form % (format_stamp(stamp), *row) for stamp, row in pairs])
+        times = np.where(stamps[part] < 0, "-", ""), *np.divmod(np.abs(stamps[part]), SECOND)
+        cells = np.array([*times, *(column[part] for column in columns)], object)
+        yield f"%s%d.%09d{form}" * cells.shape[1] % tuple(cells.T.ravel().tolist())
 
 
 def read_tum(path: Path) -> Trajectory:

@@ -5,7 +5,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from smc_localization.base.arrays import Floats
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.models.cloud import Cloud
 from smc_localization.models.radar import Returns
@@ -43,21 +42,23 @@ def read_cloud(message: Message) -> tuple[Cloud, int] | str:
     times = next((columns[name] for name in _TIMES if name in columns), np.zeros(0))
     with np.errstate(all="ignore"):
         points = np.array([columns[axis] for axis in "xyz"], np.float32).reshape(3, -1)
-        shares, duration = _sweep(times.astype(float).ravel(), stamp_of(message))
+        shares, duration = _sweep(times.flatten(), stamp_of(message))
     return Cloud(points, shares), duration
 
 
-def _sweep(times: Floats, stamp: int) -> tuple[NDArray[np.float32], int]:
+def _sweep(times: NDArray[Any], stamp: int) -> tuple[NDArray[np.float32], int]:
     """Return each point's share of the time from the stamp to the sweep's far end, and that time.
 
     Drivers count seconds or nanoseconds, from the stamp or from the epoch.
     """
     if len(times):
-        ends = np.array((np.fmin.reduce(times), np.fmax.reduce(times)))
+        ends = np.array((np.fmin.reduce(times), np.fmax.reduce(times)), float)
         for unit, start in ((SECOND, 0), (SECOND, stamp), (1, 0), (1, stamp)):
             duration = max(ends * unit - start, key=abs)
             if ends[0] < ends[1] and _SWEEPS[0] < abs(duration) < _SWEEPS[1]:
-                return ((times * unit - start) / duration).astype(np.float32), round(duration)
+                shares = (times - np.float64(start / unit) if start else times).astype(np.float32)
+                shares *= np.float32(unit / duration)
+                return shares, round(duration)
     return np.zeros(0, np.float32), 0
 
 

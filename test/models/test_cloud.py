@@ -3,8 +3,11 @@ import math
 import numpy as np
 import pytest
 
+from smc_localization.base.kernels import kernel
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.cloud import Cloud, CloudFrontEnd
+from smc_localization.models.cloud_blocks import sector_of, turn_of
+from smc_localization.models.cloud_ground import find_ground
 from smc_localization.models.lidar import LidarParameters
 from smc_localization.models.moment import Moment
 
@@ -167,3 +170,34 @@ def test_damaged_points_among_good_ones_do_no_harm():
     points, shares = cast(POLES)
     points[0, ::101], points[2, ::103], points[2, ::1009], shares[::107] = np.inf, 3e38, -30, np.nan
     assert_finds(sight(Cloud(points, shares)), POLES)
+
+
+@kernel
+def sectors_of(points, count, sectors):
+    for k in range(len(points)):
+        sectors[k] = sector_of(points[k, 0], points[k, 1], count)
+
+
+def test_a_sector_is_that_of_atan2_and_what_has_no_direction_has_none():
+    odd = [(0, 0), (np.nan, 1), (np.inf, 1), (1, -np.inf)]
+    points = np.vstack(
+        [odd, [(-1, 0), (0, 1), (1, 0)], np.random.default_rng(0).normal(size=(9999, 2))]
+    )
+    sectors_of(points, 100_000, sectors := np.zeros(len(points), int))
+    assert sectors[:4].tolist() == [-1] * 4
+    angles = ((sectors[4:] + 0.5) / 100_000 - 0.5) * math.tau
+    assert angles == pytest.approx(np.arctan2(points[4:, 1], points[4:, 0]), abs=1.3e-4)
+    assert sectors.max() < 100_000
+
+
+def test_the_ground_is_the_plane_that_numpy_fits_to_each_cells_lowest_point():
+    points = cast(POLES, box(4, 3, 8.5, 4.8, 1.5), slope=0.05).points
+    x, y, z = points[:, (np.hypot(*points[:2]) > 2) & (np.hypot(*points[:2]) < 40)].astype(float)
+    order = np.argsort(z, kind="stable")
+    lowest = order[np.unique(((x + 40) // 2 * 40 + (y + 40) // 2)[order], return_index=True)[1]]
+    rows, heights = np.column_stack([x, y, np.ones(len(x))])[lowest], z[lowest]
+    kept = heights < 0
+    for band in 1.5, 0.8, 0.4, 0.2, 0.15:
+        plane = np.linalg.lstsq(rows[kept], heights[kept], rcond=None)[0]
+        kept = np.abs(heights - rows @ plane + band) < 2 * band
+    assert find_ground(points, turn_of(IDENTITY), 2.0, 40.0).plane == pytest.approx(plane, abs=1e-5)

@@ -1,5 +1,6 @@
 """The localizer on two cores, and with ever more particles, beams and cells."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -9,7 +10,7 @@ import numpy as np
 
 from benchmarks.cores import large_run, small_run
 from benchmarks.figure import Cost, Figure, Row, Target
-from benchmarks.harness import quickest
+from benchmarks.harness import quickest, seconds
 from benchmarks.lidar_logs import Frame, follow, started
 from smc_localization.estimators.localizer.filter import Localizer
 from smc_localization.geometry.transform import IDENTITY, Transform
@@ -29,8 +30,8 @@ def measure(seeds: int | None) -> Iterator[Row]:
     yield from large_run("localizer, 200,000 particles", partial(_tracking, 200_000), 3)
     yield from small_run("localizer, 1,000 particles", partial(_tracking, 1000), 5)
     each = np.array([_update(count) / count for count in _PARTICLES])
-    for count, seconds in zip(_PARTICLES, each, strict=True):
-        yield Figure(f"localizer, {count:,} particles: update time for each", 1e9 * seconds, "ns")
+    for count, own in zip(_PARTICLES, each, strict=True):
+        yield Figure(f"localizer, {count:,} particles: update time for each", 1e9 * own, "ns")
     name = "localizer, the slowest of those against the quickest"
     yield Figure(name, each.max() / each.min(), "×", Target(most=2), Target(most=1.2))
     yield Cost("localizer's update, 40 beams", [_update(2000, beams=n) for n in (40, 400)])
@@ -78,8 +79,8 @@ def _drive(localizer: Localizer, frames: list[Frame]) -> list[Transform]:
 
 def _update(particles: int, **values: int) -> float:
     """Return the seconds of one update on one thread."""
-    runs = iter([_tracking(particles, 1, **values) for _ in range(3)])
-    return quickest(lambda: next(runs)(), repeats=2)[0] / _updates(particles)
+    runs = (_tracking(particles, 1, **values) for _ in range(3))
+    return min(seconds(run, time.process_time) for run in runs) / _updates(particles)
 
 
 def _start(grid: OccupancyGrid, frames: list[Frame]) -> None:

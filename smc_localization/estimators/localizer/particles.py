@@ -51,7 +51,7 @@ class Particles:
         self._ancestors, self._labels = np.zeros((2, most), np.int64)
         self._table = np.zeros(2 * most, np.int64)
         self._draws = stock_of_draws(stream(parameters.seed, -1), most)
-        self.count = 0
+        self.count, self._are_equal = 0, True
         self._start_over(least)
 
     @property

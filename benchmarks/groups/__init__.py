@@ -17,6 +17,7 @@ WIDE = (
     "map_loading",
     # The mapper
     "gmapping",
+    "mapper_speed",
     # Live nodes
     "latency",
     "localizer_live",

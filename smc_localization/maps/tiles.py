@@ -3,6 +3,9 @@
 A page is one square of the plane, found by hashing. As with landmarks, its table says which tile
 each particle reads, so resampling moves numbers, never cells. Page 0 and tile 0 stay blank, and
 stand for all that nobody has seen.
+
+Threads may draw for different particles at once. Pages and tiles then get their numbers in any
+order, so nothing may depend on those.
 """
 
 from typing import NamedTuple
@@ -12,6 +15,7 @@ from numpy.typing import NDArray
 
 from smc_localization.base.arrays import Ints, Records, grown, record
 from smc_localization.base.kernels import apart, inner, kernel
+from smc_localization.base.spin_lock import acquire, exchange, release
 from smc_localization.maps.pages import inherit_row
 
 BITS = 5
@@ -21,13 +25,15 @@ UNSEEN, SEEN_THROUGH = 0, -1  # evidence; above these a cell holds a surface
 _SURFACE = record(x=np.int16, y=np.int16, normal_x=np.int16, normal_y=np.int16, witness=np.int16)
 UNIT = 8192.0  # stands for one cell, and for a whole normal
 
-_STATE = record(cell=float, pages=int, tiles=int, spare=int)
+_STATE = record(cell=float, pages=int, tiles=int, spare=int, promised=int)
+_FIRST_ROOM = 64  # tiles for each particle; they take no memory until they are written to
 
 
 class Tiles(NamedTuple):
     """evidence[table[page, particle], place] is what a particle believes of a cell."""
 
     state: Records  # one row: metres a cell, and how much of the arrays below is in use
+    lock: Ints  # on `state`, `spare`, new pages and changes of `readers`
     slots: Ints  # the hash table of pages
     corners: Ints  # (pages, 2) in tiles
     table: Ints
@@ -39,9 +45,10 @@ class Tiles(NamedTuple):
     @classmethod
     def empty(cls, cell: float, particles: int = 1) -> "Tiles":
         """Return blank grids with cells of this many metres."""
-        state = np.array([(cell, 1, 1, 0)], _STATE)
-        numbers = (np.zeros(shape, np.int64) for shape in (4, (1, 2), (1, particles), 1, 1))
-        cells = (np.zeros((1, SIDE * SIDE), kind) for kind in (np.int16, _SURFACE))
+        state, room = np.array([(cell, 1, 1, 0, 0)], _STATE), _FIRST_ROOM * particles
+        shapes = 1, 4, (1, 2), (1, particles), room, room
+        numbers = (np.zeros(shape, np.int64) for shape in shapes)
+        cells = (np.zeros((room, SIDE * SIDE), kind) for kind in (np.int16, _SURFACE))
         return cls._make((state, *numbers, *cells))
 
     def enlarged(self, room: int) -> "Tiles":
@@ -58,7 +65,7 @@ class Tiles(NamedTuple):
             _index_pages(larger)
         if tiles + room > len(self.readers):
             size = 2 * (tiles + room)
-            larger = Tiles._make((*larger[:4], *(grown(part[:tiles], size) for part in self[4:])))
+            larger = Tiles._make((*larger[:5], *(grown(part[:tiles], size) for part in self[5:])))
         return larger
 
     @property
@@ -98,41 +105,64 @@ def tile_at(tiles: Tiles, particle: int, col: int, row: int) -> np.uint64:
 
 
 @inner
-def has_room(tiles: Tiles, room: int) -> bool:
-    """Say whether so many more tiles can be written to."""
+def reserve(tiles: Tiles, room: int) -> bool:
+    """Promise room for so many more tiles, and say if there is. A negative number gives it back."""
+    acquire(tiles.lock)
     state = tiles.state[0]
-    unused = len(tiles.readers) - state.tiles + state.spare
-    return bool(min(unused, len(tiles.table) - state.pages) >= room)
+    unused = min(len(tiles.readers) - state.tiles + state.spare, len(tiles.table) - state.pages)
+    has_room = room < 0 or unused - state.promised >= room
+    state.promised += room * has_room
+    release(tiles.lock)
+    return bool(has_room)
+
+
+@inner
+def _page_for(tiles: Tiles, x: int, y: int) -> int:
+    state, slot = tiles.state[0], _slot_of(tiles, x, y)
+    if tiles.slots[slot] == 0:
+        tiles.corners[state.pages, 0], tiles.corners[state.pages, 1] = x, y
+        tiles.table[state.pages].fill(0)
+        exchange(tiles.slots, slot, state.pages)  # last, because `tile_at` takes no lock
+        state.pages += 1
+    return int(tiles.slots[slot])
+
+
+@inner
+def _unused_tile(tiles: Tiles) -> int:
+    state = tiles.state[0]
+    if state.spare:
+        state.spare -= 1
+        return int(tiles.spare[state.spare])
+    state.tiles += 1
+    return int(state.tiles - 1)
+
+
+@inner
+def _let_go(tiles: Tiles, tile: int) -> None:
+    tiles.readers[tile] -= 1
+    if tile != 0 and tiles.readers[tile] == 0:
+        tiles.spare[tiles.state[0].spare] = tile
+        tiles.state[0].spare += 1
 
 
 @apart
 def own_tile(tiles: Tiles, particle: int, col: int, row: int) -> np.uint64:
-    """Return the tile in which a particle may write a cell. There must be room for one."""
-    state, slot = tiles.state[0], _slot_of(tiles, col >> BITS, row >> BITS)
-    page = tiles.slots[slot]
-    if page == 0:
-        page = tiles.slots[slot] = state.pages
-        state.pages += 1
-        tiles.corners[page, 0], tiles.corners[page, 1] = col >> BITS, row >> BITS
-        for each in range(tiles.table.shape[1]):
-            tiles.table[page, each] = 0
+    """Give a particle a copy of the blank or shared tile of a cell. Room must be reserved."""
+    acquire(tiles.lock)
+    page, new = _page_for(tiles, col >> BITS, row >> BITS), _unused_tile(tiles)
+    release(tiles.lock)
     old = tiles.table[page, particle]
-    if old != 0 and tiles.readers[old] == 1:
-        return np.uint64(old)
-    if state.spare:
-        state.spare -= 1
-        new = tiles.spare[state.spare]
-    else:
-        new = state.tiles
-        state.tiles += 1
+    source, copy = tiles.evidence[old], tiles.evidence[new]
     for place in range(SIDE * SIDE):
-        tiles.evidence[new, place] = tiles.evidence[old, place]
+        copy[place] = source[place]
+    tiles.table[page, particle], tiles.readers[new] = new, 1
     if old != 0:
         for place in range(SIDE * SIDE):
-            if tiles.evidence[old, place] > 0:  # no other surface is ever read
+            if source[place] > 0:  # no other surface is ever read
                 tiles.surfaces[new, place] = tiles.surfaces[old, place]
-        tiles.readers[old] -= 1
-    tiles.table[page, particle], tiles.readers[new] = new, 1
+        acquire(tiles.lock)
+        _let_go(tiles, old)  # only now, because its last reader will write to it
+        release(tiles.lock)
     return np.uint64(new)
 
 
@@ -147,10 +177,7 @@ def inherit_tiles(tiles: Tiles, ancestors: Ints, scratch: Ints) -> None:
         for ancestor in ancestors:
             tiles.readers[table[ancestor]] += 1
         for tile in table:
-            tiles.readers[tile] -= 1
-            if tile != 0 and tiles.readers[tile] == 0:
-                tiles.spare[state.spare] = tile
-                state.spare += 1
+            _let_go(tiles, tile)
         inherit_row(table, ancestors, scratch)
 
 

@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
+
 from smc_localization.base.arrays import Floats
-from smc_localization.base.kernels import apart, inner
-from smc_localization.base.matrices import Mat, dot, identity, inverse, matrix, sandwich
+from smc_localization.base.kernels import apart, inner, kernel
+from smc_localization.base.matrices import Mat, dot, inverse, matrix
 from smc_localization.geometry.axes import principal_axes
 from smc_localization.geometry.rigid import change_from, changed
 from smc_localization.maps.likelihood_field import (
@@ -15,6 +17,7 @@ from smc_localization.maps.likelihood_field import (
     hit_gain,
 )
 from smc_localization.maps.surfaces import patch_at
+from smc_localization.models.normal_equations import equations_of, no_equations, parted, weakened
 
 _MOST_STEPS = 8
 _SETTLED = 0.2  # the squared length of a step, in standard deviations of the result
@@ -22,6 +25,20 @@ _NEIGHBOURS, _STRAIGHT, _SHORTEST_RUN = 3, 0.05, 0.3  # points to each side; met
 _BESIDE = 2.0  # cells; further along, a run has passed the end of the map's wall
 _JAGS = 0.004  # the share of a wall's information that may seem to lie along it
 _PARALLEL = 0.9995  # a cosine
+
+
+def with_runs(points: Floats) -> Floats:
+    """Return (B, 5) rows: each of (B, 2) points, and the straight run of the scan about it."""
+    rows = np.empty((len(points), 5))
+    _fill_runs(points, rows)
+    return rows
+
+
+@kernel
+def _fill_runs(points: Floats, rows: Floats) -> None:
+    for beam in range(len(points)):
+        rows[beam, 0], rows[beam, 1] = points[beam, 0], points[beam, 1]
+        rows[beam, 2], rows[beam, 3], rows[beam, 4] = _run_about(points, beam)
 
 
 @inner
@@ -57,8 +74,7 @@ def _without_jags(gradient: Mat, information: Mat, prior_information: Mat) -> tu
     if abs(dot(along, so_far)) > _PARALLEL:
         along = so_far
     kept = math.sqrt(max(0.5 * (share / _JAGS - 1.0), 0.0))
-    shrink = identity(information) - along @ along.T * (1.0 - kept)
-    return shrink @ gradient, sandwich(shrink, information)
+    return weakened(gradient, information, along, kept)
 
 
 @inner
@@ -69,8 +85,8 @@ def _linearise(
     cell, per_metre = field.cell, 1.0 / field.cell
     cos, sin = pose[0, 0] * per_metre, pose[1, 0] * per_metre
     sharpness = (cell / (blur * field.sigma)) ** 2
-    deeper = weights = 0.0
-    gain = gx = gy = gt = xx = xy = yy = xt = yt = tt = 0.0
+    gain = deeper = weights = 0.0
+    sums = no_equations()
     for beam in range(len(points)):
         u = cos * points[beam, 0] - sin * points[beam, 1]
         v = sin * points[beam, 0] + cos * points[beam, 1]
@@ -82,10 +98,10 @@ def _linearise(
         dx, dy = float(col) + patch.x - x, float(row) + patch.y - y
         pxx, pxy, pyy = float(patch.xx), float(patch.xy), float(patch.yy)
         # The scan knows a wall's direction better than the steps of its cells do.
-        ahead, left, per_square = _run_about(points, beam)
-        for middle in (beam - _NEIGHBOURS, beam + _NEIGHBOURS):
+        ahead, left, per_square = points[beam, 2], points[beam, 3], points[beam, 4]
+        for other in (max(beam - _NEIGHBOURS, 0), min(beam + _NEIGHBOURS, len(points) - 1)):
             if per_square == 0.0 and patch.xx + patch.yy > 1.5:  # the map shows no line either
-                ahead, left, per_square = _run_about(points, middle)
+                ahead, left, per_square = points[other, 2], points[other, 3], points[other, 4]
         run_x, run_y = (cos * ahead - sin * left) * cell, (sin * ahead + cos * left) * cell
         if per_square > 0.0 and (dx * run_x + dy * run_y) ** 2 * per_square < _BESIDE**2:
             pxx, pxy = run_y * run_y * per_square, -run_x * run_y * per_square
@@ -97,18 +113,11 @@ def _linearise(
         pull_x, pull_y = pxx * dx + pxy * dy, pxy * dx + pyy * dy
         own = hit_gain((dx * pull_x + dy * pull_y) * sharpness)
         weight = own * own * (sharpness / HIT_GAIN**2)
-        turn_x, turn_y = pxy * u - pxx * v, pyy * u - pxy * v
         gain += own
         deeper, weights = deeper + weight * (dx * away_x + dy * away_y), weights + weight
-        gx, gy = gx + weight * pull_x, gy + weight * pull_y
-        gt += weight * (pull_y * u - pull_x * v)
-        xx, xy, yy = xx + weight * pxx, xy + weight * pxy, yy + weight * pyy
-        xt, yt = xt + weight * turn_x, yt + weight * turn_y
-        tt += weight * (turn_y * u - turn_x * v)
-    xx, xy, yy = xx * per_metre**2, xy * per_metre**2, yy * per_metre**2
-    xt, yt = xt * per_metre, yt * per_metre
-    gradient = matrix(((gx * per_metre,), (gy * per_metre,), (gt,)))
-    information = matrix(((xx, xy, xt), (xy, yy, yt), (xt, yt, tt)))
+        arm, pull = (u * cell, v * cell), (pull_x * cell, pull_y * cell)  # from cells to metres
+        sums = sums + equations_of(arm, (pxx, pxy, pyy), pull) * weight
+    gradient, information = parted(sums * per_metre**2)
     return gain, gradient, information, deeper / (weights + sharpness)
 
 
@@ -126,7 +135,7 @@ def match_scan(
     """Climb from `pose` by Gauss-Newton steps. Return the pose, its covariance, the scan's gain,
     and by how much `depth` seems too small.
 
-    points: (B, 2) in the base frame. weight: the power of each one's likelihood.
+    points: in the base frame, from `with_runs`. weight: the power of each one's likelihood.
     blur: a factor on the field's sigma; above 1 it draws the scan in from further away.
     depth: cells by which the map's surfaces lie behind the true ones.
     """

@@ -10,7 +10,7 @@ from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.maps.grid import OccupancyGrid
 from smc_localization.maps.likelihood_field import LikelihoodField, likelihood_field
 from smc_localization.models.scan import Scan, beam_weight, choose_beams
-from smc_localization.models.scan_matching import match_scan
+from smc_localization.models.scan_matching import match_scan, with_runs
 
 _BEAMS, _FEWEST_BEAMS = 360, 12
 _VAGUE = 10.0  # 1/m² and 1/rad²: keeps a match in a corridor from sliding away
@@ -42,7 +42,7 @@ class ScanFixes:
         if apart < _FEWEST_BEAMS:
             return
         covariance, fix = np.zeros((3, 3)), np.zeros(1, FIX)
-        points, weight = self._points[:count], beam_weight(count, apart)
+        points, weight = with_runs(self._points[:count]), beam_weight(count, apart)
         deeper = _match(self._field, points, weight, self._depth, pose, covariance)
         self._depth += deeper / (len(self._fixes) + 3)
         fix["update"], fix["pose"], fix["starts"] = self._updates, pose, self._broken

@@ -32,6 +32,7 @@ from smc_localization.maps.likelihood_field import likelihood_field
 from smc_localization.models.motion import motion_model
 from smc_localization.models.scan import Scan, beam_weight, choose_beams
 from smc_localization.models.scan_change import remember
+from smc_localization.models.scan_matching import with_runs
 from smc_localization.smc.resampling import needs_resampling
 from smc_localization.smc.streams import stream, uniform
 from smc_localization.smc.weights import Reweighting
@@ -187,7 +188,7 @@ class Localizer:
             self._is_rough = False
             given = rows[0]["pose"], rows[0]["covariance"]
             rows[0]["guess"] = search_near(field, *given, view, _GIVEN_TRIES, self._key)[0]["pose"]
-        learn = self._parameters.learn_odometry
+        learn, points = self._parameters.learn_odometry, with_runs(points)
         correct(rows, field, points, apart, habit.worth, view.origin, habit.outline, learn)
         resampled = needs_resampling(weighed.ess, particles.count, len(points))
         if rows[0]["misguided"]:

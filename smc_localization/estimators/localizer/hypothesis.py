@@ -22,11 +22,11 @@ from smc_localization.base.matrices import (
 from smc_localization.estimators.localizer.slips import (
     SHARP,
     WIDE_BLUR,
-    diagonal,
     missed_by,
     slipped_or_not,
     squared_gap,
 )
+from smc_localization.geometry.planar import spread_of
 from smc_localization.geometry.rigid import (
     carry_pose,
     change_axes,
@@ -70,7 +70,7 @@ HYPOTHESIS = record(
 )
 
 STRAY_THROUGH = 0.05  # the share of beams that pass through walls even at the true pose
-_LEAST_NOISE = 1e-8  # a variance, so that a covariance can always be inverted
+_LEAST_NOISE = 1e-4  # so that a covariance can always be inverted
 _SLIP_DOUBT = 0.5  # the share of a lasting slip that may be wrong
 _CLUTTER_MEMORY = 0.1
 _DEPTH_LEARNING, _DEEPEST, _TOO_CLUTTERED = 0.03, 1.0, 0.27
@@ -114,7 +114,7 @@ def predict(rows: Records, models: Records, path: Floats, seconds: float) -> Non
         carried = by_pose @ load(row.with_bias)
         mixed = (carried + by_bias @ biases * 0.5) @ by_bias.T
         covariance = sandwich(by_pose, load(row.covariance)) + mixed + mixed.T + noise
-        store(row.covariance, covariance + diagonal(_LEAST_NOISE, _LEAST_NOISE))
+        store(row.covariance, covariance + spread_of(_LEAST_NOISE, _LEAST_NOISE))
         store(row.with_bias, carried + by_bias @ biases)
         store(row.bias_covariance, biases + load(models[0].bias_drift_per_metre) * motion.distance)
         store(row.noise, noise)
@@ -138,7 +138,7 @@ def correct(
 ) -> None:
     """Take in a scan, under whichever explains it better: odometry's usual noise, or a slip.
 
-    points, apart: as `choose_beams` leaves them. Each hypothesis ends up audited.
+    points, apart: from `choose_beams` and `with_runs`. Each hypothesis ends up audited.
     worth: a factor on the scan's weight.
     outlines: the lidar's last scan, as the leader saw it.
     """
@@ -184,7 +184,7 @@ def _learn_noise(row: Record, pull: Mat, revealed: Mat, clear: float) -> None:
     """
     noise, rate = load(row.noise), max(1.0 / (row.lessons + 3.0), _SLOWEST_LEARNING)
     for first, end in ((0, 2), (2, 3)):
-        part = diagonal(0.0, 1.0) if first else diagonal(1.0, 0.0)
+        part = spread_of(0.0, 1.0) if first else spread_of(1.0, 0.0)
         own = sandwich(part, noise)
         expected = dot(own, revealed)
         slope = clear * (min(dot(pull, own @ pull), _LARGEST_LESSON * expected) - expected)
@@ -224,7 +224,7 @@ def settle(rows: Records, field: LikelihoodField, points: Floats, weight: float)
 @kernel
 def mark_distinct(poses: Floats, within: float, distinct: Records) -> None:
     """Mark the (N, 2, 3) poses that are not `within` [m] of an earlier marked one."""
-    like = diagonal(0.0, 0.0)
+    like = spread_of(0.0, 0.0)
     two = matrix(((0.0,), (0.0,)))
     for index in range(len(poses)):
         distinct[index] = True

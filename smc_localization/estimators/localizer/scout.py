@@ -19,6 +19,7 @@ from smc_localization.geometry.transform import Transform
 from smc_localization.maps.likelihood_field import LikelihoodField
 from smc_localization.models.scan import Scan
 from smc_localization.models.scan_change import OUTLINE
+from smc_localization.models.scan_matching import with_runs
 
 _URGENT_SLICES = 100  # in one update
 _AROUND = np.diag([0.5, 0.5, 0.25]) ** 2  # where a contradicted incumbent may have slipped from
@@ -75,6 +76,6 @@ class Scout:
         """Return what was found at the start of odometry's `path`, at its end, the best first."""
         inherit(found, jury.rows[0])
         predict(found, self._model, odometry_matrices(path, 2), 0.0)
-        points = view.hits
+        points = with_runs(view.hits)
         correct(found, self._field, points, len(points), 1.0, view.origin, _NO_OUTLINE, False)
         return found[np.argsort(-merits(found), kind="stable")]

@@ -15,6 +15,7 @@ from smc_localization.estimators.localizer.hypothesis import (
 from smc_localization.estimators.localizer.sweep import MOST_POINTS, Lattice
 from smc_localization.maps.likelihood_field import LikelihoodField
 from smc_localization.models.scan import Scan, beam_weight
+from smc_localization.models.scan_matching import with_runs
 
 SAME_PLACE = 0.4  # metres
 _CANDIDATES, _BATCH = 400, 8
@@ -73,5 +74,5 @@ def _thinned(scan: Scan) -> Scan:
 
 
 def _look_closer(rows: Records, field: LikelihoodField, scan: Scan) -> None:
-    settle(rows, field, scan.hits, beam_weight(len(scan.hits), len(scan.hits)))
+    settle(rows, field, with_runs(scan.hits), beam_weight(len(scan.hits), len(scan.hits)))
     audit(rows, field, scan.hits, scan.origin)

@@ -6,6 +6,7 @@ from typing import TypeAlias
 from smc_localization.base.arrays import Floats, Record
 from smc_localization.base.kernels import inner
 from smc_localization.base.matrices import Mat, above, dot, inverse, load, matrix
+from smc_localization.geometry.planar import spread_of
 from smc_localization.geometry.rigid import change_from, changed, position_of, rotation_of, turn_of
 from smc_localization.maps.likelihood_field import LikelihoodField
 from smc_localization.models.scan_audit import audit_scan
@@ -32,16 +33,10 @@ _TYPICAL_RANGE = 4.0  # metres; weighs a turn against a shift
 
 
 @inner
-def diagonal(shift: float, turn: float) -> Mat:
-    """Return the diagonal matrix of a pose with one entry for both shifts."""
-    return matrix(((shift, 0.0, 0.0), (0.0, shift, 0.0), (0.0, 0.0, turn)))
-
-
-@inner
 def squared_gap(first: Mat, second: Mat) -> float:
     """Return the square of about how far a scan moves between two poses."""
     gap = change_from(first, second)
-    return dot(gap, diagonal(1.0, _TYPICAL_RANGE**2) @ gap)
+    return dot(gap, spread_of(1.0, _TYPICAL_RANGE) @ gap)
 
 
 @inner
@@ -75,7 +70,7 @@ def slipped_or_not(
         return usual
 
     (shift, turn), gap = slip_of(row.motion), change_from(prior, guess)
-    slipped = load(row.covariance) + diagonal(shift**2, turn**2)
+    slipped = load(row.covariance) + spread_of(shift, turn)
     wide = inverse(slipped + gap @ gap.T)
     if not row.guided:
         guess = match_scan(field, points, weight, WIDE_BLUR, row.depth, guess, prior, wide)[0]

@@ -7,7 +7,8 @@ import numpy as np
 from smc_localization.base.arrays import Record, Records
 from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.matrices import cholesky, load, matrix, sandwich
-from smc_localization.estimators.localizer.slips import diagonal, slip_of
+from smc_localization.estimators.localizer.slips import slip_of
+from smc_localization.geometry.planar import spread_of
 from smc_localization.geometry.rigid import change_axes
 from smc_localization.models.scan_likelihood import COS, SIN, Singles, X, Y
 from smc_localization.smc.streams import normal, uniform
@@ -68,7 +69,7 @@ def move_poses(
     count, single = stop - start, np.float32
     step, (slip_shift, slip_turn) = load(row.motion.step), slip_of(row.motion)
     noise = sandwich(change_axes(load(row.pose)).T, load(row.noise))
-    root = cholesky(noise + diagonal(_JITTER_SHIFT**2, _JITTER_TURN**2))
+    root = cholesky(noise + spread_of(_JITTER_SHIFT, _JITTER_TURN))
     ahead, left = single(step[0, 2] / cell), single(step[1, 2] / cell)
     step_cos, step_sin = single(step[0, 0]), single(step[1, 0])
     xa, ya, yb = single(root[0, 0] / cell), single(root[1, 0] / cell), single(root[1, 1] / cell)

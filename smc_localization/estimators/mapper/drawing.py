@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats, Ints, Record, Records
+from smc_localization.base.arrays import Floats, Ints, Record, Records, unfixed
 from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.base.matrices import Mat
+from smc_localization.base.threads import over_tiles
 from smc_localization.geometry.planar import load_pose, placed, turned
 from smc_localization.maps.tiles import (
     BITS,
@@ -20,9 +21,9 @@ from smc_localization.maps.tiles import (
     UNIT,
     UNSEEN,
     Tiles,
-    has_room,
     own_tile,
     place_of,
+    reserve,
     tile_at,
 )
 
@@ -31,6 +32,8 @@ _THROUGH = 0.1  # metres behind a surface at which a beam has passed through it
 _NEAR = 0.45  # cells from a surface's middle
 _MEMORY = 30  # hits over which a surface is averaged, at most
 _FRACTION = 16  # bits
+_MARKS = 0x7FFF  # witnesses are numbered modulo this, plus one
+_POINT_NANOSECONDS = 60
 
 
 class Pen(NamedTuple):
@@ -44,46 +47,78 @@ class Pen(NamedTuple):
 
 
 class Strokes(NamedTuple):
-    """Contours to draw: points[spans[k, 0] : spans[k, 1]] at poses[k], for particles[k]."""
+    """Contours to draw: points[spans[k, 0] : spans[k, 1]] at poses[k]."""
 
     points: Records
     spans: Ints
     poses: Floats
-    particles: Ints
-
-    @classmethod
-    def of(cls, points: Records, spans: Ints, poses: Floats) -> "Strokes":
-        """Return those for a grid of one particle."""
-        own = np.ascontiguousarray
-        return cls(points, own(spans), own(poses), np.zeros(len(spans), np.int64))
 
 
 def drawn(tiles: Tiles, strokes: Strokes, pen: Pen, witness: int = 0) -> Tiles:
-    """Draw, and return the grids, which may have moved. Witnesses count up from `witness`."""
-    done, room = _draw_all(tiles, strokes, pen, witness, 0)
+    """Draw in particle 0's grid; return the grids, which may have moved. Witnesses count up."""
+    done, room = _draw_in_turn(tiles, strokes, pen, witness, 0)
     while room:
         tiles = tiles.enlarged(room)
-        done, room = _draw_all(tiles, strokes, pen, witness, done)
+        done, room = _draw_in_turn(tiles, strokes, pen, witness, done)
+    return tiles
+
+
+def drawn_by_each(
+    tiles: Tiles, points: Records, poses: Floats, who: Ints, pen: Pen, witness: int, threads: int
+) -> Tiles:
+    """Likewise, let each of some particles draw one contour at its own pose."""
+    while len(who):
+        lacking, cost = np.empty(len(who), np.int64), _POINT_NANOSECONDS * len(points)
+        work = tiles, points, poses, who, pen, witness, lacking
+        over_tiles(_draw_each, len(who), threads, *work, nanoseconds=cost, tile=1)
+        if len(who := who[lacking > 0]):
+            tiles = tiles.enlarged(2 * int(lacking.max()))
     return tiles
 
 
 @kernel
-def _draw_all(tiles: Tiles, strokes: Strokes, pen: Pen, witness: int, done: int) -> tuple[int, int]:
+def _draw_in_turn(
+    tiles: Tiles, strokes: Strokes, pen: Pen, witness: int, done: int
+) -> tuple[int, int]:
     """Return how many are done, and how many tiles the next needs if there is no room for it."""
     for k in range(done, len(strokes.spans)):
         points = strokes.points[strokes.spans[k, 0] : strokes.spans[k, 1]]
-        pose = load_pose(strokes.poses[k]) * (1.0 / tiles.state[0].cell)
-        room = _most_tiles(points, pose)
-        if not has_room(tiles, room):
+        room = _draw(tiles, unfixed(0), points, strokes.poses[k], pen, witness + k)
+        if room:
             return k, room
-        particle = strokes.particles[k]
-        mark = (witness + k - particle) & 0x7FFF
-        if pen.surfaces:
-            _draw_surfaces(tiles, particle, points, pose, pen, mark)
-        if pen.beams:
-            for beam in range(mark % pen.beams, len(points), pen.beams):
-                _draw_beam(tiles, particle, points[beam], pose, pen, mark)
     return len(strokes.spans), 0
+
+
+@kernel
+def _draw_each(
+    tiles: Tiles,
+    points: Records,
+    poses: Floats,
+    who: Ints,
+    pen: Pen,
+    witness: int,
+    lacking: Ints,
+    start: int,
+    stop: int,
+) -> None:
+    for k in range(start, stop):
+        lacking[k] = _draw(tiles, who[k], points, poses[who[k]], pen, witness)
+
+
+@apart
+def _draw(tiles: Tiles, particle: int, points: Records, at: Floats, pen: Pen, witness: int) -> int:
+    """Draw a contour and return 0; or return for how many tiles it lacks room."""
+    pose, mark = load_pose(at) * (1.0 / tiles.state[0].cell), witness & _MARKS
+    room = _most_tiles(points, pose)
+    if not reserve(tiles, room):
+        return room
+    if pen.surfaces:
+        _draw_surfaces(tiles, particle, points, pose, pen, mark)
+    if pen.beams:
+        for beam in range(mark % pen.beams, len(points), pen.beams):
+            _draw_beam(tiles, particle, points[beam], pose, pen, mark)
+    reserve(tiles, -room)
+    return 0
 
 
 @inner

@@ -44,7 +44,7 @@ class KeyScans(NamedTuple):
         """Return some to draw, at their own poses or at others."""
         keys = self.keys[which]
         spans = np.column_stack([keys["start"], keys["stop"]])
-        return Strokes.of(self.points, spans, keys["pose"] if poses is None else poses)
+        return Strokes(self.points, spans, keys["pose"].copy() if poses is None else poses)
 
     def middles(self) -> Floats:
         """Return the (N, 2) middle of what each sees. Those with near middles overlap."""

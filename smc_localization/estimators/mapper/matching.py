@@ -4,7 +4,7 @@ import math
 
 from smc_localization.base.arrays import Floats, Record, Records, record
 from smc_localization.base.kernels import apart, inner, kernel
-from smc_localization.base.matrices import Mat, dot, inverse, load, matrix, sandwich, store
+from smc_localization.base.matrices import Mat, dot, inverse, load, matrix, store
 from smc_localization.estimators.mapper.drawing import LINE
 from smc_localization.geometry.axes import principal_axes
 from smc_localization.geometry.planar import load_pose, placed, store_pose, turned
@@ -18,6 +18,7 @@ from smc_localization.maps.tiles import (
     place_of,
     tile_at,
 )
+from smc_localization.models.normal_equations import equations_of, no_equations, parted, weakened
 
 CELL = 0.1  # metres, of the grids that are matched against
 NARROW, WIDE = range(2)
@@ -74,7 +75,8 @@ def _linearise(
 ) -> tuple[float, float, float, Mat, Mat]:
     """Return the three shares of a MATCH, and the log-likelihood's gradient and information."""
     radius, blur = (_WIDE_RADIUS, _WIDE_BLUR) if wide else (1, 1.0)
-    fit = conflict = unseen = count = gx = gy = gt = xx = xy = yy = xt = yt = tt = 0.0
+    fit = conflict = unseen = count = 0.0
+    sums = no_equations()
     chance_xx = chance_xy = chance_yy = shapeless = 0.0
     for k in range(0, len(points), stride):
         point, count = points[k], count + 1.0
@@ -96,46 +98,29 @@ def _linearise(
         # The quadratic form of the squared distance: across the surface, if it has a direction.
         ax, ay = nx + mx, ny + my
         scale = 1.0 / (ax * ax + ay * ay + 1e-12)
-        qxx, qxy, qyy = (ax * ax * scale, ax * ay * scale, ay * ay * scale) if lines else (1, 0, 1)
+        across = ax * ax * scale, ax * ay * scale, ay * ay * scale
+        qxx, qxy, qyy = across if lines else (1.0, 0.0, 1.0)
         pull_x, pull_y = qxx * dx + qxy * dy, qxy * dx + qyy * dy
         variance = blur * blur * _SIGMA**2 + _SIGMA_BY_RANGE**2 * (u * u + v * v)
         closeness = variance / (variance + dx * pull_x + dy * pull_y)
         weight = closeness * closeness / variance * (1.0 if lines == 2 else _SHAPELESS)
-        turn_x, turn_y = qxy * u - qxx * v, qyy * u - qxy * v
         fit += closeness
-        gx, gy = gx + weight * pull_x, gy + weight * pull_y
-        gt += weight * (pull_y * u - pull_x * v)
-        xx, xy, yy = xx + weight * qxx, xy + weight * qxy, yy + weight * qyy
-        xt, yt = xt + weight * turn_x, yt + weight * turn_y
-        tt += weight * (turn_y * u - turn_x * v)
+        sums = sums + equations_of((u, v), (qxx, qxy, qyy), (pull_x, pull_y)) * weight
         doubt = weight * (0.25 * (nx * my - ny * mx) ** 2 if lines == 2 else _LONE_DOUBT)
         shapeless += 0.0 if lines else weight
         chance_xx, chance_yy = chance_xx + doubt * qyy, chance_yy + doubt * qxx
         chance_xy -= doubt * qxy
     # Noise tilts the normals, and would seem to tell how far along a bare corridor the lidar is.
-    firm, grip, ax, ay = principal_axes(xx, xy, yy)
+    firm, grip, ax, ay = principal_axes(sums[0, 0], sums[0, 1], sums[1, 1])
     chance = chance_xx * ax * ax + 2.0 * chance_xy * ax * ay + chance_yy * ay * ay
     # So would stray points on its walls. Among trees, such points are all that there is.
     chance += shapeless * (1.0 - grip / (firm + 1e-9)) ** 4 / 3.0
     cut = min((_CHANCE_GRIP * chance / (grip + 1e-9)) ** 2, 1.0)
-    gradient = matrix(((gx,), (gy,), (gt,)))
-    information = matrix(((xx, xy, xt), (xy, yy, yt), (xt, yt, tt)))
-    keep = matrix(
-        (
-            (1.0 - cut * ax * ax, -cut * ax * ay, 0.0),
-            (-cut * ax * ay, 1.0 - cut * ay * ay, 0.0),
-            (0.0, 0.0, 1.0),
-        )
-    )
     count = max(count, 1.0)
-    power = worth(points) / count
-    return (
-        fit / count,
-        conflict / count,
-        unseen / count,
-        keep @ (keep @ gradient) * power,
-        sandwich(keep, information) * power,
-    )
+    gradient, information = parted(sums * (worth(points) / count))
+    along = matrix(((ax,), (ay,), (0.0,)))
+    gradient, information = weakened(gradient, information, along, 1.0 - cut)
+    return fit / count, conflict / count, unseen / count, gradient, information
 
 
 @inner

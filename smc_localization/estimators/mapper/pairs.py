@@ -24,7 +24,7 @@ class Pairing:
 
     def __init__(self) -> None:
         self._tiles, self._matches = Tiles.empty(CELL), np.zeros(1, MATCH)
-        self._strokes = np.zeros((1, 2), np.int64), np.zeros((1, 3)), np.zeros(1, np.int64)
+        self._strokes = np.zeros((1, 2), np.int64), np.zeros((1, 3))
 
     def edges(self, scans: KeyScans, key: int, others: Ints, wide: int) -> Records:
         """Return the edges to a key from those of some others that overlap it."""

@@ -8,7 +8,7 @@ from smc_localization.base.arrays import Floats, Records, unfixed
 from smc_localization.base.kernels import kernel
 from smc_localization.base.matrices import cholesky, determinant, inverse, load, sandwich, store
 from smc_localization.base.threads import over_tiles
-from smc_localization.estimators.mapper.drawing import Pen, Strokes, drawn
+from smc_localization.estimators.mapper.drawing import Pen, Strokes, drawn, drawn_by_each
 from smc_localization.estimators.mapper.matching import CELL, MATCH, NARROW, gain, match
 from smc_localization.estimators.mapper.parameters import MapperParameters
 from smc_localization.geometry.planar import load_pose, store_pose
@@ -21,6 +21,7 @@ from smc_localization.smc.weights import Reweighting, make_equal, reweight
 _LAG = 64  # key scans after which the particles must agree, so that they share all older tiles
 _TEMPER = 0.15  # the points of a scan share the errors of the grid
 _SHARPER = 4.0  # a match is repeatable to half of its stated deviation, which allows for outliers
+_POINT_NANOSECONDS = 120
 _PEN = Pen(surfaces=True, beams=2, longest_beam=12.0)
 
 
@@ -63,7 +64,8 @@ class Particles:
         count, own = len(self.poses), self._parameters
         results = self.poses, self._matches, self._likelihoods
         inputs = self.tiles, points, own.beams, steps, tracked, key
-        over_tiles(_propose, count, own.threads, *inputs, *results, nanoseconds=200)
+        cost = _POINT_NANOSECONDS * min(len(points), own.beams)
+        over_tiles(_propose, count, own.threads, *inputs, *results, nanoseconds=cost, tile=1)
         is_settling = len(self._paths) >= 2 * _LAG
         if is_settling:
             agree = (self._paths[_LAG - 1] == self.recent_path[_LAG - 1]).all(axis=1)
@@ -72,21 +74,24 @@ class Particles:
         weighed = reweight(self._log_weights, self._likelihoods, self.weights)
         self.best = int(self.weights.argmax())
         resampled = is_settling or needs_resampling(weighed.ess, count, len(points))
+        drawers, self._drawings = self._everyone, self._drawings + 1
         if resampled:
-            self._resample(stream(key, count))
-        spans = np.full((count, 2), (0, len(points)))
-        self._drawings += 1
-        strokes = Strokes(points, spans, self.poses, self._everyone)
-        self.tiles = drawn(self.tiles, strokes, _PEN, self._drawings)
+            resample(
+                self.weights, SCHEMES.index(own.resampling), stream(key, count), self._ancestors
+            )
+            drawers = np.unique(self._ancestors)  # their copies would draw the same
+        drawing = points, self.poses, drawers, _PEN, self._drawings
+        self.tiles = drawn_by_each(self.tiles, *drawing, own.threads)
+        if resampled:
+            self._inherit()
         return weighed, resampled
 
     def remember(self) -> None:
         """Note that the last update's scan has become a key scan."""
         self._paths = np.concatenate([self._paths, self.poses[None]])
 
-    def _resample(self, key: int) -> None:
+    def _inherit(self) -> None:
         ancestors = self._ancestors
-        resample(self.weights, SCHEMES.index(self._parameters.resampling), key, ancestors)
         self.best = int(self.weights[ancestors].argmax())
         inherit_tiles(self.tiles, ancestors, self._scratch)
         self.poses, self._paths = self.poses[ancestors], self._paths.take(ancestors, axis=1)

@@ -9,6 +9,7 @@ from smc_localization.estimators.mapper.rendering import rendered
 from smc_localization.estimators.mapper.search import Search, recent_view
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.scan import Scan
+from smc_localization.smc.resampling import resample
 
 
 def warm_up() -> None:
@@ -21,7 +22,7 @@ def warm_up() -> None:
         mapper.update(k, [before, pose], Scan(pose.inverse().moved(room)))
         before = pose
     mapper.on_walls(room)
-    mapper._particles._resample(0)
+    resample(np.ones(1), 0, 0, np.zeros(1, np.int64))
     scans = refined(mapper.history())
     rendered(scans, 0.1)
     Search().link(scans, 1, recent_view(scans, [1]), 0, np.arange(1), 0.1 * np.eye(3))

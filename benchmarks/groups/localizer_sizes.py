@@ -21,7 +21,7 @@ from smc_localization.sim.world import Rays, World, box
 
 _PARTICLES = (1000, 10_000, 100_000, 1_000_000)
 _WORK = 8_000_000  # particles times updates, of one timing
-_RUN_UP, _FRAMES = 4, 1500
+_RUN_UP, _FRAMES = 12, 1500  # in the first, it searches the map and finds itself
 _ANGLES = np.linspace(-np.pi, np.pi, 1440, endpoint=False)
 
 
@@ -65,7 +65,7 @@ def _updates(particles: int) -> int:
 
 def _tracking(particles: int, threads: int, **values: int) -> Callable[[], object]:
     grid, frames = _room()
-    localizer = started(grid, IDENTITY, particles=particles, threads=threads, **values)
+    localizer = started(grid, None, particles=particles, threads=threads, **values)
     assert follow(localizer, frames[:_RUN_UP]).tracking[-1]
     return partial(_drive, localizer, frames[_RUN_UP - 1 : _RUN_UP + _updates(particles)])
 

@@ -22,18 +22,23 @@ class Scan(NamedTuple):
 
 
 @inner
-def _mark_specks(hits: Floats, origin: tuple[float, float], squares: Floats) -> int:
-    """Make `squares` negative for hits with farther ones close by on both sides; count them."""
+def _is_speck(squares: Floats, first: int) -> bool:
+    """Say whether the hit `_SPECK` after `first` has farther ones close by on both sides."""
+    before = after = 0.0
+    for aside in range(_SPECK):
+        before = max(before, squares[first + aside])
+        after = max(after, squares[first + _SPECK + 1 + aside])
+    return bool(min(before, after) > squares[first + _SPECK] * _BEHIND**2)
+
+
+@inner
+def _count_specks(hits: Floats, origin: tuple[float, float], squares: Floats) -> int:
+    """Fill in the squared ranges. Neither loop has a branch, so both run on vectors."""
     for beam in range(len(hits)):
         squares[beam] = (hits[beam, 0] - origin[0]) ** 2 + (hits[beam, 1] - origin[1]) ** 2
     specks = 0
-    for beam in range(_SPECK, len(hits) - _SPECK):
-        before = after = 0.0
-        for aside in range(1, _SPECK + 1):
-            before, after = max(before, squares[beam - aside]), max(after, squares[beam + aside])
-        if min(before, after) > squares[beam] * _BEHIND**2:
-            squares[beam] *= -1.0
-            specks += 1
+    for first in range(len(hits) - 2 * _SPECK):
+        specks += _is_speck(squares, first)
     return specks
 
 
@@ -50,11 +55,12 @@ def choose_beams(
     phase: from 0 to 1; another gives other beams. scratch: two rows, as long as `hits`.
     """
     squares, order = scratch[0], scratch[1]
-    is_speckled = _mark_specks(hits, origin, squares) > _MOST_SPECKS * len(hits)
+    is_speckled = _count_specks(hits, origin, squares) > _MOST_SPECKS * len(hits)
     apart, crowded, last_x, last_y = 0, 0, math.inf, math.inf
     for beam in range(len(hits)):
         x, y = hits[beam, 0], hits[beam, 1]
-        if not abs(x) + abs(y) < _FARTHEST or (is_speckled and squares[beam] < 0.0):
+        is_doubted = is_speckled and _SPECK <= beam < len(hits) - _SPECK
+        if not abs(x) + abs(y) < _FARTHEST or (is_doubted and _is_speck(squares, beam - _SPECK)):
             continue
         if (x - last_x) ** 2 + (y - last_y) ** 2 >= _SPACING**2:
             order[apart], last_x, last_y = beam, x, y

@@ -5,12 +5,14 @@ It needs no map. Moved furniture leaves it small; a kidnap, or a wrong motion, d
 
 import math
 
+import numpy as np
+
 from smc_localization.base.arrays import Floats, Record, Records, record
 from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.base.matrices import Mat, load, read, store
 from smc_localization.geometry.rigid import between
 
-BEARINGS = 256
+BEARINGS = 256  # a power of two
 _TOLERANCE, _TOLERANCE_BY_RANGE = 0.1, 0.01  # metres, and a share
 _FEWEST = 10  # points; a share of fewer is scaled down
 
@@ -22,7 +24,7 @@ def bearing_of(x: float, y: float) -> int:
     """Return the bin of a direction. Bins are even along a square, which spares an arctangent."""
     slope = y / (abs(x) + abs(y) + 1e-12)
     quarters = slope + 1.0 if x > 0.0 else 3.0 - slope
-    return int(quarters * (BEARINGS / 4)) % BEARINGS
+    return int(quarters * (BEARINGS / 4)) & (BEARINGS - 1)
 
 
 @kernel
@@ -36,11 +38,14 @@ def remember(outlines: Records, hits: Floats, origin: tuple[float, float], pose:
     outline.farthest.fill(0.0)
     for beam in range(len(hits)):
         x, y = hits[beam, 0] - origin[0], hits[beam, 1] - origin[1]
-        distance = math.sqrt(x * x + y * y)
-        if distance < math.inf:
-            bearing = bearing_of(x, y)
-            outline.nearest[bearing] = min(outline.nearest[bearing], distance)
-            outline.farthest[bearing] = max(outline.farthest[bearing], distance)
+        square = x * x + y * y
+        if square < math.inf:
+            bearing = np.uint64(bearing_of(x, y))
+            outline.nearest[bearing] = min(outline.nearest[bearing], square)
+            outline.farthest[bearing] = max(outline.farthest[bearing], square)
+    for each in range(BEARINGS):
+        outline.nearest[each] = math.sqrt(outline.nearest[each])
+        outline.farthest[each] = math.sqrt(outline.farthest[each])
 
 
 @apart

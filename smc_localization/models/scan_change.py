@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats, Record, Records, record
-from smc_localization.base.kernels import apart, inner, kernel
-from smc_localization.base.matrices import Mat, load, read, store
+from smc_localization.base.arrays import Floats, Record, record
+from smc_localization.base.kernels import apart, inner
+from smc_localization.base.matrices import Mat, load, store
 from smc_localization.geometry.rigid import between
 
 BEARINGS = 256  # a power of two
@@ -27,12 +27,10 @@ def bearing_of(x: float, y: float) -> int:
     return int(quarters * (BEARINGS / 4)) & (BEARINGS - 1)
 
 
-@kernel
-def remember(outlines: Records, hits: Floats, origin: tuple[float, float], pose: Floats) -> None:
-    """Keep a scan that was taken with the base at `pose` in outlines[0]."""
-    outline = outlines[0]
-    like = load(outline.pose)
-    store(outline.pose, read(pose, 0, 0, like, like.T))
+@inner
+def remember(outline: Record, hits: Floats, origin: tuple[float, float], pose: Mat) -> None:
+    """Keep a scan that was taken with the base at `pose`."""
+    store(outline.pose, pose)
     outline.origin[0], outline.origin[1] = origin
     outline.nearest.fill(math.inf)
     outline.farthest.fill(0.0)

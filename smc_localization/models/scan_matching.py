@@ -19,6 +19,8 @@ from smc_localization.maps.likelihood_field import (
 from smc_localization.maps.surfaces import patch_at
 from smc_localization.models.normal_equations import equations_of, no_equations, parted, weakened
 
+RUN_COLUMNS = 5
+
 _MOST_STEPS = 8
 _SETTLED = 0.2  # the squared length of a step, in standard deviations of the result
 _NEIGHBOURS, _STRAIGHT, _SHORTEST_RUN = 3, 0.05, 0.3  # points to each side; metres
@@ -29,13 +31,14 @@ _PARALLEL = 0.9995  # a cosine
 
 def with_runs(points: Floats) -> Floats:
     """Return (B, 5) rows: each of (B, 2) points, and the straight run of the scan about it."""
-    rows = np.empty((len(points), 5))
-    _fill_runs(points, rows)
+    rows = np.empty((len(points), RUN_COLUMNS))
+    fill_runs(points, rows)
     return rows
 
 
 @kernel
-def _fill_runs(points: Floats, rows: Floats) -> None:
+def fill_runs(points: Floats, rows: Floats) -> None:
+    """Fill the first of some rows as `with_runs` does."""
     for beam in range(len(points)):
         rows[beam, 0], rows[beam, 1] = points[beam, 0], points[beam, 1]
         rows[beam, 2], rows[beam, 3], rows[beam, 4] = _run_about(points, beam)

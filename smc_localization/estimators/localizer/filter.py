@@ -10,16 +10,22 @@ import numpy as np
 from smc_localization.base.arrays import Floats, Records
 from smc_localization.estimators.estimate import Estimate, Status, describe_scales
 from smc_localization.estimators.given import odometry_matrices
-from smc_localization.estimators.localizer.habit import Habit
+from smc_localization.estimators.localizer.beams import Beams, View
+from smc_localization.estimators.localizer.habit import Habit, Place
 from smc_localization.estimators.localizer.hypothesis import (
-    change_at_rest,
     correct,
     hypotheses_at,
     predict,
 )
 from smc_localization.estimators.localizer.jury import Jury
+from smc_localization.estimators.localizer.leader import (
+    change_at_rest,
+    leading_pose,
+    remember_view,
+    verdict,
+)
 from smc_localization.estimators.localizer.parameters import LocalizerParameters
-from smc_localization.estimators.localizer.particles import Particles
+from smc_localization.estimators.localizer.particles import Particles, Weighed
 from smc_localization.estimators.localizer.scout import Scout
 from smc_localization.estimators.localizer.search import search_near
 from smc_localization.estimators.localizer.sweep import Lattice
@@ -30,17 +36,12 @@ from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.maps.grid import OCCUPIED, OccupancyGrid
 from smc_localization.maps.likelihood_field import likelihood_field
 from smc_localization.models.motion import motion_model
-from smc_localization.models.scan import Scan, beam_weight, choose_beams
-from smc_localization.models.scan_change import remember
-from smc_localization.models.scan_matching import with_runs
+from smc_localization.models.scan import Scan, beam_weight
 from smc_localization.smc.resampling import needs_resampling
-from smc_localization.smc.streams import stream, uniform
-from smc_localization.smc.weights import Reweighting
 
 _LEAST_SHIFT, _LEAST_TURN = 0.02, 0.01  # metres and radians below which the robot is parked
 _NEW_VIEW_SHIFT, _NEW_VIEW_TURN = 0.3, 0.4
 _VIEWS_AT_REST, _VIEW_AT_REST = 3.0, 0.5  # what standing and looking is worth: in all, and a scan
-_FEWEST_POINTS = 12  # that stand apart; a covered lidar has fewer
 _GIVEN_TRIES = 200
 
 
@@ -52,7 +53,7 @@ class Localizer:
         self._least_shift = min(_LEAST_SHIFT, parameters.update_min_d)
         self._least_turn = min(_LEAST_TURN, parameters.update_min_a)
         self._particles = Particles(parameters)
-        self._points, self._scratch = np.zeros((parameters.beams, 2)), np.zeros((2, 0))
+        self._beams = Beams(parameters.beams, parameters.seed)
         self._updates = self._key = 0
         self._stamp: int | None = None
         self._anchor: Transform | None = None  # odometry's pose that the hypotheses are for
@@ -90,32 +91,19 @@ class Localizer:
         seconds = 0.0 if self._stamp is None else max(stamp - self._stamp, 0) / SECOND
         self._stamp, self._odometry, self._anchor = stamp, odometry, self._anchor or path[0]
         self._updates += 1
-        self._key = stream(self._parameters.seed, self._updates)
         self._since_anchor += seconds
         jury.pass_time(seconds)
 
-        hits = np.ascontiguousarray(scan.hits, float)
-        if self._scratch.shape[1] < len(hits):
-            self._scratch = np.zeros((2, len(hits)))
-        origin = float(scan.origin[0]), float(scan.origin[1])
-        count, apart = choose_beams(
-            hits, origin, uniform(self._key, 0), self._points, self._scratch
-        )
-        view = Scan(self._points[:apart], origin, scan.sensor)
-        habit = self._habits[scan.sensor]
-        shift, turn = _travel(habit.weighed_at, odometry)
+        view, habit = self._beams.take(scan, self._updates), self._habits[scan.sensor]
+        self._key, here = view.key, (odometry.x, odometry.y, odometry.yaw)
+        shift, turn = _travel(habit.weighed_at, here)
         has_moved = shift >= self._least_shift or turn >= self._least_turn
         if has_moved or jury.is_urgent or self._scout.is_busy or self._is_surprising(view, habit):
             predict(jury.rows, self._model, matrices, self._since_anchor if has_moved else 0.0)
-            self._anchor = habit.weighed_at = odometry
-            self._since_anchor = 0.0
-            usable = count if apart >= _FEWEST_POINTS else 0
-            weighed, resampled = self._weigh(self._points[:usable], view)
+            self._anchor, habit.weighed_at, self._since_anchor = odometry, here, 0.0
+            (weighed, resampled), usable = self._weigh(view, habit), len(view.points)
             if usable:
-                self._judge(view, self._novelty(shift, turn))
-                if jury.status is Status.TRACKING:
-                    self._uncertainty.note_view(view.hits, jury.rows)
-                remember(habit.outline, hits, origin, jury.rows[0]["pose"])
+                self._judge(view, habit, self._novelty(shift, turn))
         else:
             weighed, resampled, usable = self._particles.unweighed(), False, 0
         return Estimate(
@@ -125,7 +113,7 @@ class Localizer:
             jury.status,
             jury.reason,
             self._particles.count,
-            *weighed[:3],
+            *weighed,
             resampled,
             usable,
             0,  # the scores of a table are always usable
@@ -153,7 +141,7 @@ class Localizer:
 
     def _load(self, grid: OccupancyGrid) -> None:
         self._field, self._frame = likelihood_field(grid)
-        self._lattice = Lattice(self._field)
+        self._placement, self._lattice = self._frame.matrix(), Lattice(self._field)
         self._anywhere = self._lattice.extent()
         self._uncertainty = Uncertainty(self._field, self._frame, self._anywhere)
 
@@ -171,30 +159,28 @@ class Localizer:
     def _redraw(self) -> None:
         self._particles.draw(self._jury.rows, self._field.cell, self._key)
 
-    def _is_surprising(self, view: Scan, habit: Habit) -> bool:
+    def _is_surprising(self, view: View, habit: Habit) -> bool:
         """Say whether a parked robot's view has changed, as when it has been pushed."""
-        return habit.is_broken_by(change_at_rest(self._jury.rows, habit.outline, view.hits))
+        return habit.is_broken_by(change_at_rest(self._jury.rows, habit.outline, view.apart))
 
-    def _weigh(self, points: Floats, view: Scan) -> tuple[Reweighting, bool]:
+    def _weigh(self, view: View, habit: Habit) -> tuple[Weighed, bool]:
         rows, field, particles = self._jury.rows, self._field, self._particles
-        if not self._jury.is_placed:
-            points = points[:0]
-        apart, habit = len(view.hits), self._habits[view.sensor]
+        points, apart = view.points if self._jury.is_placed else view.points[:0], len(view.apart)
         weight = habit.worth * beam_weight(len(points), apart)
-        weighed = particles.follow(rows, field, points, weight, self._key)
+        weighed = particles.follow(rows, field, points, weight, view.key)
         if not len(points):
             return weighed, False
         if self._is_rough:
-            self._is_rough = False
+            self._is_rough, scan = False, Scan(view.apart, view.origin)
             given = rows[0]["pose"], rows[0]["covariance"]
-            rows[0]["guess"] = search_near(field, *given, view, _GIVEN_TRIES, self._key)[0]["pose"]
-        learn, points = self._parameters.learn_odometry, with_runs(points)
+            rows[0]["guess"] = search_near(field, *given, scan, _GIVEN_TRIES, view.key)[0]["pose"]
+        learn = self._parameters.learn_odometry
         correct(rows, field, points, apart, habit.worth, view.origin, habit.outline, learn)
-        resampled = needs_resampling(weighed.ess, particles.count, len(points))
+        resampled = needs_resampling(weighed[0], particles.count, len(points))
         if rows[0]["misguided"]:
             self._redraw()
         elif resampled:
-            particles.resample(field.cell, self._key)
+            particles.resample(field.cell, view.key)
         return weighed, resampled
 
     def _novelty(self, shift: float, turn: float) -> float:
@@ -207,21 +193,23 @@ class Localizer:
         self._views_at_rest -= extra
         return novelty + extra
 
-    def _judge(self, view: Scan, novelty: float) -> None:
-        jury, habit = self._jury, self._habits[view.sensor]
-        leader = jury.rows[0]
-        seen = float(leader["change"]), float(leader["through"]), float(leader["closeness"])
-        if habit.note(*seen) and jury.has_incumbent:
+    def _judge(self, view: View, habit: Habit, novelty: float) -> None:
+        jury = self._jury
+        hits, through, change, closeness = verdict(jury.rows)
+        if habit.note(change, through, closeness) and jury.has_incumbent:
             jury.note_break()
             self._scout.cancel()  # its scan is from before
-        changed = jury.is_placed and jury.hear(novelty, habit.is_calm)
-        if self._scout.serve(jury, view, self._odometry, self._key) or changed:
+        changed = jury.is_placed and jury.hear(hits, through, novelty, habit.is_calm)
+        if self._scout.serve(jury, view, self._odometry) or changed:
             self._redraw()
             for each in self._habits.values():
                 each.outline["farthest"] = 0.0  # it was seen from the former leader
+        if jury.status is Status.TRACKING:
+            self._uncertainty.note_view(view.apart, jury.rows)
+        remember_view(jury.rows, habit.outline, view.hits, view.origin)
 
     def _pose(self) -> Transform:
-        pose = self._frame @ Transform.from_matrix(self._jury.rows[0]["pose"])
+        pose = Transform._make(leading_pose(self._jury.rows, self._placement))
         if self._anchor is None or self._anchor is self._odometry:
             return pose
         return pose @ (self._anchor.inverse() @ self._odometry).flattened()
@@ -231,12 +219,11 @@ class Localizer:
         return self._uncertainty.of(rows, jury.is_placed and jury.status is not Status.TRACKING)
 
 
-def _travel(start: Transform | None, end: Transform) -> tuple[float, float]:
+def _travel(start: Place | None, end: Place) -> tuple[float, float]:
     """Return the distance and the angle between two poses; without a start, infinite ones."""
     if start is None:
         return math.inf, math.inf
-    turn = math.remainder(end.yaw - start.yaw, math.tau)
-    return math.hypot(end.x - start.x, end.y - start.y), abs(turn)
+    return math.dist(start[:2], end[:2]), abs(math.remainder(end[2] - start[2], math.tau))
 
 
 def warm_up() -> None:
@@ -244,10 +231,10 @@ def warm_up() -> None:
     cells = np.pad(np.zeros((30, 40), np.int8), 1, constant_values=OCCUPIED)
     localizer = Localizer(LocalizerParameters(), OccupancyGrid(cells, 0.05))
     localizer.set_pose(Transform(1.0, 0.8), np.zeros((3, 3)))
-    wall = np.column_stack([np.linspace(-1.0, 1.0, 2 * _FEWEST_POINTS - 5), np.full(19, 0.8)])
+    wall = np.column_stack([np.linspace(-1.0, 1.0, 19), np.full(19, 0.8)])
     localizer.update(0, [IDENTITY], Scan(wall))
     localizer.forget_pose()
     localizer.update(0, [IDENTITY], Scan(wall))
     localizer._particles.resample(0.05, 0)
-    localizer._is_surprising(Scan(wall), Habit())
+    localizer._is_surprising(localizer._beams.take(Scan(wall), 0), Habit())
     localizer._uncertainty.note_view(wall, localizer._jury.rows)

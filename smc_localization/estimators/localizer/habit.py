@@ -1,9 +1,12 @@
 """What one lidar usually sees."""
 
+from typing import TypeAlias
+
 import numpy as np
 
-from smc_localization.geometry.transform import Transform
 from smc_localization.models.scan_change import OUTLINE
+
+Place: TypeAlias = tuple[float, float, float]  # x, y and yaw
 
 _MEMORY = 0.1  # the weight of the newest scan
 _LEAST_JUMP, _DEVIATIONS = 0.12, 4.0
@@ -21,7 +24,7 @@ class Habit:
 
     def __init__(self) -> None:
         self.outline = np.zeros(1, OUTLINE)
-        self.weighed_at: Transform | None = None  # odometry's pose
+        self.weighed_at: Place | None = None  # odometry's pose
         self._change = self._deviation = self._through = self._closeness = 0.0
         self._was_broken = False
         self.is_calm = True  # its view is as steady as a building's

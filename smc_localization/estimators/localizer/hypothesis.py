@@ -205,12 +205,6 @@ def audit(
 
 
 @kernel
-def change_at_rest(rows: Records, outlines: Records, points: Floats) -> float:
-    """Return how much a scan differs from the last weighed one, if the leader has not moved."""
-    return changed_share(outlines[0], points, load(rows[0].pose))
-
-
-@kernel
 def settle(rows: Records, field: LikelihoodField, points: Floats, weight: float) -> None:
     """Move rough guesses to the nearest pose at which a scan fits."""
     for index in range(len(rows)):

@@ -7,8 +7,6 @@ break in the view, and hardly any while the incumbent has never been told from i
 incumbent all hypotheses are rivals alike, until one is left.
 """
 
-import math
-
 import numpy as np
 
 from smc_localization.base.arrays import Floats, Records
@@ -21,6 +19,7 @@ from smc_localization.estimators.localizer.challenge import (
     is_near,
 )
 from smc_localization.estimators.localizer.hypothesis import STRAY_THROUGH
+from smc_localization.estimators.localizer.leader import position_spread
 from smc_localization.estimators.localizer.search import distinct, merits
 from smc_localization.estimators.localizer.standing import Standing
 
@@ -78,7 +77,7 @@ class Jury:
     def pass_time(self, seconds: float) -> None:
         """Move the clock on. A pose that nothing confirms is lost once it is too vague."""
         self._time += seconds
-        if self.status is Status.TRACKING and self._spread() > _UNSURE:
+        if self.status is Status.TRACKING and position_spread(self.rows) > _UNSURE:
             self._open_contest("the scans have not fixed the position for too long")
 
     def note_break(self) -> None:
@@ -86,10 +85,8 @@ class Jury:
         self._alarm_ends, self._next_search = self._time + _ALARM, self._time
         self._pause, self._probation, self._was_broken = _SHORTEST_PAUSE, _PROBATION, True
 
-    def hear(self, novelty: float, is_calm: bool) -> bool:
-        """Weigh the hypotheses' audits of a scan. Say whether another has taken the lead."""
-        leader = self.rows[0]
-        hits, through = float(leader["hits"]), float(leader["through"])
+    def hear(self, hits: float, through: float, novelty: float, is_calm: bool) -> bool:
+        """Weigh the audits of a scan, given the leader's. Say whether another now leads."""
         if self.has_incumbent:
             return self._try_incumbent(hits - through, through, novelty, is_calm)
         on_walls = np.maximum(self.rows["hits"], self.rows["closeness"])
@@ -99,7 +96,7 @@ class Jury:
         self._is_suspicious = on_walls[0] - through < _GOOD_FIT or self._has_unlisted
         changed = self._rank()
         is_alone = len(self.rows) == 1 and self._has_searched and not self._has_unlisted
-        if is_alone and self.rows[0]["proof"] >= _PROVED and self._spread() < _SURE:
+        if is_alone and self.rows[0]["proof"] >= _PROVED and position_spread(self.rows) < _SURE:
             self._trust()
         elif len(self.rows) > 1 and self.status is Status.SEARCHING:
             self.reason = f"{len(self.rows)} places fit the scans"
@@ -142,7 +139,7 @@ class Jury:
         if self.status is Status.SEARCHING:
             self.rows[0]["proof"] += novelty * (fit - (_LEAST_CALM_FIT if is_calm else _LEAST_FIT))
             is_proved = self._has_searched and self.rows[0]["proof"] >= _GIVEN_PROVED
-            is_sharp = len(self.rows) == 1 and self._spread() < _UNSURE
+            is_sharp = len(self.rows) == 1 and position_spread(self.rows) < _UNSURE
             if is_sharp and (is_proved or fit >= _PERFECT_FIT):
                 self._trust()
         if self._has_searched and len(self.rows) == 1:
@@ -201,10 +198,6 @@ class Jury:
         self.rows["lead"] = leads
         self.rows = distinct(self.rows[order[leads[order] > -_OUT]])
         return bool(order[0])
-
-    def _spread(self) -> float:
-        covariance = self.rows[0]["covariance"]
-        return math.sqrt(covariance.item(0, 0) + covariance.item(1, 1))
 
 
 def _lags(rows: Records) -> Floats:

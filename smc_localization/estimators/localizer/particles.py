@@ -5,6 +5,7 @@ evidence of many scans where one alone cannot tell two nearby poses apart.
 """
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
@@ -29,7 +30,9 @@ from smc_localization.smc.blocks import combine, share_out
 from smc_localization.smc.kld import kld_count, occupied_bins
 from smc_localization.smc.resampling import SCHEMES, resample
 from smc_localization.smc.streams import stream, uniform
-from smc_localization.smc.weights import Reweighting, make_equal, reweight
+from smc_localization.smc.weights import make_equal, reweight
+
+Weighed: TypeAlias = tuple[float, float, float]  # the ESS, entropy and KL of a `Reweighting`
 
 _BLOCK = 8 * TILE  # particles that go through a whole update while they are in a core's cache
 _WEIGHT, _LOG_WEIGHT, _LOG_LIKELIHOOD = range(3)  # the rows of what is kept for each particle
@@ -37,7 +40,7 @@ _WEIGHT, _LOG_WEIGHT, _LOG_LIKELIHOOD = range(3)  # the rows of what is kept for
 _SHARE, _LOG_SHARE, _MEAN = range(4, 7)
 _PARTICLE_NANOSECONDS, _BEAM_NANOSECONDS = 8.0, 0.5
 _BIN_SHIFT, _BIN_TURN = 0.1, 0.05  # metres, and radians or about that
-_RESAMPLING_STREAM = -1
+_ALLOTTING_STREAM, _RESAMPLING_STREAM = -1, -2
 
 
 class Particles:
@@ -51,8 +54,9 @@ class Particles:
         self._ancestors, self._labels = np.zeros((2, most), np.int64)
         self._table = np.zeros(2 * most, np.int64)
         self._draws = stock_of_draws(stream(parameters.seed, -1), most)
-        self.count, self._are_equal = 0, True
+        self.count, self._are_equal, self._threads = 0, True, parameters.threads
         self._start_over(least)
+        _allot(self._blocks, least, 0, self._edges)  # loads the kernel before an update needs it
 
     @property
     def weights(self) -> Floats:
@@ -68,24 +72,29 @@ class Particles:
 
     def follow(
         self, rows: Records, field: LikelihoodField, points: Floats, weight: float, key: int
-    ) -> Reweighting:
+    ) -> Weighed:
         """Repeat the first hypothesis's motion, weigh a scan, and leave the mean as its guess."""
-        step, scan = (rows, self._draws, key), (field.scores, field.cell, points, weight)
-        own = self._are_equal * self.count, self._poses, self._each, self._blocks, self._scratch
-        cost = _PARTICLE_NANOSECONDS + _BEAM_NANOSECONDS * len(points)
-        threads = self._parameters.threads
-        over_tiles(_follow, self.count, threads, *step, *scan, *own, nanoseconds=cost, tile=_BLOCK)
-        self._last, self._are_equal = _conclude(self._blocks, field.cell, rows), False
+        count, blocks, cell = self.count, self._blocks, field.cell
+        over_tiles(
+            _follow,
+            count,
+            self._threads,
+            *(rows, self._draws, key, field.scores, cell, points, weight, self._are_equal * count),
+            *(self._poses, self._each, blocks, self._scratch),
+            nanoseconds=_PARTICLE_NANOSECONDS + _BEAM_NANOSECONDS * len(points),
+            tile=_BLOCK,
+        )
+        self._last, self._are_equal = _conclude(blocks, count, key, self._edges, cell, rows), False
         return self._last
 
-    def unweighed(self) -> Reweighting:
+    def unweighed(self) -> Weighed:
         """Return what the weights say as they stand."""
-        return Reweighting(self._last.ess, self._last.entropy, 0.0, 0.0, False)
+        return self._last[0], self._last[1], 0.0
 
     def resample(self, cell: float, key: int) -> None:
         """After `follow`, draw a new generation, as large as its spread calls for."""
         count = self.count
-        self._breed(count, key)
+        self._breed(key)
         if self._least < self._most:
             bins = _count_bins(
                 self._poses, cell, self._ancestors[:count], self._labels, self._table
@@ -93,7 +102,8 @@ class Particles:
             wanted = kld_count(bins, self._parameters.pf_err, self._parameters.pf_z)
             count = min(max(wanted, self._least), self._most)
             if count != self.count:
-                self._breed(count, key)
+                _allot(self._blocks, count, key, self._edges)
+                self._breed(key)
         self._poses, self._spare = self._spare, self._poses
         self._start_over(count)
 
@@ -102,20 +112,24 @@ class Particles:
         x, y, cos, sin = self._poses[:SLIP, : self.count].astype(float)
         return np.array(((cos, -sin, x * cell), (sin, cos, y * cell))).transpose(2, 0, 1)
 
-    def _breed(self, count: int, key: int) -> None:
-        """Leave `count` offspring in the spare poses."""
-        _share_out(self._blocks, count, key, self._edges)
-        choice = self._each, self._scheme, key, self._edges, self._ancestors
-        threads, cost = self._parameters.threads, _PARTICLE_NANOSECONDS
-        poses = self._poses, self._spare
-        over_tiles(_breed, self.count, threads, *choice, *poses, nanoseconds=cost, tile=_BLOCK)
+    def _breed(self, key: int) -> None:
+        """Leave each block's offspring in the spare poses."""
+        own = self._edges, self._each, self._ancestors, self._poses, self._spare
+        over_tiles(
+            _breed,
+            self.count,
+            self._threads,
+            *(self._scheme, key, *own),
+            nanoseconds=_PARTICLE_NANOSECONDS,
+            tile=_BLOCK,
+        )
 
     def _start_over(self, count: int) -> None:
         if count != self.count:
             self.count, blocks = count, -(-count // _BLOCK)
             self._blocks = np.zeros((_MEAN + SLIP + 1, blocks))
             self._edges = np.zeros(blocks + 1, np.int64)
-            self._equal = Reweighting(float(count), math.log(count), 0.0, 0.0, False)
+            self._equal = float(count), math.log(count), 0.0
         self._last, self._are_equal = self._equal, True
 
 
@@ -162,28 +176,31 @@ def _mean(poses: Floats | Singles, weights: Floats) -> tuple[float, float, float
 
 
 @kernel
-def _conclude(blocks: Floats, cell: float, rows: Records) -> Reweighting:
+def _conclude(
+    blocks: Floats, count: int, key: int, edges: Ints, cell: float, rows: Records
+) -> Weighed:
     """Weigh the blocks against each other, and leave the mean as the first hypothesis's guess."""
     weighed = combine(blocks, blocks[_LOG_SHARE], blocks[_SHARE])
+    _allot(blocks, count, key, edges)
     x, y, cos, sin, slip = _mean(blocks[_MEAN:], blocks[_SHARE])
     yaw = math.atan2(sin, cos)
     cos, sin = math.cos(yaw), math.sin(yaw)
     store(rows[0].guess, matrix(((cos, -sin, x * cell), (sin, cos, y * cell))))
     rows[0].guided, rows[0].guessed_slip = True, slip
-    return weighed
+    return weighed.ess, weighed.entropy, weighed.kl
 
 
 @kernel
-def _share_out(blocks: Floats, count: int, key: int, edges: Ints) -> None:
-    share_out(blocks[_SHARE], count, uniform(stream(key, _RESAMPLING_STREAM), 0), edges)
+def _allot(blocks: Floats, count: int, key: int, edges: Ints) -> None:
+    share_out(blocks[_SHARE], count, uniform(stream(key, _ALLOTTING_STREAM), 0), edges)
 
 
 @kernel
 def _breed(
-    each: Floats,
     scheme: int,
     key: int,
     edges: Ints,
+    each: Floats,
     ancestors: Ints,
     old: Singles,
     new: Singles,
@@ -192,12 +209,13 @@ def _breed(
 ) -> None:
     for first in range(start, stop, _BLOCK):
         block, weights = first // _BLOCK, each[_WEIGHT, first : min(first + _BLOCK, stop)]
-        chosen, own = ancestors[edges[block] : edges[block + 1]], stream(key, -2 - block)
+        eldest, own = edges[block], stream(key, _RESAMPLING_STREAM - block)
+        chosen = ancestors[eldest : edges[block + 1]]
         if len(chosen):
             resample(weights, scheme, own, chosen)
         for i in range(len(chosen)):
             chosen[i] += first
-            ancestor, child = np.uint64(chosen[i]), np.uint64(edges[block] + i)
+            ancestor, child = np.uint64(chosen[i]), np.uint64(eldest + i)
             for axis in range(SLIP + 1):
                 new[axis, child] = old[axis, ancestor]
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from smc_localization.base.arrays import Records
 from smc_localization.estimators.given import odometry_matrices
+from smc_localization.estimators.localizer.beams import View
 from smc_localization.estimators.localizer.hypothesis import (
     STRAY_THROUGH,
     correct,
@@ -46,11 +47,11 @@ class Scout:
         """Drop the search that is under way."""
         self._search = None
 
-    def serve(self, jury: Jury, view: Scan, odometry: Transform, key: int) -> bool:
+    def serve(self, jury: Jury, view: View, odometry: Transform) -> bool:
         """Start or go on with what the jury needs. Say whether that has changed its leader."""
-        changed = jury.has_incumbent and self._look_around(jury, view, key)
+        changed = jury.has_incumbent and self._look_around(jury, view)
         if self._search is None and jury.wants_search:
-            scan, self._path = view._replace(hits=view.hits.copy()), []
+            scan, self._path = Scan(view.apart.copy(), view.origin), []
             self._search = search_everywhere(self._field, self._lattice, scan)
         if self._search is None:
             return changed
@@ -63,19 +64,20 @@ class Scout:
             changed |= jury.admit(self._caught_up(found, jury, self._path, view))
         return changed
 
-    def _look_around(self, jury: Jury, view: Scan, key: int) -> bool:
+    def _look_around(self, jury: Jury, view: View) -> bool:
         if jury.rows[0]["through"] < 2.0 * STRAY_THROUGH:
             return False
         self._contradictions += 1
         if jury.rows[0]["hits"] > _FEW_HITS and self._contradictions % _PERIOD_AROUND:
             return False
-        found = search_near(self._field, jury.rows[0]["pose"], _AROUND, view, _TRIES_AROUND, key)
+        pose, scan = jury.rows[0]["pose"], Scan(view.apart, view.origin)
+        found = search_near(self._field, pose, _AROUND, scan, _TRIES_AROUND, view.key)
         return jury.challenge(self._caught_up(found[:_KEPT_AROUND], jury, [Transform()], view))
 
-    def _caught_up(self, found: Records, jury: Jury, path: list[Transform], view: Scan) -> Records:
+    def _caught_up(self, found: Records, jury: Jury, path: list[Transform], view: View) -> Records:
         """Return what was found at the start of odometry's `path`, at its end, the best first."""
         inherit(found, jury.rows[0])
         predict(found, self._model, odometry_matrices(path, 2), 0.0)
-        points = with_runs(view.hits)
+        points = with_runs(view.apart)
         correct(found, self._field, points, len(points), 1.0, view.origin, _NO_OUTLINE, False)
         return found[np.argsort(-merits(found), kind="stable")]

@@ -44,7 +44,7 @@ class Uncertainty:
 
     def of(self, rows: Records, is_contested: bool) -> Floats:
         """Return the first hypothesis's; if it `is_contested`, one that spans the whole map."""
-        covariance = rows[0]["covariance"] + self._map_error
+        covariance = rows["covariance"][0] + self._map_error
         if is_contested:
             pose, (middle, spread) = rows[0]["pose"], self._anywhere
             gaps, gap = changes_from(pose, rows["pose"]), np.append(middle[:2] - pose[:, 2], 0.0)

@@ -270,7 +270,7 @@ def test_a_map_swap_keeps_the_pose_or_mends_it():
 
 def test_a_seed_gives_the_same_bytes_with_any_threads():
     def cloud(**values):
-        localizer = started(GRID, IDENTITY, particles=3000, **values)
+        localizer = started(GRID, IDENTITY, particles=30_000, **values)
         return follow(localizer, FRAMES[:30]).poses.tobytes() + localizer.particles()[0].tobytes()
 
     assert cloud(threads=1) == cloud(threads=2) != cloud(seed=1)
@@ -289,3 +289,11 @@ def test_a_map_without_a_room_gives_finite_estimates_and_no_claim(value, start):
 def test_odometry_that_is_no_number_is_refused():
     with pytest.raises(InputError, match="finite"):
         started(GRID, None).update(0, [IDENTITY, Transform(math.nan)], FRAMES[0].scan)
+
+
+@pytest.mark.parametrize("times", [5, 6, 11, 300])
+def test_a_dense_scan_is_thinned_evenly(times):
+    dense = [f._replace(scan=Scan(f.scan.hits.repeat(times, 0))) for f in FRAMES[:40]]
+    track = follow(started(GRID, None), dense)
+    assert track.tracking[20:].all()
+    assert errors(track, TRUTH[:40])[20:].max() < 0.06

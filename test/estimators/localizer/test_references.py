@@ -1,7 +1,10 @@
 """The localizer's tuned kernels against plain numpy."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from smc_localization.estimators.localizer.hypothesis import audit, hypotheses_at
 from smc_localization.estimators.localizer.parameters import LocalizerParameters
@@ -10,7 +13,7 @@ from smc_localization.estimators.localizer.search import SAME_PLACE, distinct
 from smc_localization.estimators.localizer.sweep import _RUN, _score_runs
 from smc_localization.geometry.transform import Transform
 from smc_localization.maps.grid import OccupancyGrid
-from smc_localization.maps.likelihood_field import likelihood_field
+from smc_localization.maps.likelihood_field import NATS_PER_SCORE, likelihood_field
 
 WALLS = np.pad(np.zeros((200, 200), np.int8), 1, constant_values=100)
 FIELD, FRAME = likelihood_field(OccupancyGrid(WALLS, 0.05, (-5.05, -5.05, 0.0)))
@@ -64,3 +67,25 @@ def test_particles_take_the_step_of_their_hypothesis_with_its_noise():
     assert middle == pytest.approx([end.x, end.y, end.yaw], abs=0.02)
     assert (high - low) / 2 == pytest.approx([0.2, 0.2, 0.3], rel=0.15)
     assert np.linalg.det(moved[:, :, :2]) == pytest.approx(1.0, abs=1e-5)
+
+
+def test_blocks_weigh_and_resample_as_one_cloud_does():
+    count, points = 20_000, np.column_stack([np.full(9, 5.0), np.linspace(-2, 2, 9)])
+    rows = hypotheses_at(np.array([[*np.negative(FRAME[:2]), 0.0]]), 0.01 * np.eye(3))
+    rows[0]["motion"]["step"] = np.eye(2, 3)
+    particles, log_weights = Particles(LocalizerParameters(particles=count)), 0.0
+    particles.draw(rows, FIELD.cell, 1)
+    for key in (2, 3):
+        ess = particles.follow(rows, FIELD, points, 0.2, key)[0]
+        poses = particles.matrices(FIELD.cell)
+        ends = (poses[:, :, :2] @ points.T + poses[:, :, 2:]) / FIELD.cell
+        col, row = ends.astype(int).clip(0, len(FIELD.scores) - 1).transpose(1, 0, 2)
+        log_weights += 0.2 * NATS_PER_SCORE * FIELD.scores[row, col].sum(1)
+    weights = softmax(log_weights)
+    assert abs(particles.weights - weights).sum() < 1e-3  # a few beams round to another cell
+    assert ess == pytest.approx(1 / (weights**2).sum(), rel=1e-3)
+    assert rows[0]["guess"][:, 2] == pytest.approx(weights @ poses[:, :, 2], abs=1e-4)
+    parents, expected = poses[:, 0, 2] + 1j * poses[:, 1, 2], count * particles.weights
+    particles.resample(FIELD.cell, 4)
+    children = Counter(particles.matrices(FIELD.cell)[:, :, 2] @ (1, 1j))
+    assert abs([children[each] for each in parents] - expected).max() < 1.1

@@ -22,6 +22,7 @@ from smc_localization.models.scan_change import BEARINGS, bearing_of
 _STRIDE = 0.12  # metres of odometry between two looks
 _LOOKS = 2  # in a row; a driver may send one scan twice
 _TOLERANCE, _TOLERANCE_BY_RANGE = 0.03, 0.003  # metres, and a share
+_MOST_CREEP = 0.1  # metres within one view
 _OWN, _APART = 1.5, 1.0  # metres: within which a thing may be the robot's, and between two things
 _FEWEST = 3  # things; fewer may be people who keep pace
 _STOPPED, _PIVOT = 1e-3, 0.2  # metres in a step, and more for each radian: the wheels do not drive
@@ -32,48 +33,57 @@ class _Watch:
     """One lidar's view of some way back, and what has happened since."""
 
     def __init__(self) -> None:
-        self.now, self.then, self.elsewhere = np.full((3, BEARINGS, 3), math.inf)
-        self.looked_at: Transform | None = None  # odometry's pose
-        self.stride = 0.0, 0.0, 0.0  # its motion between the last two looks
-        self.looks = 0  # in a row that have found the same view
-        self.pose: Transform | None = None  # the estimate when that view began
-        self.let_through = 0.0  # metres of odometry since then
+        self._now, self._then, self._elsewhere = np.full((3, BEARINGS, 3), math.inf)
+        self._looked_at: Transform | None = None  # odometry's pose
+        self._stride = 0.0, 0.0, 0.0  # its motion between the last two looks
+        self._looks = 0  # in a row that have found the same view
+        self._crept = 0.0  # metres along the stride, within that view
+        self._settle()
 
-    def stands(self, step: tuple[Transform, Transform], scan: Scan) -> bool:
-        """Take in a scan at the end of one of odometry's steps, and say if the wheels spin."""
-        before, odometry = step
-        start = self.looked_at or odometry
-        if math.hypot(odometry.x - start.x, odometry.y - start.y) >= _STRIDE:
+    def note(self, pose: Transform, way: float) -> None:
+        """Take the last estimate, and the metres that odometry has gone since."""
+        self._pose, self._let_through = self._pose or pose, self._let_through + self._way
+        self._way = way
+
+    def stands(self, before: Transform, odometry: Transform, scan: Scan) -> bool:
+        """Take a scan at the end of one of odometry's steps, and say whether the wheels spin."""
+        start, has_stood = self._looked_at or odometry, self._looks >= _LOOKS
+        if _way(start, odometry) >= _STRIDE:
             stride = start.inverse() @ odometry
-            self.stride, self.looked_at = (stride.x, stride.y, stride.yaw), odometry
-        elif self.looked_at and self.looks < _LOOKS:
+            self._stride, self._looked_at = (stride.x, stride.y, stride.yaw), odometry
+        elif self._looked_at and not has_stood:
             return False
-        hits, origin = np.ascontiguousarray(scan.hits, float), scan.origin
-        lidar = float(origin[0]), float(origin[1])
-        still, moved = _compare(hits, lidar, self.stride, self.now, self.then, self.elsewhere)
-        if self.looks < _LOOKS:
-            is_same = still - 2 * moved >= _FEWEST
-        else:
-            is_same = still > moved and _drives(before, odometry)
-        if is_same:
-            self.looks += 1
-            return self.looks >= _LOOKS
+        hits, (x, y) = np.ascontiguousarray(scan.hits, float), scan.origin
+        views = self._now, self._then, self._elsewhere
+        still, moved, crept = _compare(hits, (float(x), float(y)), self._stride, *views)
+        self._owed, self._crept = self._owed + crept - self._crept, crept
+        if still - moved >= _FEWEST - has_stood and (not has_stood or _drives(before, odometry)):
+            self._looks += 1
+            return self._looks >= _LOOKS
         if moved > still + _FEWEST:
-            self.then, self.elsewhere = self.elsewhere, self.then
-        self.now, self.then = self.then, self.now
-        if self.looks >= _LOOKS:  # a robot that is stuck still yaws and creeps
-            self.looks = _LOOKS - 1
-        else:
-            self.looks, self.pose, self.let_through = 0, None, 0.0
-        self.looked_at = odometry
+            self._then, self._elsewhere = self._elsewhere, self._then
+        self._now, self._then = self._then, self._now
+        self._looked_at, self._crept = odometry, 0.0
+        # A robot that is stuck still yaws and creeps, so its view changes now and then.
+        self._looks = _LOOKS - 1 if has_stood else 0
+        if not has_stood:
+            self._settle()
         return False
 
-    def way_back(self, pose: Transform, most: float) -> Transform:
-        """Return the step that undoes as much of the spin as the estimate has followed."""
-        gone, (x, y, _) = (self.pose or pose).inverse() @ pose, self.stride
+    def true_step(self, pose: Transform) -> Transform:
+        """Return what the robot has crept, less what the estimate has followed of the spin."""
+        gone, (x, y, _) = (self._pose or pose).inverse() @ pose, self._stride
         length = math.hypot(x, y)
-        share = min(max((gone.x * x + gone.y * y) / length, 0.0), most) / length
-        return Transform(-share * x, -share * y)
+        followed = min(max((gone.x * x + gone.y * y) / length, 0.0), self._let_through)
+        share = (self._owed - followed) / length
+        self._settle()
+        return Transform(share * x, share * y)
+
+    def _settle(self) -> None:
+        """Take the estimate after this scan as right."""
+        self._pose: Transform | None = None
+        self._let_through = self._way = 0.0  # metres of odometry: since then, and in this step
+        self._owed = 0.0  # metres crept since then
 
 
 class Standstill:
@@ -94,15 +104,14 @@ class Standstill:
         if scan.sensor not in self._watches:
             self._watches[scan.sensor] = _Watch()
         watch, first, last = self._watches[scan.sensor], path[0], path[-1]
-        way = math.hypot(last.x - first.x, last.y - first.y)
         for each in self._watches.values():
-            each.pose, each.let_through = each.pose or pose, each.let_through + way
-        self.spinning = watch.stands((first, last), scan)
+            each.note(pose, _way(first, last))
+        self.spinning = watch.stands(first, last, scan)
         if not self.spinning:
             return [self._offset @ pose for pose in path] if self._offset else path
         start = self._offset @ first if self._offset else first
-        end = start @ watch.way_back(pose, watch.let_through - way)
-        self._offset, watch.pose, watch.let_through = end @ last.inverse(), None, 0.0
+        end = start @ watch.true_step(pose)
+        self._offset = end @ last.inverse()
         return [start, end]
 
 
@@ -113,7 +122,11 @@ def warm_up() -> None:
 
 def _drives(start: Transform, end: Transform) -> bool:
     turn = abs(math.remainder(end.yaw - start.yaw, math.tau))
-    return math.hypot(end.x - start.x, end.y - start.y) > _STOPPED + _PIVOT * turn
+    return _way(start, end) > _STOPPED + _PIVOT * turn
+
+
+def _way(start: Transform, end: Transform) -> float:
+    return math.hypot(end.x - start.x, end.y - start.y)
 
 
 @kernel
@@ -124,8 +137,11 @@ def _compare(
     now: Floats,
     then: Floats,
     elsewhere: Floats,
-) -> tuple[int, int]:
-    """Fill `now`. Count the things that stay despite a stride, and those that bear it out."""
+) -> tuple[int, int, float]:
+    """Fill `now`. Count the things that stay despite a stride, and those that bear it out.
+
+    Also return how far the lidar has crept along the stride, by the things ahead and behind.
+    """
     now.fill(math.inf)
     for beam in range(len(hits)):
         x, y = hits[beam, 0] - lidar[0], hits[beam, 1] - lidar[1]
@@ -138,21 +154,23 @@ def _compare(
     back, straight = between(ahead, pose_at(0.0, 0.0, 0.0)), pose_at(stride[0], stride[1], 0.0)
     still = moved = 0
     last_still = last_moved = math.inf, math.inf
+    nearer, weights, length = 0.0, 1e-9, math.hypot(stride[0], stride[1])
     for bearing in range(BEARINGS):
         new, old = now[bearing], then[bearing]
-        if _is_near(new[_RANGE], old[_RANGE]):
-            x, y = new[_X], new[_Y]
-            if new[_RANGE] < _OWN or _is_near(new[_RANGE], elsewhere[bearing, _RANGE]):
-                continue
-            # Odometry's turn may be wrong, or the corridor may bend with it.
-            if _would_show(then, ahead, x, y) and _would_show(then, straight, x, y):
+        x, y, distance, change = new[_X], new[_Y], new[_RANGE], old[_RANGE] - new[_RANGE]
+        is_own = distance < _OWN or _is_near(distance, elsewhere[bearing, _RANGE])
+        # Odometry's turn may be wrong, or the corridor may bend with it: both must show.
+        is_telling = abs(change) < _MOST_CREEP and not is_own and _would_show(then, ahead, x, y)
+        if is_telling and _would_show(then, straight, x, y):
+            cos = (x * stride[0] + y * stride[1]) / (length * distance)
+            nearer, weights = nearer + change * cos**3, weights + cos**4
+            if _is_near(distance, old[_RANGE]):
                 still, last_still = still + _is_apart(last_still, x, y), (x, y)
-            continue
-        point, other, motion = (new, then, ahead) if new[_RANGE] < old[_RANGE] else (old, now, back)
+        point, other, motion = (new, then, ahead) if change > 0.0 else (old, now, back)
         x, y = point[_X], point[_Y]
-        if point[_RANGE] < math.inf and _has_come(other, motion, bearing, point):
+        if _has_come(other, motion, bearing, point):
             moved, last_moved = moved + _is_apart(last_moved, x, y), (x, y)
-    return still, moved
+    return still, moved, nearer / weights
 
 
 @inner

@@ -63,7 +63,7 @@ def test_only_what_the_estimate_has_followed_is_undone():
         path = [Transform(0.15 * max(k - 1, 0)), Transform(0.15 * k)]
         *_, end = standstill.without_spin(path, scan, IDENTITY)
     assert standstill.spinning
-    assert end.x == pytest.approx(0.15)
+    assert end.x == pytest.approx(0.15, abs=0.01)
 
 
 @pytest.mark.parametrize("error", [0.0, 0.01, 0.08], ids=str)

@@ -62,8 +62,9 @@ def test_spinning_wheels_do_not_carry_the_pose_away(job):
 
 
 @pytest.mark.parametrize("job", ["localizer", "mapper"])
-def test_a_stuck_robot_that_yaws_keeps_its_place_and_says_so(job):
-    truth, pipeline = along(RUN_UP + [Transform.planar(0, 0, 0.01)] * 40), pipeline_for(job)
+@pytest.mark.parametrize("step", [Transform.planar(0, 0, 0.01), Transform(0.015)])
+def test_a_stuck_robot_that_yaws_or_creeps_keeps_its_place_and_says_so(job, step):
+    truth, pipeline = along(RUN_UP + [step] * 40), pipeline_for(job)
     rows = ride(pipeline, reckoned([AHEAD] * 70), sweeps(truth))
     rows, said = zip(*((row, "".join(pipeline.warnings())) for row in rows), strict=True)
     assert errors(rows, truth).max() < 0.3

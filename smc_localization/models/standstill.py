@@ -38,7 +38,9 @@ class _Watch:
         self._stride = 0.0, 0.0, 0.0  # its motion between the last two looks
         self._looks = 0  # in a row that have found the same view
         self._crept = 0.0  # metres along the stride, within that view
-        self._settle()
+        self._pose: Transform | None = None  # the last estimate that is taken as right
+        self._let_through = self._way = 0.0  # metres of odometry: since then, and in this step
+        self._owed = 0.0  # metres crept since then
 
     def note(self, pose: Transform, way: float) -> None:
         """Take the last estimate, and the metres that odometry has gone since."""
@@ -81,9 +83,7 @@ class _Watch:
 
     def _settle(self) -> None:
         """Take the estimate after this scan as right."""
-        self._pose: Transform | None = None
-        self._let_through = self._way = 0.0  # metres of odometry: since then, and in this step
-        self._owed = 0.0  # metres crept since then
+        self._pose, self._let_through, self._way, self._owed = None, 0.0, 0.0, 0.0
 
 
 class Standstill:

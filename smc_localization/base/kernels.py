@@ -102,7 +102,9 @@ class _FirstCompile(event.Listener):
     def on_start(self, _: event.Event) -> None:
         if not self._announced:
             self._announced = True
-            self._announce("Compiling the kernels. This takes up to a minute and happens once.")
+            self._announce(
+                "Compiling the kernels. Each new kind of job takes up to a minute, once."
+            )
 
     def on_end(self, _: event.Event) -> None:
         pass

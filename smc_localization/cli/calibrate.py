@@ -10,7 +10,6 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from typing import Any
 
 from smc_localization.cli import localize, options
@@ -37,30 +36,29 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_recording(parser, "the start in the map, in metres and radians; not needed")
 
 
-def run(arguments: Namespace) -> int:
+def run(arguments: Namespace) -> None:
     """Replay the recording, and calibrate with what the estimator saw."""
     from smc_localization.base.files import write_atomically
     from smc_localization.base.kernels import announcing_compilation
-    from smc_localization.cli.job import run_recording
+    from smc_localization.cli.job import input_files, run_recording, with_options
     from smc_localization.estimators.calibration.posterior import calibrate
     from smc_localization.offline import calibration, out_folder
+    from smc_localization.offline.interruption import abandonable
     from smc_localization.offline.workers import workers
 
-    kind, group, given, name = _survey(arguments)
-    values = dict(given)
-    if (file := getattr(arguments, name)) is not None:
-        values[name] = str(file.absolute())
-    settings = group.from_values(values)
-    inputs = {Path(values[name]).expanduser(): "the map"} if values.get(name) else {}
-    kept = {**inputs, **options.parameter_files(arguments), arguments.recording: "the recording"}
-    out_folder.claim(arguments.out, [out_folder.PARAMETERS], kept)
+    kind: Any
+    if arguments.map is not None:
+        kind, given = calibration.GridSurvey, localize.parameter_values(arguments)
+    else:
+        kind, given = calibration.LandmarkSurvey, options.parameter_values(arguments, "fastslam")
+    values = with_options(arguments, kind, given)
+    settings = kind.settings.from_values(values)
+    out_folder.claim(arguments.out, [out_folder.PARAMETERS], input_files(arguments, kind, values))
     with workers(arguments.scheduler, settings.threads) as executor:
-        jobs: list[Any] = []
         replay = Namespace(**vars(arguments) | {"out": arguments.out / REPLAY})
-        if status := run_recording(replay, kind, group, values, inputs, jobs.append):
-            return status
+        job = run_recording(replay, kind, given)
         with announcing_compilation(tell):
-            result = calibrate(jobs[0].drive(), settings, settings.seed, executor)
+            result = abandonable(lambda: calibrate(job.drive(), settings, settings.seed, executor))
 
     given.pop("seed", None)
     learnt = given | calibration.learnt_values(result, settings)
@@ -80,16 +78,3 @@ def run(arguments: Namespace) -> int:
     if not result.chains.reliable:
         r_hat, ess = result.chains.r_hat.max(), result.chains.ess.min()
         tell(f"smc: warning: the intervals are rough (R-hat {r_hat:.2f}, ESS {ess:.0f})")
-    return 0
-
-
-def _survey(arguments: Namespace) -> tuple[Any, Any, dict[str, Any], str]:
-    """Return the job, its parameters' class, the values given, and the name of its map."""
-    from smc_localization.offline.calibration import GridSurvey, LandmarkSurvey
-    from smc_localization.pipeline.fastslam import FastSlamSettings
-    from smc_localization.pipeline.localizer import LocalizerSettings
-
-    if arguments.map is not None:
-        return GridSurvey, LocalizerSettings, localize.parameter_values(arguments), "map"
-    values = options.parameter_values(arguments, "fastslam")
-    return LandmarkSurvey, FastSlamSettings, values, "landmarks"

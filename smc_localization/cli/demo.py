@@ -12,12 +12,11 @@ examples:
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
-from smc_localization.cli import drive, fastslam, localize, mapping, options
+from smc_localization.cli import drive, localize, mapping, options
 
 if TYPE_CHECKING:
     from smc_localization.offline.job import Job
     from smc_localization.offline.trajectory import Trajectory
-    from smc_localization.pipeline.parameters import InputParameters
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,54 +26,42 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_replay(parser)
 
 
-def run(arguments: Namespace) -> int:
+def run(arguments: Namespace) -> None:
     """Localize in a scene that has an occupancy map, make one of the offices, else run FastSLAM."""
     from smc_localization.base.parameter_files import read_parameters
-    from smc_localization.cli.job import run_job
+    from smc_localization.cli.job import NO_FRAMES, Source, input_files, run_job
     from smc_localization.offline import out_folder
     from smc_localization.offline.fastslam import FastSlamReplay
     from smc_localization.offline.localizer import LocalizerReplay
     from smc_localization.offline.mapper import MapperReplay
     from smc_localization.offline.simulated import SimulatedDrive
     from smc_localization.offline.tum import write_tum
-    from smc_localization.pipeline.fastslam import FastSlamSettings
-    from smc_localization.pipeline.localizer import LocalizerSettings
-    from smc_localization.pipeline.mapper import MapperSettings
 
     scene = drive.scene(arguments)
     kind: type[Job[Any]]
-    group: type[InputParameters]
     if scene.mapped:
-        kind, group, key = LocalizerReplay, LocalizerSettings, "map"
+        kind = LocalizerReplay
         values = read_parameters(scene.preset, "amcl") | localize.parameter_values(arguments)
-        values |= {"base_frame": "", "odom_frame": ""}  # a Nav2 file's are another robot's
+        values |= NO_FRAMES  # a Nav2 file's are another robot's
     elif scene.unmapped:
-        kind, group, key = MapperReplay, MapperSettings, ""
-        values = mapping.parameter_values(arguments)
+        kind, values = MapperReplay, mapping.parameter_values(arguments)
     else:
-        kind, group, key = FastSlamReplay, FastSlamSettings, "landmarks"
-        given = options.parameter_values(arguments, "fastslam")
+        kind, given = FastSlamReplay, options.parameter_values(arguments, "fastslam")
         values = read_parameters(scene.preset, "fastslam") | given
-    checked = group.from_values(values)
+    checked = kind.settings.from_values(values)
     simulated = SimulatedDrive(drive.simulation(arguments, scene, checked.values()["seed"]))
     topics = simulated.topics()
     values |= topics.parameters(checked.topic_parameters())
-    if key and not values.get(key):
-        file = drive.saved_map(scene, arguments.out, options.parameter_files(arguments))
+    if (key := kind.map_parameter) and not values.get(key):
+        file = drive.saved_map(scene, arguments.out, input_files(arguments, kind, values))
         values[key] = str(file or "")
 
     def saved_truth() -> "Trajectory":
         write_tum(arguments.out / out_folder.TRUTH, simulated.truth())
         return simulated.truth()
 
-    return run_job(
-        arguments,
-        kind,
-        f"{kind.label} in the simulated {arguments.scene.replace('_', ' ')}",
-        group.from_values(values),
-        topics,
-        simulated.measurements(),
-        count=simulated.measurement_count,
-        inputs=fastslam.map_file(values.get(key, "")),
-        truth=saved_truth,
+    name = f"in the simulated {arguments.scene.replace('_', ' ')}"
+    source = Source(
+        name, topics, simulated.measurements(), simulated.measurement_count, saved_truth
     )
+    run_job(arguments, kind, values, source)

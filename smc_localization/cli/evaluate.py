@@ -33,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def run(arguments: Namespace) -> int:
+def run(arguments: Namespace) -> None:
     """Print the errors."""
     import numpy as np
 
@@ -66,4 +66,3 @@ def run(arguments: Namespace) -> int:
     )
     if not len(distances):
         print(f"There is no relative error: the path is shorter than {arguments.delta:g} m.")
-    return 0

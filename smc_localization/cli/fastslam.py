@@ -7,9 +7,7 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
-from smc_localization.base.paths import user_path
 from smc_localization.cli import options
 
 
@@ -28,20 +26,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def map_file(landmarks: str) -> dict[Path, str]:
-    """Return the parameter's file, as `out_folder.claim` takes its inputs."""
-    return {user_path(landmarks): "the map to start from"} if landmarks else {}
-
-
-def run(arguments: Namespace) -> int:
+def run(arguments: Namespace) -> None:
     """Replay the recording."""
     from smc_localization.cli.job import run_recording
     from smc_localization.offline.fastslam import FastSlamReplay
-    from smc_localization.pipeline.fastslam import FastSlamSettings
 
-    values = options.parameter_values(arguments, "fastslam")
-    if arguments.landmarks is not None:
-        # Absolute, so that params.yaml works from any folder.
-        values["landmarks"] = str(arguments.landmarks.absolute())
-    inputs = map_file(FastSlamSettings.from_values(values).landmarks)
-    return run_recording(arguments, FastSlamReplay, FastSlamSettings, values, inputs)
+    run_recording(arguments, FastSlamReplay, options.parameter_values(arguments, "fastslam"))

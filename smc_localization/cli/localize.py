@@ -10,7 +10,6 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from smc_localization.base.errors import InputError
-from smc_localization.base.paths import user_path
 from smc_localization.cli import options
 from smc_localization.cli.console import tell
 
@@ -38,16 +37,12 @@ def parameter_values(arguments: Namespace) -> dict[str, Any]:
     return values
 
 
-def run(arguments: Namespace) -> int:
+def run(arguments: Namespace) -> None:
     """Replay the recording."""
     from smc_localization.cli.job import run_recording
     from smc_localization.offline.localizer import LocalizerReplay
-    from smc_localization.pipeline.localizer import LocalizerSettings
 
     values = parameter_values(arguments)
-    if arguments.map is not None:
-        values["map"] = str(arguments.map.absolute())  # so that params.yaml works from any folder
-    if not (file := LocalizerSettings.from_values(values).map):
+    if not (arguments.map or values.get("map")):
         raise InputError("name the map with --map MAP.yaml (see smc localize --help)")
-    inputs = {user_path(file): "the map"}
-    return run_recording(arguments, LocalizerReplay, LocalizerSettings, values, inputs)
+    run_recording(arguments, LocalizerReplay, values)

@@ -21,6 +21,7 @@ from smc_localization.cli import (
     parameters,
     simulate,
 )
+from smc_localization.offline.interruption import Stopped, stopping_at_signals
 
 _VERBS = {
     "demo": demo,
@@ -73,10 +74,11 @@ def with_poses_joined(words: list[str]) -> list[str]:
     return joined
 
 
-def _run(arguments: argparse.Namespace) -> int:
+def _run(arguments: argparse.Namespace) -> None:
     arguments.places = {}
     try:
-        return int(arguments.run(arguments))
+        with stopping_at_signals():
+            arguments.run(arguments)
     except SettingError as error:
         if place := arguments.places.get(error.name):
             raise InputError(f"{place}: {error}") from error
@@ -91,7 +93,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if words[:1] == ["node"]:  # the rest is for ROS, untouched
             return node.run(words[1:])
-        status = _run(build_parser().parse_args(with_poses_joined(words)))
+        _run(build_parser().parse_args(with_poses_joined(words)))
         sys.stdout.flush()
     except InputError as error:
         print(f"smc: error: {error}", file=sys.stderr)
@@ -100,11 +102,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         missing = f"the module {error.name} is not installed for {sys.executable}"
         print(f"smc: error: {missing}; see docs/install.md", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        print("smc: interrupted", file=sys.stderr)
-        return 128 + signal.SIGINT
+    except KeyboardInterrupt as error:
+        stop = error if isinstance(error, Stopped) else Stopped(signal.SIGINT)
+        print(f"smc: {stop}", file=sys.stderr)
+        return stop.status
     except BrokenPipeError:
         # As in `smc parameters | head`. Python would complain again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
-    return status
+    return 0

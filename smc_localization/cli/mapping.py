@@ -24,10 +24,9 @@ def parameter_values(arguments: Namespace) -> dict[str, Any]:
     return own_values(options.parameter_values(arguments, "mapper"))
 
 
-def run(arguments: Namespace) -> int:
+def run(arguments: Namespace) -> None:
     """Replay the recording."""
     from smc_localization.cli.job import run_recording
     from smc_localization.offline.mapper import MapperReplay
-    from smc_localization.pipeline.mapper import MapperSettings
 
-    return run_recording(arguments, MapperReplay, MapperSettings, parameter_values(arguments), {})
+    run_recording(arguments, MapperReplay, parameter_values(arguments))

@@ -89,8 +89,3 @@ def parameter_values(arguments: Namespace, node: str) -> dict[str, Any]:
     """Return those as one."""
     sources = parameter_sources(arguments, node)
     return {name: value for source in sources for name, value in source.items()}
-
-
-def parameter_files(arguments: Namespace) -> dict[Path, str]:
-    """Return the files of --params, as `out_folder.claim` takes its inputs."""
-    return {path(source): "the parameter file" for source in arguments.params if source}

@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def run(arguments: Namespace) -> int:
+def run(arguments: Namespace) -> None:
     """Print the table."""
     from smc_localization.pipeline.fastslam import FastSlamSettings
     from smc_localization.pipeline.localizer import LocalizerSettings
@@ -27,7 +27,6 @@ def run(arguments: Namespace) -> int:
         "mapper": MapperSettings,
     }
     print(table(groups[arguments.job]))
-    return 0
 
 
 def table(group: "type[Parameters]") -> str:

@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_out(parser, "smc_drive")
 
 
-def run(arguments: Namespace) -> int:
+def run(arguments: Namespace) -> None:
     """Write the bag, the truth, and the map of a scene that has one."""
     from smc_localization.offline import out_folder
     from smc_localization.offline.bag_writer import write_bag
@@ -42,4 +42,3 @@ def run(arguments: Namespace) -> int:
     command += [option, str(saved)] if saved else []
     job = "localize it" + (" by the survey" if scene.survey else "") if saved else "map it"
     print(f"Recorded {scene.duration:.0f} s. To {job}:\n  {shlex.join(command)}")
-    return 0

@@ -87,7 +87,7 @@ class _Writer:
         length, name = self._number("I"), self._name()
         self._line(f"at += {length}")
         if self._cdr:
-            self._require(f"{length} and not data[at - 1]")
+            self._require("not data[at - 1]")  # as in Fast CDR, an empty one needs no zero
         self._line(f"{name} = data[at - {length} : at - {int(self._cdr)}].decode()")
         self._aligned = 1
         return name

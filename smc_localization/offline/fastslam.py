@@ -8,7 +8,7 @@ from smc_localization.estimators.fastslam.smoother import smooth
 from smc_localization.maps.landmark_file import write_landmarks
 from smc_localization.offline import out_folder
 from smc_localization.offline.job import Job
-from smc_localization.offline.results import ODOMETRY, ONLINE, SMOOTHED, Results
+from smc_localization.offline.results import ODOMETRY, Results
 from smc_localization.offline.trajectory import Trajectory
 from smc_localization.pipeline.fastslam import FastSlamPipeline, FastSlamSettings, warm_up
 
@@ -17,6 +17,7 @@ class FastSlamReplay(Job[FastSlamPipeline]):
     """Adds the map, and the path in hindsight."""
 
     label = "FastSLAM"
+    settings, map_parameter = FastSlamSettings, "landmarks"
     files = (*Job.files, out_folder.SMOOTHED, out_folder.LANDMARKS)
 
     def warm_up(self) -> None:
@@ -27,13 +28,11 @@ class FastSlamReplay(Job[FastSlamPipeline]):
         return FastSlamPipeline(settings)
 
     def _conclude(self, results: Results, out: Path) -> None:
-        online, odometry = results.paths[ONLINE], results.paths[ODOMETRY]
+        odometry = results.paths[ODOMETRY]
         hindsight = smooth(self._pipeline.estimator.history())
         poses = hindsight.poses_at(self._journal.updates_so_far(), odometry.poses)
-        smoothed = Trajectory(odometry.stamps, poses)
         write_landmarks(out / out_folder.LANDMARKS, hindsight.landmarks)
-        self._write_path(out / out_folder.SMOOTHED, smoothed)
-        results.paths = {ONLINE: online, SMOOTHED: smoothed, ODOMETRY: odometry}
+        self._add_smoothed(results, out, Trajectory(odometry.stamps, poses))
         results.landmarks = hindsight.landmarks
         results.placed = bool(self._values["landmarks"] or self._values["initial_pose"])
         if len(hindsight.landmarks.ids):

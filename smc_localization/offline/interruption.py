@@ -1,9 +1,24 @@
-"""Stopping between two messages instead of anywhere."""
+"""What SIGINT, SIGTERM and SIGHUP do to a command."""
 
+import atexit
+import os
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from threading import Thread
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+
+class Stopped(KeyboardInterrupt):
+    """A signal has ended the command."""
+
+    def __init__(self, number: int, sequel: str = "") -> None:
+        super().__init__(f"stopped by {signal.Signals(number).name}{sequel}")
+        self.status = 128 + number
 
 
 @dataclass
@@ -13,20 +28,52 @@ class Interruption:
     signal: int = 0
 
 
+def stopping_at_signals() -> AbstractContextManager[None]:
+    """Raise `Stopped` wherever the command is, so that it clears up."""
+
+    def stop(number: int) -> None:
+        raise Stopped(number)
+
+    return _handling(stop)
+
+
 @contextmanager
 def noting_interruptions() -> Iterator[Interruption]:
-    """Note SIGINT, SIGTERM and SIGHUP and carry on, so that a second cannot spoil the saving."""
+    """Note a signal and carry on, so that a second cannot spoil the saving."""
     interruption = Interruption()
+    with _handling(lambda number: setattr(interruption, "signal", number)):
+        yield interruption
 
-    def note(number: int, _: object) -> None:
-        interruption.signal = number
 
+def abandonable(work: Callable[[], Result]) -> Result:
+    """Do work that has nothing to save in another thread, and leave it behind at `Stopped`.
+
+    A signal's handler cannot run while this thread is in the compiler, for seconds at a time.
+    """
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    try:
+        Thread(target=run, daemon=True).start()
+        return future.result()
+    except Stopped as stop:
+        atexit.register(os._exit, stop.status)  # before the compiler is unloaded under that thread
+        raise
+
+
+@contextmanager
+def _handling(handle: Callable[[int], None]) -> Iterator[None]:
     stops = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         stops.append(signal.SIGHUP)
-    before = {number: signal.signal(number, note) for number in stops}
+    before = {stop: signal.signal(stop, lambda number, _: handle(number)) for stop in stops}
     try:
-        yield interruption
+        yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

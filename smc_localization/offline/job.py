@@ -11,13 +11,14 @@ from smc_localization.base.parameter_files import format_parameters
 from smc_localization.estimators.estimate import Status
 from smc_localization.offline import out_folder
 from smc_localization.offline.damage import DamageError
-from smc_localization.offline.interruption import Interruption
+from smc_localization.offline.interruption import Interruption, Stopped
 from smc_localization.offline.journal import STATUSES, Journal
 from smc_localization.offline.replay import replay
-from smc_localization.offline.results import ODOMETRY, ONLINE, Results
+from smc_localization.offline.results import ODOMETRY, ONLINE, SMOOTHED, Results
 from smc_localization.offline.topics import Topics
 from smc_localization.offline.trajectory import Trajectory
 from smc_localization.offline.tum import write_tum
+from smc_localization.pipeline.parameters import InputParameters
 from smc_localization.pipeline.pipeline import Pipeline
 
 AnyPipeline = TypeVar("AnyPipeline", bound=Pipeline[Any])
@@ -27,6 +28,8 @@ class Job(Generic[AnyPipeline]):
     """One run. Making it checks the settings and loads the map."""
 
     label: ClassVar[str]
+    settings: ClassVar[type[InputParameters]]
+    map_parameter: ClassVar[str] = ""  # the one that names the map to start from
     files: ClassVar[tuple[str, ...]] = (
         out_folder.TRAJECTORY,
         out_folder.DIAGNOSTICS,
@@ -66,7 +69,7 @@ class Job(Generic[AnyPipeline]):
                 self._write_online_files(out)
         if not journal:
             if interruption.signal:
-                raise KeyboardInterrupt
+                raise Stopped(interruption.signal)
             raise self.damage or InputError(pipeline.waiting_for() or "nothing was usable")
         unused = {f"not used: {topic}": why for topic, why in self._topics.unused.items()}
         results = Results(
@@ -97,6 +100,11 @@ class Job(Generic[AnyPipeline]):
         last = STATUSES[int(self._journal.updates()[1]["status"][-1])]
         warning = f"the status at the end is {last.value}: the last pose is not reliable"
         return [] if last is Status.TRACKING else [warning]
+
+    def _add_smoothed(self, results: Results, out: Path, path: Trajectory) -> None:
+        self._write_path(out / out_folder.SMOOTHED, path)
+        online, odometry = results.paths.values()
+        results.paths = {ONLINE: online, SMOOTHED: path, ODOMETRY: odometry}
 
     def _write_path(self, file: Path, path: Trajectory) -> None:
         write_tum(file, path.in_order() if self._journal.logged_stamps else path)

@@ -14,6 +14,7 @@ class LocalizerReplay(Job[LocalizerPipeline]):
     """Adds how well the scans lie on the map."""
 
     label = "The localizer"
+    settings, map_parameter = LocalizerSettings, "map"
 
     def warm_up(self) -> None:
         """Load or compile the kernels."""

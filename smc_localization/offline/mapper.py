@@ -20,7 +20,7 @@ from smc_localization.models.scan import Scan
 from smc_localization.offline import out_folder
 from smc_localization.offline.job import Job
 from smc_localization.offline.overlay import POOR_FIT, Overlay
-from smc_localization.offline.results import ODOMETRY, ONLINE, SMOOTHED, Results
+from smc_localization.offline.results import ONLINE, Results
 from smc_localization.offline.trajectory import Trajectory
 from smc_localization.pipeline.mapper import MapperPipeline, MapperSettings, warm_up
 
@@ -31,6 +31,7 @@ class MapperReplay(Job[MapperPipeline]):
     """Adds the map, and the path in hindsight."""
 
     label = "The mapper"
+    settings = MapperSettings
     files = (*Job.files, out_folder.SMOOTHED, out_folder.MAP, out_folder.MAP_IMAGE)
 
     def warm_up(self) -> None:
@@ -55,12 +56,11 @@ class MapperReplay(Job[MapperPipeline]):
         mapper, settings = self._pipeline.estimator, self._pipeline.settings
         if not self._ties:
             raise InputError("no scan had enough returns to make a map of")
-        online, odometry = results.paths[ONLINE], results.paths[ODOMETRY]
+        online = results.paths[ONLINE]
         scans = refined(mapper.history())
         grid, smoothed = rendered(scans, settings.resolution), self._in_hindsight(scans, online)
         write_grid(out / out_folder.MAP, grid)
-        self._write_path(out / out_folder.SMOOTHED, smoothed)
-        results.paths = {ONLINE: online, SMOOTHED: smoothed, ODOMETRY: odometry}
+        self._add_smoothed(results, out, smoothed)
         results.overlay, results.placed = _overlay(scans, grid), bool(settings.initial_pose)
         results.warnings += self._doubts()
         if grid.resolution != settings.resolution:

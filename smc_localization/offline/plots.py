@@ -8,9 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.transforms import Affine2D
 
-from smc_localization.base.arrays import Floats, Ints
 from smc_localization.estimators.estimate import Status
-from smc_localization.geometry.buffer import SECOND
 from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.offline.journal import STATUSES
 from smc_localization.offline.overlay import Overlay
@@ -90,15 +88,16 @@ def place_of(results: Results, spell: Spell) -> tuple[float, float]:
     return x, y
 
 
-def times_of(results: Results, spell: Spell) -> Floats:
-    """Return a spell's start and end, in seconds since the start of the run."""
-    return _time(results, results.paths[ONLINE].stamps[[spell.first, spell.last]])
-
-
 def mark_times(axes: Axes, results: Results, spells: Sequence[Spell]) -> None:
     """Shade each spell of trouble."""
     for spell in spells:
-        axes.axvspan(*times_of(results, spell), color=_RED, alpha=0.12, linewidth=1, zorder=0.6)
+        axes.axvspan(
+            *results.times_of(spell.first, spell.last),
+            color=_RED,
+            alpha=0.12,
+            linewidth=1,
+            zorder=0.6,
+        )
 
 
 def _name_tags(axes: Axes, tagged: LandmarkMap) -> None:
@@ -187,9 +186,9 @@ def _draw_view(axes: Axes, results: Results, shown: list[int]) -> None:
 def draw_height(axes: Axes, results: Results) -> None:
     """Draw each path's z."""
     if results.truth is not None:
-        time = _time(results, results.errors[SMOOTHED].stamps)
+        time = results.since_start(results.errors[SMOOTHED].stamps)
         axes.plot(time, results.truth[:, 2], color=_PALE, linewidth=5, label="truth")
-    time = _time(results, results.paths[ONLINE].stamps)
+    time = results.since_start(results.paths[ONLINE].stamps)
     axes.plot(time, results.odometry_in_map[:, 2], "--", color=_GREY, label=ODOMETRY)
     for name in (ONLINE, SMOOTHED):
         axes.plot(time, results.paths[name].positions[:, 2], color=_PATH_COLOURS[name], label=name)
@@ -201,9 +200,9 @@ def draw_errors(axes: Axes, results: Results) -> None:
     """Draw each path's distance from the truth."""
     for name, (stamps, distances) in results.errors.items():
         floored = np.maximum(distances, 1e-3)
-        axes.plot(_time(results, stamps), floored, color=_PATH_COLOURS[name], label=name)
+        axes.plot(results.since_start(stamps), floored, color=_PATH_COLOURS[name], label=name)
     if errors := results.unaligned.get(ONLINE):
-        time, floored = _time(results, errors.stamps), np.maximum(errors.distances, 1e-3)
+        time, floored = results.since_start(errors.stamps), np.maximum(errors.distances, 1e-3)
         axes.plot(time, floored, color=_RED, label="online, not aligned")
     _logarithmic(axes, "error [m]")
     _legend(axes)
@@ -212,7 +211,7 @@ def draw_errors(axes: Axes, results: Results) -> None:
 def draw_status(axes: Axes, results: Results) -> None:
     """Draw a band whose colour is the status."""
     stamps, updates = results.journal.updates()
-    time = _time(results, stamps)
+    time = results.since_start(stamps)
     starts = np.flatnonzero(np.diff(updates["status"], prepend=-1))
     spans = np.column_stack([time[starts], np.diff(time[starts], append=time[-1])])
     for index, status in enumerate(STATUSES):
@@ -230,14 +229,14 @@ def draw_spread(axes: Axes, results: Results) -> None:
     """Draw the uncertainty that the filter stated."""
     stamps, updates = results.journal.updates()
     spread = np.maximum(np.sqrt(updates["var_x"] + updates["var_y"] + updates["var_z"]), 1e-3)
-    axes.plot(_time(results, stamps), spread, color=_BLUE)
+    axes.plot(results.since_start(stamps), spread, color=_BLUE)
     _logarithmic(axes, "position σ [m]")
 
 
 def draw_particles(axes: Axes, results: Results) -> None:
     """Draw the particle count and the effective sample size."""
     stamps, updates = results.journal.updates()
-    time = _time(results, stamps)
+    time = results.since_start(stamps)
     axes.plot(time, updates["ess"], color=_BLUE, linewidth=0.5, label="effective sample size")
     axes.plot(time, updates["particles"], color=_ORANGE, label="particles")
     axes.set(ylabel="particles", ylim=(0, 1.05 * updates["particles"].max()))
@@ -247,7 +246,7 @@ def draw_particles(axes: Axes, results: Results) -> None:
 def draw_observations(axes: Axes, results: Results) -> None:
     """Draw how much each update had to go on."""
     stamps, updates = results.journal.updates()
-    axes.plot(_time(results, stamps), updates["observations"], color=_GREEN, linewidth=0.5)
+    axes.plot(results.since_start(stamps), updates["observations"], color=_GREEN, linewidth=0.5)
     axes.set(ylabel="observations", ylim=(0, updates["observations"].max() + 1))
 
 
@@ -255,12 +254,8 @@ def draw_timing(axes: Axes, results: Results) -> None:
     """Draw how long each update took."""
     stamps, updates = results.journal.updates()
     floored = np.maximum(updates["update_ms"], 1e-3)
-    axes.plot(_time(results, stamps), floored, ".", color=_BLUE, markersize=1.5)
+    axes.plot(results.since_start(stamps), floored, ".", color=_BLUE, markersize=1.5)
     _logarithmic(axes, "update [ms]")
-
-
-def _time(results: Results, stamps: Ints) -> Floats:
-    return (stamps - results.paths[ONLINE].stamps[0]) / SECOND
 
 
 def _logarithmic(axes: Axes, label: str) -> None:

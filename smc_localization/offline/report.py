@@ -16,6 +16,7 @@ from smc_localization.offline import plots
 from smc_localization.offline.evaluation import Statistics
 from smc_localization.offline.results import ODOMETRY, ONLINE, Results
 from smc_localization.offline.verdict import Spell, Verdict, judge
+from smc_localization.offline.wording import event_rows, sensor_rows
 
 _STYLE = """
 body { margin: 0; background: #f2f4f7; color: #1f2933; font: 15px/1.5 system-ui, sans-serif; }
@@ -76,12 +77,16 @@ def report_page(results: Results) -> str:
             note += " Not aligned, it shows the error in the map, if the truth is in that frame."
         parts.append(_section("Accuracy", note, _table(results.error_table())))
     note = "How each sensor was used, and what the filter had learnt by the end."
-    parts.append(_section("Sensors", note, _table([("", ""), *results.sensors.items()], "words")))
+    parts.append(
+        _section("Sensors", note, _table([("", ""), *sensor_rows(results.sensors)], "words"))
+    )
     if results.counters:
         note = "What the pipeline dropped, mended or applied."
-        parts.append(
-            _section("Input", note, _table([("event", "count"), *results.counters.items()]))
-        )
+        rows = [
+            ("event", "count"),
+            *((f"{m} ({n})", c) for n, c, m in event_rows(results.counters)),
+        ]
+        parts.append(_section("Input", note, _table(rows)))
     parameters = _table([("name", "value"), *sorted(results.parameters.items())])
     parts.append(f"<details><summary>Parameters</summary>{parameters}</details>")
     body = "\n".join(parts)
@@ -101,7 +106,7 @@ def _verdict(results: Results, verdict: Verdict) -> str:
     if verdict.spells:
         rows = [("", "time [s]", "near x, y [m]", "what happened")]
         for number, spell in enumerate(verdict.spells, 1):
-            when = "{:.1f} to {:.1f}".format(*plots.times_of(results, spell))
+            when = "{:.1f} to {:.1f}".format(*results.times_of(spell.first, spell.last))
             where = "{:.1f}, {:.1f}".format(*np.round(plots.place_of(results, spell), 1) + 0.0)
             rows.append((str(number), when, where, spell.what))
         parts.append(_table(rows))

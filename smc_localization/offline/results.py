@@ -109,6 +109,14 @@ class Results:
         path = self.paths.get(SMOOTHED, self.paths[ODOMETRY])
         return float(np.linalg.norm(np.diff(path.positions, axis=0), axis=1).sum())
 
+    def since_start(self, stamps: Ints) -> Floats:
+        """Return stamps as seconds from the first pose."""
+        return (stamps - self.paths[ONLINE].stamps[0]) / SECOND
+
+    def times_of(self, *rows: int) -> Floats:
+        """Return the same for rows of the paths."""
+        return self.since_start(self.paths[ONLINE].stamps[list(rows)])
+
     def finding(self) -> str:
         """Return one sentence on the map."""
         if self.overlay:

@@ -18,7 +18,8 @@ from smc_localization.offline.results import ODOMETRY, ONLINE, Results
 
 MOST_LISTED = 10
 _PAUSE = 2.0  # seconds; spells of one kind that are closer than this are one
-_FIRST_SEARCH = 10.0  # seconds that finding the pose may take without being trouble
+# Finding the pose is no trouble if it takes no more seconds, or no greater share of the way.
+_FIRST_SEARCH = 10.0, 0.5
 _LEAST_TOLERANCE, _TOLERANCE_OF_EXTENT = 0.5, 0.01
 _BLIND_TOLERANCES = 10  # odometry is taken to drift by a tenth of the way, at worst
 _MOST_DROPPED, _MOST_TROUBLE = 0.05, 0.25  # shares of the readings, and of the time
@@ -93,6 +94,8 @@ class _Run:
         self.time = (
             np.cumsum(np.maximum(np.diff(self._stamps, prepend=self._stamps[0]), 0)) / SECOND
         )
+        steps = np.diff(results.paths[ODOMETRY].positions, axis=0)
+        self._way = np.append(0.0, np.linalg.norm(steps, axis=1).cumsum())
         self._update_of_row = self._journal.updates_so_far() - 1
         self._figures = self._journal.updates()[1][self._update_of_row]
         self.tracking = self._journal.tracking()
@@ -103,11 +106,13 @@ class _Run:
         self._tolerance = max(_LEAST_TOLERANCE, _TOLERANCE_OF_EXTENT * extent)
 
     def doubts(self) -> Iterator[Spell]:
-        """Yield the spells of any other status than `tracking`, but for a short first search."""
+        """Yield the spells of any other status than `tracking`, but for the first search."""
         for first, last in self._stretches(~self.tracking):
             statuses = self._figures["status"][first : last + 1]
             lost = statuses == STATUSES.index(Status.LOST)
-            if first or lost.any() or self.time[last] > _FIRST_SEARCH or not self.tracking[last]:
+            seconds, share = _FIRST_SEARCH
+            is_long = self.time[last] > seconds and self._way[last] > share * self._way[-1]
+            if first or lost.any() or is_long or not self.tracking[last]:
                 row = first + int(lost.argmax())
                 status = STATUSES[int(self._figures["status"][row])].value
                 reason = self._journal.reason_at(self._update_of_row[row])
@@ -130,8 +135,7 @@ class _Run:
         updated = np.diff(self._update_of_row, prepend=-1) > 0
         seeing = np.flatnonzero(updated & (self._figures["observations"] > 0))
         rows = np.concatenate([[0], seeing, [len(self.time) - 1]])
-        steps = np.diff(self._results.paths[ODOMETRY].positions, axis=0)
-        ways = np.diff(np.append(0.0, np.linalg.norm(steps, axis=1).cumsum())[rows])
+        ways = np.diff(self._way[rows])
         long = (ways > _BLIND_TOLERANCES * self._tolerance) & (np.diff(self.time[rows]) > _PAUSE)
         for index in np.flatnonzero(long):
             what = f"nothing was observed: {ways[index]:,.0f} m on odometry alone"
@@ -151,7 +155,7 @@ class _Run:
             return "The status was never tracking, so no pose is reliable."
         sentences = [f"It found its pose after {found:,.1f} s."] if found else []
         if troubled_seconds is not None:
-            sentences.append(f"Trouble took {troubled_seconds:,.1f} s of {self.time[-1]:,.0f} s.")
+            sentences.append(f"Trouble took {troubled_seconds:,.1f} s of {self.time[-1]:,.1f} s.")
         else:
             bound = "of the truth" if results.errors else "by its own estimate (1 σ)"
             sentences.append(f"It tracked to the end, within {self._off.max():,.2f} m {bound}.")

@@ -6,6 +6,7 @@ import signal
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
+from threading import Thread
 
 from smc_localization.base.errors import InputError
 
@@ -24,10 +25,26 @@ def workers(scheduler: str | None, most: int) -> Iterator[Executor | None]:
     if count == 1:
         yield None
         return
-    # Ctrl-C reaches them too, and should end them without a traceback each.
-    quietly = signal.signal, (signal.SIGINT, signal.SIG_DFL)
-    with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), *quietly) as pool:
-        yield pool
+    with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _tie_to_parent) as pool:
+        try:
+            yield pool
+        except BaseException:
+            for worker in multiprocessing.active_children():  # or leaving would wait for them
+                worker.kill()
+            raise
+
+
+def _tie_to_parent() -> None:
+    """Let a worker end with its parent, even one that is killed, and leave Ctrl-C to it."""
+
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

@@ -135,7 +135,7 @@ def test_a_recorded_initial_pose_is_applied(smc, tmp_path):
         "initialpose", "geometry_msgs/msg/PoseWithCovarianceStamped", drive(2)[0].stamp, body
     )
     assert (
-        "initial_poses 1"
+        "initial poses applied: 1"
         in smc("fastslam", bag_of(tmp_path, [click, *drive(2)]), "--no-report").out
     )
     first = read_tum(tmp_path / "smc_out" / "trajectory.tum").positions[0]

@@ -51,7 +51,7 @@ def test_a_turtlebot_bag_needs_only_its_map(smc, tmp_path, data_folder, monkeypa
     folder = data_folder / "turtlebot4"
     outcome = smc("localize", folder / "bag", "--map", folder / "map.yaml")
     assert on_walls(outcome) > 95
-    assert "beam order of scan: last to first" in outcome.out
+    assert "beam order: last to first" in outcome.out
     assert "warning" not in outcome.err
     page = (tmp_path / "smc_out" / "report.html").read_text()
     assert f"{on_walls(outcome)} %" in page
@@ -104,7 +104,7 @@ def test_two_half_lidars_of_which_one_is_upside_down(smc, tmp_path):
     bag = bag_of(tmp_path, [mounts_message(messages[0].stamp, mounts), *messages])
     outcome = smc("localize", bag, "--map", MAP, "--no-report")
     assert on_walls(outcome) > 80
-    assert "mount of rear: upside down" in outcome.out
+    assert re.search(r"sensor rear: .*\n +mount: upside down", outcome.out)
     assert last_error(tmp_path / "smc_out", messages) < 0.08
 
 

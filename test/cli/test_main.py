@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from drives import ROOT, bag_of, drive, smc_process
+from drives import ROOT, SMC, bag_of, converted, drive, smc_process
 
 from smc_localization.base.parameter_files import preset_names
 from smc_localization.cli.main import build_parser, with_poses_joined
@@ -56,12 +56,35 @@ def test_a_wrong_command_line_gets_one_message(smc, tmp_path, command, message):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_manuals_examples_parse():
-    manual = (ROOT / "docs" / "commands.md").read_text()
-    examples = re.findall(r"^smc ([^#\n]*)", manual, re.MULTILINE)
-    assert len(examples) > 5
+def test_every_command_of_the_manual_and_of_the_help_parses():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("smc_localization/cli/*.py")]
+    text = "".join(page.read_text() for page in pages).replace("\\\n", "")
+    examples = re.findall(r"^ *smc ([^#\n|>]*)", text, re.MULTILINE)
+    assert len(examples) > 30
     for example in examples:
-        assert callable(build_parser().parse_args(with_poses_joined(shlex.split(example))).run)
+        arguments = build_parser().parse_args(with_poses_joined(shlex.split(example)))
+        for assignment in vars(arguments).get("assignments", ()):
+            name = assignment.partition(":=")[0]
+            assert f"`{name}`" in (ROOT / "docs" / "parameters.md").read_text(), example
+
+
+def test_a_signal_during_the_first_compile_ends_the_command_and_leaves_nothing(tmp_path):
+    bag = converted(bag_of(tmp_path, drive(2)), "packed", "mcap", "zstd", "file")
+    (scratch := tmp_path / "scratch").mkdir()
+    cold = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "TMPDIR": str(scratch)}
+    with subprocess.Popen(
+        [*SMC, "fastslam", bag, "--out", tmp_path / "out"],
+        cwd=ROOT,
+        env=os.environ | cold,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        assert process.stderr.readline().startswith("Compiling the kernels")
+        assert list(scratch.iterdir())
+        process.terminate()
+        assert process.stderr.read() == "smc: stopped by SIGTERM\n"
+    assert process.returncode == 143
+    assert not [*scratch.iterdir(), *(tmp_path / "out").iterdir()]
 
 
 def test_the_reference_table_has_every_parameter(smc):

@@ -2,10 +2,12 @@
 
 import shutil
 import sqlite3
+import struct
 import tracemalloc
 from contextlib import closing
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -221,16 +223,62 @@ def test_half_of_a_real_sqlite_bag_is_read(data_folder, tmp_path):
     assert is_start_of(whole, half)
 
 
-@pytest.mark.parametrize("form", ["mcap", "sqlite", "plain.bag"])
-def test_a_bag_is_streamed(original, tmp_path, form):
+def peak_of_reading(bag):
+    tracemalloc.start()
+    with open_recording(bag) as recording:
+        count = sum(1 for _ in recording.messages(["/scan"]))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak, count
+
+
+@pytest.fixture(scope="module")
+def eight_laps(tmp_path_factory):
+    """A bag of over 10 MB."""
     laps = [m._replace(stamp=m.stamp + lap * 10**11) for lap in range(8) for m in drive(SECONDS)]
-    peaks = []
-    for bag in original(form), converted(bag_of(tmp_path, laps), form, *FORMS[form]):
-        read(original(form))  # the decoders are made once
-        tracemalloc.start()
-        with open_recording(bag) as recording:
-            count = sum(1 for _ in recording.messages(["/scan"]))
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+    return bag_of(tmp_path_factory.mktemp("laps"), laps)
+
+
+@pytest.mark.parametrize("form", [form for form in FORMS if form != "bz2.bag"])
+def test_a_bag_is_streamed_however_it_is_compressed(original, eight_laps, form):
+    read(original(form))  # the decoders are made once
+    short, _ = peak_of_reading(original(form))
+    long, count = peak_of_reading(converted(eight_laps, form, *FORMS[form]))
     assert count > 1600
-    assert peaks[1] < peaks[0] + 1_000_000  # the longer bag has over 10 MB
+    assert long < short + 1_000_000
+
+
+@pytest.mark.parametrize("form", ["mcap_zstd_chunks", "mcap_zstd_file", "sqlite_zstd_file"])
+def test_a_split_bag_is_streamed(original, tmp_path, form):
+    (file,) = (file for file in original(form).iterdir() if file.suffix != ".yaml")
+    names = [Path(shutil.copy(file, tmp_path / f"{part}_{file.name}")).name for part in range(8)]
+    metadata = {"rosbag2_bagfile_information": {"relative_file_paths": names}}
+    (tmp_path / "metadata.yaml").write_text(yaml.safe_dump(metadata))
+    read(file)
+    (short, _), (long, count) = peak_of_reading(file), peak_of_reading(tmp_path)
+    assert count > 1600
+    assert long < short + 1_000_000
+
+
+def test_mcap_records_may_be_extended_and_unknown_ones_are_passed_over(original, tmp_path):
+    data = (original("mcap_zstd_chunks") / "mcap_zstd_chunks.mcap").read_bytes()
+    parts, at = [data[:8]], 8
+    while at < len(data) - 8:
+        code, size = struct.unpack_from("<BQ", data, at)
+        body = data[at + 9 : at + 9 + size] + b"\xff" * 21 * (code not in (2, 5))
+        parts += [b"\x80" + bytes(8)] * (code == 6) + [struct.pack("<BQ", code, len(body)), body]
+        at += 9 + size
+    (tmp_path / "later.mcap").write_bytes(b"".join([*parts, data[-8:]]))
+    assert read(tmp_path / "later.mcap") == (sent(drive(SECONDS)), "")
+
+
+def test_a_type_is_known_by_either_spelling_and_only_in_ross_encodings(original, tmp_path):
+    bag, file = copy_of(original("sqlite"), tmp_path)
+    with closing(sqlite3.connect(file)) as database:
+        database.executescript(
+            "UPDATE topics SET type = replace(type, '/msg/', '/'), name = '/' || name;"
+            "UPDATE topics SET serialization_format = 'json' WHERE name = '//tf'"
+        )
+    assert read(bag) == (sent(drive(SECONDS)), "")
+    with open_recording(bag) as recording:
+        assert recording.topics["/tf"] == "tf2_msgs/msg/TFMessage in json"

@@ -55,16 +55,19 @@ def spells(results):
     return [(s.first / RATE, s.last / RATE, s.what) for s in judge(results).spells]
 
 
-def test_a_short_first_search_is_no_trouble():
-    verdict = judge(run(lambda t: t < 3 and SEARCHING))
+def test_the_first_search_is_no_trouble_unless_it_takes_most_of_the_way():
+    verdict = judge(run(lambda t: t < 30 and SEARCHING))
     assert (verdict.grade, verdict.spells) == ("good", [])
-    assert "found its pose after 3.0 s" in verdict.summary
+    assert "found its pose after 30.0 s" in verdict.summary
+    verdict = judge(run(lambda t: t < 60.5 and SEARCHING, seconds=61))
+    assert (verdict.grade, verdict.spells[0].what) == ("bad", "searching: looking")
+    assert "Trouble took 60.5 s of 61.0 s" in verdict.summary
 
 
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [
-        (lambda t: t < 15 and SEARCHING, (0, 15, "searching: looking")),
+        (lambda t: 5 <= t < 15 and SEARCHING, (5, 15, "searching: looking")),
         (
             lambda t: (40 <= t < 42 and LOST) or (43 <= t < 45 and SEARCHING),
             (40, 45, "lost: <b>walls</b>"),

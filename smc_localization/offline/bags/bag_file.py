@@ -1,5 +1,6 @@
 """What a file of a bag offers, whatever its format."""
 
+import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -21,12 +22,16 @@ class Channel(NamedTuple):
     topic: str
     kind: str  # as ROS 2 spells it
     definition: str  # in the .msg language, or empty
-    ros1: bool = False
+    ros1: bool
 
     @classmethod
-    def of_ros1(cls, topic: str, kind: str, definition: str) -> "Channel":
-        """Return the channel of a type as ROS 1 spells it."""
-        return cls(topic, kind.replace("/", "/msg/"), definition, True)
+    def of(cls, topic: str, kind: str, definition: str, encoding: str) -> "Channel":
+        """Take names as they were recorded. What is not in ROS's encodings has no known type."""
+        if kind.count("/") == 1:  # as ROS 1 and some converters spell it
+            kind = kind.replace("/", "/msg/")
+        if encoding.lower() not in ("cdr", "ros1", ""):
+            kind = f"{kind} in {encoding}"
+        return cls(re.sub("//+", "/", topic), kind, definition, encoding == "ros1")
 
 
 @dataclass(slots=True)

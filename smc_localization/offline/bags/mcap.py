@@ -34,11 +34,9 @@ class McapFile(RecordFile):
             head = Message(time, channel)
         elif code == _CHUNK:
             expanded_size, checksum = _CHUNK_HEAD.unpack(take(stream, _CHUNK_HEAD.size))
-            head = Chunk(_text(stream), expanded_size, checksum)
-            take(stream, 8)  # the length of the rest
+            head = Chunk(_text(stream), expanded_size, checksum, _number(stream, 8))
         elif code == _INDEX:
-            head = Index(_number(stream, 2))
-            take(stream, 4)  # likewise
+            head = Index(_number(stream, 2), _number(stream, 4))
         elif code in (_SCHEMA, _CHANNEL):
             self._define(code, BytesIO(take(stream, size)))
         size -= stream.tell() - body
@@ -64,9 +62,7 @@ class McapFile(RecordFile):
             usable = language in ("ros2msg", "ros1msg")
             self._schemas.setdefault(number, (kind, definition if usable else ""))
         elif (schema := self._schemas.get(_number(record, 2))) is not None:
-            topic, encoding = _text(record), _text(record)
-            new = Channel.of_ros1 if encoding == "ros1" else Channel
-            self.channels.setdefault(number, new(topic, *schema))
+            self.channels.setdefault(number, Channel.of(_text(record), *schema, _text(record)))
 
     def _times(self, index: bytes) -> Ints:
         return np.frombuffer(index, "<u8")[::2]

@@ -28,12 +28,14 @@ class Chunk(NamedTuple):
     compression: str  # empty for none
     size: int  # when expanded
     checksum: int = 0  # 0 for none
+    length: int | None = None  # of the records in the body, where other fields may follow
 
 
 class Index(NamedTuple):
     """The head of a record that lists one channel's messages in the chunk before it."""
 
     channel: int
+    length: int  # of the list
 
 
 Head = Message | Chunk | Index | None
@@ -114,7 +116,9 @@ class RecordFile(BagFile):
                     room = offset + STRETCH_SIZE
                 stretches[-1].stop = stop
                 stretches[-1].note(head.channel, head.time, head.time)
-            elif isinstance(head, Index) and len(times := self._times(file.read(size))):
+            elif isinstance(head, Index) and len(
+                times := self._times(file.read(size)[: head.length])
+            ):
                 stretches[-1].note(head.channel, int(times.min()), int(times.max()), len(times))
             file.seek(stop)
 
@@ -151,7 +155,7 @@ class RecordFile(BagFile):
             head, size = self._head(stream)
             body = stream.read(min(size, len(data)))
             if isinstance(head, Chunk) and not in_chunk:
-                self._chunk(head, body, entries)
+                self._chunk(head, body[: head.length], entries)
             if len(body) < size:
                 raise ValueError("a record is incomplete")
             if isinstance(head, Message):

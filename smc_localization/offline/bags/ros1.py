@@ -47,7 +47,7 @@ class Ros1File(RecordFile):
             seconds, nanoseconds = _TIME.unpack(fields[b"time"])
             return Message(seconds * SECOND + nanoseconds, _number(fields[b"conn"])), size
         if code == _INDEX:
-            return Index(_number(fields[b"conn"])), size
+            return Index(_number(fields[b"conn"]), size), size
         if code == _CHUNK:
             compression = fields[b"compression"].decode().replace("none", "")
             if not size and not self._summary:  # the sizes are filled in when a chunk is full
@@ -56,7 +56,8 @@ class Ros1File(RecordFile):
         if code == _CONNECTION:
             about = _fields(take(stream, size))
             texts = fields[b"topic"], about[b"type"], about.get(b"message_definition", b"")
-            channel = Channel.of_ros1(*(text.decode(errors="replace") for text in texts))
+            topic, kind, definition = (text.decode(errors="replace") for text in texts)
+            channel = Channel.of(topic, kind, definition, "ros1")
             self.channels.setdefault(_number(fields[b"conn"]), channel)
             return None, 0
         if code == _BAG:

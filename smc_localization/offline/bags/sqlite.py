@@ -13,6 +13,7 @@ _DEFINITIONS = (
     "SELECT topic_type, encoded_message_definition FROM message_definitions "
     "WHERE encoding = 'ros2msg'"
 )
+_TOPICS = "SELECT id, name, type, serialization_format FROM topics"
 _SURVEY = "SELECT topic_id, min(timestamp), max(timestamp), count(*) FROM messages GROUP BY 1"
 
 
@@ -69,8 +70,9 @@ class SqliteFile(BagFile):
         definitions = {}
         with suppress(sqlite3.DatabaseError):  # Humble stores none
             definitions = dict(database.execute(_DEFINITIONS))
-        for number, topic, kind in database.execute("SELECT id, name, type FROM topics"):
-            self.channels[number] = Channel(str(topic), str(kind), definitions.get(kind, ""))
+        for number, topic, kind, encoding in database.execute(_TOPICS):
+            definition = definitions.get(kind, "")
+            self.channels[number] = Channel.of(str(topic), str(kind), definition, str(encoding))
 
     def _survey(self, database: sqlite3.Connection) -> None:
         whole = Stretch(0, self.size)

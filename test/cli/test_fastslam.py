@@ -158,7 +158,7 @@ def test_a_bag_that_loops_replays_both_laps(smc, tmp_path):
     outcome = smc("fastslam", bag_of(tmp_path, [*drive(8), *again]))
     assert outcome.status == 0
     assert "Replayed 16 s" in outcome.out
-    assert "time_jumps 1" in outcome.out
+    assert "jumps back in time: 1" in outcome.out
 
 
 def test_a_bag_that_breaks_half_way_keeps_its_first_half(smc, bag, mapped, tmp_path):

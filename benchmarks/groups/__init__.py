@@ -24,6 +24,8 @@ WIDE = (
     "start",
     # Recordings, files and commands
     "front_ends",
+    "files",
+    "commands",
     "replay_overhead",
     "long_recordings",
 )

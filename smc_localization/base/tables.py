@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 _COMMENT = re.compile(r"""(?:^[\s"]*|\s)(?:#(?!N/A|[A-Z/0]+[!?]|#+(?:[,;\t]|$))|//).*""")
 _QUOTED = re.compile(r'"[^"]*"')
@@ -41,6 +42,7 @@ def cells(line: str, width: int = 0) -> list[str]:
     return parts
 
 
+@lru_cache(256)  # a cell is asked about several times
 def quantity(cell: str) -> tuple[float, str] | None:
     """Return a finite number, with a point or a comma, and the unit after it; None for text."""
     found = _QUANTITY.fullmatch(cell.lstrip("'").replace("\N{MINUS SIGN}", "-"))

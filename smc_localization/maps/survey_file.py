@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -180,6 +181,8 @@ def _rows(path: Path, text: str) -> Iterator[tuple[int, dict[str, tuple[str, str
 
 def _heading(line: str) -> list[_Column]:
     """Return the columns that a line names, even as a comment; none if it is no heading."""
+    if not re.search("y|north", line, re.IGNORECASE):  # as most rows, and quickly
+        return []
     content = without_comment(line)
     for text in (content, re.sub(r"#|^\s*(//|%)|\bcolumns:", "", line, flags=re.IGNORECASE)):
         # Hold `tag id` and `x [m]` together, in case spaces separate the columns.
@@ -191,6 +194,7 @@ def _heading(line: str) -> list[_Column]:
     return []
 
 
+@lru_cache(256)
 def _column(title: str) -> _Column:
     words = re.sub(r"[\s_.:/-]+", " ", title.lower()).strip()
     split = _UNIT.fullmatch(words)

@@ -13,7 +13,7 @@ RUN := test/ros_env/run
 WORKERS ?= 2
 PYTEST = $(RUN) python -m pytest -p xdist -n $(WORKERS) --dist loadgroup
 
-.PHONY: demo install test test-oldest test-kilted test-install test-gazebo
+.PHONY: demo install test test-oldest test-kilted test-cpus test-install test-gazebo
 .PHONY: parameters picture lint benchmark clean
 
 demo: .venv/.ready
@@ -45,6 +45,14 @@ test-oldest:
 
 test-kilted:
 	SMC_WHEELS=kilted $(PYTEST) $(or $(PYTEST_ARGS),test/ros)
+
+# numba's cache keeps the targets apart. Unless emptied, the features would be this processor's.
+CPUS ?= x86-64-v3 generic
+test-cpus:
+	for cpu in $(CPUS); do \
+		NUMBA_CPU_NAME=$$cpu NUMBA_CPU_FEATURES= $(PYTEST) \
+			$(or $(PYTEST_ARGS),$(addprefix test/,base smc geometry maps models estimators)) || exit; \
+	done
 
 test-install:
 	test/install/check $(WAYS)

@@ -34,9 +34,10 @@ def recordings(folder: Path, seconds: int) -> dict[str, Path]:
     return {name: folder / file for name, file in names.items()}
 
 
-def replay(verb: str, path: Path) -> None:
+def replay(verb: str, path: Path, *assignments: str) -> None:
     """Run a command on one thread of this process, without its report."""
     words = [verb, path, "--out", path.parent / verb, "--no-report", "-p", "threads:=1"]
+    words += [word for assignment in assignments for word in ("-p", assignment)]
     words += ["--map", MAP] if verb == "localize" else []
     with redirect_stdout(io.StringIO()):
         status = main(list(map(str, words)))

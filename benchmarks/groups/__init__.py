@@ -26,6 +26,7 @@ WIDE = (
     "front_ends",
     "files",
     "commands",
+    "generic_cpu",
     "replay_overhead",
     "long_recordings",
 )

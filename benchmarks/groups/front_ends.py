@@ -24,6 +24,7 @@ from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.simulation import Simulation
 
 _FRAMES, _CLOUDS, _POINTS, _COLUMNS = 50, 3, 130_000, 2560
+_PLACES = {"trail": "among trees", "hall": "in a hall"}
 _LISTS = {
     "radar": (kinds.RADARS, "returns", "town"),
     "camera": (kinds.DETECTIONS, "detections", "town"),
@@ -41,21 +42,25 @@ def measure(seeds: int | None) -> Iterator[Row]:
     scans = [_bodies(scene, messages.SCAN, _FRAMES) for scene in scenes]
     for what, new in ("landmarks", None), ("end points", ScanHits):
         yield _cost(f"scan to {what}, 360 beams", hall, kinds.SCANS, scans, new)
-    for place, name in ("among trees", "trail"), ("in a hall", "hall"):
-        scene, clouds = _clouds(scene_named(name))
-        for what, new in ("poles", None), ("end points", CloudHits):
-            cost = _cost(
-                f"cloud {place} to {what}, 13,000 points", scene, kinds.CLOUDS, clouds, new
-            )
+    for scene in _PLACES:
+        for cost in cloud_costs(scene):
             yield cost
-            title = f"cloud {place} to {what}, {_POINTS:,} points"
-            yield Figure(title, 1e3 * cost.seconds[1], "ms", Target(most=5), Target(most=2))
+            name = cost.name.replace(f"{_POINTS // 10:,}", f"{_POINTS:,}")
+            yield Figure(name, 1e3 * cost.seconds[1], "ms", Target(most=5), Target(most=2))
     for sensor, (kind, field, name) in _LISTS.items():
         scene = scene_named(name).with_sensors(sensor)
         bodies = _bodies(scene, (*kind.types, messages.TRANSFORMS)[0], _FRAMES + 9)
         joined = [_joined(bodies[k : k + 10], field) for k in range(_FRAMES)]
         count = np.mean([len(getattr(body, field)) for body in bodies])
         yield _cost(f"{sensor}, {count:.0f} a frame", scene, kind, [bodies[:_FRAMES], joined])
+
+
+def cloud_costs(name: str) -> Iterator[Cost]:
+    """Yield the rows of both front ends for a scene's clouds."""
+    scene, clouds = _clouds(scene_named(name))
+    for what, new in ("poles", None), ("end points", CloudHits):
+        title = f"cloud {_PLACES[name]} to {what}, {_POINTS // 10:,} points"
+        yield _cost(title, scene, kinds.CLOUDS, clouds, new)
 
 
 def _bodies(scene: Scene, kind: str, count: int) -> list[Fields]:

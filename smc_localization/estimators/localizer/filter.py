@@ -43,6 +43,9 @@ _LEAST_SHIFT, _LEAST_TURN = 0.02, 0.01  # metres and radians below which the rob
 _NEW_VIEW_SHIFT, _NEW_VIEW_TURN = 0.3, 0.4
 _VIEWS_AT_REST, _VIEW_AT_REST = 3.0, 0.5  # what standing and looking is worth: in all, and a scan
 _GIVEN_TRIES = 200
+# Metres sideways after a radian. Few robots turn about just the point that TF says: the lidar's
+# mount was measured roughly, or the wheels skid.
+_SWING = 0.05
 
 
 class Localizer:
@@ -50,6 +53,7 @@ class Localizer:
 
     def __init__(self, parameters: LocalizerParameters, grid: OccupancyGrid) -> None:
         self._parameters, self._model = parameters, motion_model(parameters)
+        self._model["per_radian"][0, 1, 1] += _SWING**2
         self._least_shift = min(_LEAST_SHIFT, parameters.update_min_d)
         self._least_turn = min(_LEAST_TURN, parameters.update_min_a)
         self._particles = Particles(parameters)
@@ -197,7 +201,7 @@ class Localizer:
         jury = self._jury
         hits, through, change, closeness = verdict(jury.rows)
         if habit.note(change, through, closeness) and jury.has_incumbent:
-            jury.note_break()
+            jury.note_break(habit.has_fallen)
             self._scout.cancel()  # its scan is from before
         changed = jury.is_placed and jury.hear(hits, through, novelty, habit.is_calm)
         if self._scout.serve(jury, view, self._odometry) or changed:

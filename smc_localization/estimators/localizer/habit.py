@@ -27,6 +27,7 @@ class Habit:
         self.weighed_at: Place | None = None  # odometry's pose
         self._change = self._deviation = self._through = self._closeness = 0.0
         self._was_broken = False
+        self.has_fallen = False  # the last scan ended much further from the walls than those before
         self.is_calm = True  # its view is as steady as a building's
         self.worth = 1.0  # of a scan: the many beams that end on one passer-by are a single chance
 
@@ -39,7 +40,8 @@ class Habit:
     def note(self, change: float, through: float, closeness: float) -> bool:
         """Take in one more scan, and say whether a break begins with it."""
         is_soiled = self._through < _CLEAN and through > _SOILED
-        is_worse = self.is_calm and (is_soiled or closeness < self._closeness - _FALL)
+        self.has_fallen = closeness < self._closeness - _FALL
+        is_worse = self.is_calm and (is_soiled or self.has_fallen)
         was_broken, self._was_broken = self._was_broken, self.is_broken_by(change, is_worse)
         self._closeness += 0.5 * (closeness - self._closeness)
         self._through += _MEMORY * (through - self._through)

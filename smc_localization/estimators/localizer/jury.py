@@ -53,7 +53,8 @@ class Jury:
         self._standing = Standing(given)
         self._pause, self._probation = _SHORTEST_PAUSE, _PROBATION
         self._has_searched = self._has_unlisted = self._is_suspicious = self._was_broken = False
-        self._has_twins, self._views_unsearched, self._views_as_twin = False, 0.0, 0.0
+        self._has_twins = self._owes_search = False
+        self._views_unsearched = self._views_as_twin = 0.0
 
     @property
     def is_urgent(self) -> bool:
@@ -64,7 +65,7 @@ class Jury:
     @property
     def wants_search(self) -> bool:
         """Whether a search of the whole map should start."""
-        is_due = self._is_suspicious or not self._has_searched or self._time < self._alarm_ends
+        is_due = self._is_suspicious or not self._has_searched or self._owes_search
         return is_due and self._time >= self._next_search
 
     @property
@@ -80,8 +81,9 @@ class Jury:
         if self.status is Status.TRACKING and position_spread(self.rows) > _UNSURE:
             self._open_contest("the scans have not fixed the position for too long")
 
-    def note_break(self) -> None:
+    def note_break(self, fits_worse: bool) -> None:
         """Take note that the view has jumped, as it does in a kidnap."""
+        self._owes_search |= fits_worse
         self._alarm_ends, self._next_search = self._time + _ALARM, self._time
         self._pause, self._probation, self._was_broken = _SHORTEST_PAUSE, _PROBATION, True
 
@@ -109,6 +111,7 @@ class Jury:
         is_open = self._has_twins and self._views_as_twin < _LONGEST_TWINSHIP
         self._has_twins = self.has_incumbent and is_open and has_twin(self.rows[:1], found)
         self._has_searched, self._next_search = True, self._time + self._pause
+        self._owes_search = False
         self._views_unsearched, is_settled = 0.0, self.has_incumbent and not self._has_twins
         self._pause = min(self._pause * (2.0 if is_settled else 1.15), _LONGEST_PAUSE)
         if self.has_incumbent:

@@ -297,3 +297,12 @@ def test_a_dense_scan_is_thinned_evenly(times):
     track = follow(started(GRID, None), dense)
     assert track.tracking[20:].all()
     assert errors(track, TRUTH[:40])[20:].max() < 0.06
+
+
+def test_a_lidar_that_is_not_where_it_was_said_to_be_does_not_lag_in_turns():
+    ahead, turn = Transform(0.15), Transform.planar(0.0, 0.0, 0.1)
+    straight, _ = drive(ROOM, IDENTITY, 60)
+    start = Transform(59 * STEP.x)
+    frames, truth = drive(ROOM, start, 40, ahead.inverse() @ turn @ ahead, told=turn)
+    track = follow(started(GRID, IDENTITY), spliced(straight, frames))
+    assert errors(track, truth).max() < 0.03

@@ -7,6 +7,7 @@ import numpy as np
 from smc_localization.base.arrays import Floats, Record, Records, record, unfixed
 from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.geometry.axes import principal_axes
+from smc_localization.models.scan import Scan
 
 _REACH = 40.0  # metres; farther returns are too sparse to draw a wall
 _SPACING = 0.05  # metres within which neighbouring returns become one point
@@ -108,8 +109,15 @@ def _join(points: Records) -> None:
         start, length = k + 1, 0.0
 
 
+def contour_of(scan: Scan) -> Records:
+    """Return its points, in the order of the sweep."""
+    hits, (x, y) = np.ascontiguousarray(scan.hits, float), scan.origin
+    room = np.empty(len(hits), POINT)
+    return room[: _trace(hits, (float(x), float(y)), room)]
+
+
 @kernel
-def trace_contour(hits: Floats, origin: tuple[float, float], room: Records) -> int:
+def _trace(hits: Floats, origin: tuple[float, float], room: Records) -> int:
     """Fill the start of `room`, which is as long as `hits`; return the number of points."""
     points = room[: _thin(hits, origin, room)]
     for k in range(len(points)):

@@ -53,11 +53,12 @@ class MapperReplay(Job[MapperPipeline]):
             self._ties.append(mapper.tie)
 
     def _conclude(self, results: Results, out: Path) -> None:
-        mapper, settings = self._pipeline.estimator, self._pipeline.settings
         if not self._ties:
             raise InputError("no scan had enough returns to make a map of")
         online = results.paths[ONLINE]
-        scans = refined(mapper.history())
+        history, breaks = self._pipeline.estimator.history(), self._pipeline.estimator.breaks
+        del self._pipeline.estimator  # the last pass can use the memory of the particles' grids
+        scans, settings = refined(history, self._pipeline.settings.threads), self._pipeline.settings
         grid, smoothed = rendered(scans, settings.resolution), self._in_hindsight(scans, online)
         write_grid(out / out_folder.MAP, grid)
         self._add_smoothed(results, out, smoothed)
@@ -65,7 +66,7 @@ class MapperReplay(Job[MapperPipeline]):
         results.warnings += self._doubts()
         if grid.resolution != settings.resolution:
             results.warnings.append(f"the map is so large that its cells are {grid.resolution:g} m")
-        if mapper.breaks:
+        if breaks:
             results.warnings.append(
                 "mapping went on by odometry where the scans contradicted the map: "
                 "look for rooms that are out of place"

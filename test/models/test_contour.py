@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from smc_localization.models.contour import POINT, moved, trace_contour
+from smc_localization.models.contour import contour_of, moved
+from smc_localization.models.scan import Scan
 
 
 def contour(hits, origin=(0.0, 0.0)):
-    room = np.zeros(len(hits), POINT)
-    return room[: trace_contour(np.array(hits, float).reshape(-1, 2), origin, room)]
+    return contour_of(Scan(np.reshape(hits, (-1, 2)), origin))
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.03])

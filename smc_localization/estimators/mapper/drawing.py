@@ -44,6 +44,7 @@ class Pen(NamedTuple):
     longest_beam: float = math.inf  # metres
     most_evidence: int = 24  # a lower one follows changes sooner
     longest_join: float = math.inf  # metres
+    both_faces: bool = True  # of a wall that is thinner than a cell; the second gets the next cell
 
 
 class Strokes(NamedTuple):
@@ -147,7 +148,7 @@ def _draw_surfaces(
         for step in range(steps):
             place = x + dx * step / steps, y + dy * step / steps
             gain = 2 if point.solid and step == 0 else 1
-            _hit(tiles, particle, place, normal, gain, pen.most_evidence, mark)
+            _hit(tiles, particle, place, normal, gain, pen, mark)
 
 
 @inner
@@ -157,26 +158,29 @@ def _hit(
     at: tuple[float, float],
     normal: tuple[float, float],
     gain: int,
-    most: int,
+    pen: Pen,
     mark: int,
 ) -> None:
-    # The second face of a wall that is thinner than a cell goes into the cell before it.
     for out in range(2):
         col, row = math.floor(at[0] + out * normal[0]), math.floor(at[1] + out * normal[1])
         tile, place = tile_at(tiles, particle, col, row), place_of(col, row)
         if tile == 0 or tiles.readers[tile] > 1:
             tile = own_tile(tiles, particle, col, row)
         evidence, surface = max(tiles.evidence[tile, place], 0), tiles.surfaces[tile, place]
+        if not evidence:  # or what another use of the tile has left would sway the rounding
+            surface.x = surface.y = surface.normal_x = surface.normal_y = 0
         facing = surface.normal_x * normal[0] + surface.normal_y * normal[1]
-        if evidence and facing < -0.5 * UNIT:
+        if facing >= -0.5 * UNIT:
+            share = gain / (min(evidence, _MEMORY) + gain)
+            surface.x += round(share * ((at[0] - col) * UNIT - surface.x))
+            surface.y += round(share * ((at[1] - row) * UNIT - surface.y))
+            surface.normal_x += round(share * (normal[0] * UNIT - surface.normal_x))
+            surface.normal_y += round(share * (normal[1] * UNIT - surface.normal_y))
+        elif pen.both_faces:
             continue
-        share = gain / (min(evidence, _MEMORY) + gain)
-        surface.x += round(share * ((at[0] - col) * UNIT - surface.x))
-        surface.y += round(share * ((at[1] - row) * UNIT - surface.y))
-        surface.normal_x += round(share * (normal[0] * UNIT - surface.normal_x))
-        surface.normal_y += round(share * (normal[1] * UNIT - surface.normal_y))
         if not evidence or surface.witness != mark:
-            tiles.evidence[tile, place], surface.witness = min(evidence + gain, most), mark
+            tiles.evidence[tile, place] = min(evidence + gain, pen.most_evidence)
+            surface.witness = mark
         return
 
 

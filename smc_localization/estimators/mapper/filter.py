@@ -11,20 +11,19 @@ from smc_localization.base.arrays import Floats, Mask, Records
 from smc_localization.estimators.estimate import Estimate, Status, describe_scales
 from smc_localization.estimators.given import odometry_matrices
 from smc_localization.estimators.localizer.filter import Localizer
-from smc_localization.estimators.localizer.parameters import LocalizerParameters
 from smc_localization.estimators.mapper import tracking
 from smc_localization.estimators.mapper.chain import Chain
+from smc_localization.estimators.mapper.finder import Finder
 from smc_localization.estimators.mapper.keys import EDGE, NONE, STEP, History
 from smc_localization.estimators.mapper.matching import near_surfaces
 from smc_localization.estimators.mapper.parameters import MapperParameters
 from smc_localization.estimators.mapper.particles import Particles
-from smc_localization.estimators.mapper.rendering import rendered
 from smc_localization.geometry import planar
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.poses import from_planar
 from smc_localization.geometry.transform import IDENTITY, Transform
-from smc_localization.models.contour import POINT, moved, trace_contour
-from smc_localization.models.motion import MotionParameters, motion_model
+from smc_localization.models.contour import POINT, contour_of, moved
+from smc_localization.models.motion import motion_model
 from smc_localization.models.scan import Scan
 from smc_localization.smc.streams import stream
 from smc_localization.smc.weights import Reweighting
@@ -36,8 +35,7 @@ _FRESH = SECOND // 2  # another lidar's scan joins a key scan up to this age
 _POOR_FIT, _CONFLICT, _TELLING_POINTS = 0.25, 0.25, 30
 _MISFITS, _LONGEST_PAUSE = 3, 2.0  # such scans running are `lost`; metres for which none is drawn
 _LOST = "the scans contradict the map: if the robot was moved, give its pose on initialpose"
-_ADRIFT, _SEARCHED_SCANS = 0.7, 50  # metres of uncertainty; how long it then looks in the map
-_OUT_OF_REACH = 25.0  # squared standard deviations
+_ADRIFT = 0.7  # metres of uncertainty from which it looks for the robot in the map
 _NO_EDGES = np.zeros(0, EDGE)
 
 
@@ -65,15 +63,15 @@ class Mapper:
         self._track = self._tracks[0]
         self._pose, self._travel = self._track["pose"], self._track["travel"]
         self._particles, self._chain = Particles(parameters), Chain()
-        self._steps, self._room = np.zeros(1, STEP), np.zeros(0, POINT)
+        self._steps = np.zeros(1, STEP)
         self._views: dict[str, _View] = {}
         self._travel_at_key, self._spread = np.zeros(3), _LEAST_SPREAD
         count = parameters.particles
         self._weighed = Reweighting(float(count), math.log(count), 0.0, 0.0, False)
         self._updates = self._reinitialisations = self._legs = self._misfits = 0
         self._stamp: int | None = None
-        self._finder: Localizer | None = None
-        self._adrift: int | None = None  # scans searched since then, if it has been
+        self._finder: Finder | None = None
+        self._has_left_map = False  # from a search in vain until the next key scan
         self._drift = np.zeros((3, 3))  # of the ways on odometry alone that no loop has mended
         self.tie: Tie | None = None
         self.breaks = 0  # how often mapping went on while `lost`
@@ -82,7 +80,7 @@ class Mapper:
     def set_pose(self, pose: Transform, covariance: Floats) -> None:
         """Put the start of the map at a pose. Once there is a map, look for the robot there."""
         if self.revision:
-            self._new_finder().set_pose(pose, covariance)
+            self._search().set_pose(pose, covariance)
         else:
             self._pose[:] = pose.x, pose.y, pose.yaw
 
@@ -90,7 +88,7 @@ class Mapper:
         """Search the map so far, and go on mapping once the robot is found."""
         self._stamp = None
         if self.revision:
-            self._new_finder()
+            self._search()
 
     def update(self, stamp: int, path: Sequence[Transform], scan: Scan) -> Estimate:
         """Move along odometry's `path` from the last update to `stamp` [ns], and take in a scan."""
@@ -98,12 +96,12 @@ class Mapper:
         seconds = 0.0 if self._stamp is None else max(stamp - self._stamp, 0) / SECOND
         self._stamp = stamp
         self._updates += 1
-        points, was_adrift = self._contour(scan), self._adrift is not None
+        points = contour_of(scan)
         usable = len(points) >= tracking.FEWEST_POINTS
         tracking.predict(self._tracks, self._model, odometry_matrices(path, 2), seconds)
-        if usable and self.revision and not (self._finder or was_adrift) and self._is_adrift():
-            finder, path, self._adrift = self._new_finder(), path[-1:], 0
-            finder.set_pose(Transform.planar(*self._pose.tolist()), self._track["covariance"])
+        if usable and self._is_adrift():
+            pose, path = Transform.planar(*self._pose.tolist()), path[-1:]
+            self._search(is_adrift=True).set_pose(pose, self._track["covariance"])
         seen = points[:0] if self._finder else points
         tracking.follow(self._tracks, particles.tiles, particles.best, seen, self._matches)
         if self._finder:
@@ -133,8 +131,8 @@ class Mapper:
 
     def carried_covariance(self, step: Transform, seconds: float) -> Floats:
         """Return the covariance of the last estimate after a further odometry step."""
-        if self._finder and self._adrift is None:
-            return self._finder.carried_covariance(step, seconds)
+        if self._finder and not self._finder.is_adrift:
+            return self._finder.localizer.carried_covariance(step, seconds)
         tracks = self._tracks.copy()
         path = odometry_matrices([IDENTITY, step], 2)
         tracking.predict(tracks, self._model, path, float(seconds))
@@ -143,7 +141,7 @@ class Mapper:
     def particles(self) -> tuple[Floats, Floats]:
         """Return the (N, 7) poses of the particles, carried to the last scan, and their weights."""
         if self._finder:
-            return self._finder.particles()
+            return self._finder.localizer.particles()
         own = self._particles
         step = planar.relative(own.poses[own.best], self._pose)
         return from_planar(planar.chained(own.poses, step)), own.weights.copy()
@@ -183,11 +181,6 @@ class Mapper:
         near_surfaces(own.tiles, own.best, np.ascontiguousarray(points), found)
         return found
 
-    def _contour(self, scan: Scan) -> Records:
-        hits = np.ascontiguousarray(scan.hits, float)
-        room = np.empty(len(hits), POINT)
-        return room[: trace_contour(hits, (float(scan.origin[0]), float(scan.origin[1])), room)]
-
     def _is_contradicted(self, points: Records) -> bool:
         if self._track["fit"] >= _POOR_FIT or len(points) < _TELLING_POINTS:
             return False
@@ -195,6 +188,8 @@ class Mapper:
 
     def _is_adrift(self) -> bool:
         """Say whether it has gone so far without scans that none could be matched."""
+        if self._finder or self._has_left_map or not self.revision:
+            return False
         covariance = self._track["covariance"]
         return bool(covariance[0, 0] + covariance[1, 1] > _ADRIFT**2)
 
@@ -222,18 +217,15 @@ class Mapper:
         edges, resampled = _NO_EDGES, False
         if chain.anchor == NONE:
             chain.add(points, self._pose, self._steps, slipped=False)
-            particles.restart(self._pose, chain.archive.scans.strokes(slice(None)))
+            self._redraw(self._pose)
             self.revision += 1
         else:
             key = stream(parameters.seed, self._updates)
             self._weighed, resampled = particles.update(points, self._steps, tracked, key)
             self._reinitialisations += self._weighed.degenerate
             edges = self._keep(points)
-            if self._adrift is not None:  # no scan can tell which of them is right, so keep one
-                scans = chain.archive.scans
-                particles.restart(
-                    particles.poses[particles.best].copy(), scans.strokes(slice(None))
-                )
+            if self._has_left_map:  # no scan can tell which of them is right, so keep one
+                self._redraw(particles.poses[particles.best].copy())
         tracking.learn(self._tracks, self._model, edges, parameters.learn_odometry)
         chain.archive.scale = parameters.distance_scale + float(self._track["bias"][0])
         self._resume(points)
@@ -251,8 +243,7 @@ class Mapper:
             self.revision += 1
         if chain.look_around():
             self._drift = np.zeros((3, 3))
-            scans = chain.archive.scans
-            particles.restart(scans.keys[chain.anchor]["pose"], scans.strokes(slice(None)))
+            self._redraw(chain.archive.scans.keys[chain.anchor]["pose"])
             self.revision += 1
         return edges
 
@@ -262,43 +253,34 @@ class Mapper:
         offset = planar.relative(
             self._chain.archive.scans.keys[anchor]["pose"], own.poses[own.best]
         )
-        self.tie, self._adrift = Tie(self._updates, self._legs, anchor, offset), None
+        self.tie, self._has_left_map = Tie(self._updates, self._legs, anchor, offset), False
         gaps = planar.difference(own.poses[own.best], own.poses)
         self._spread = gaps.T * own.weights @ gaps + _LEAST_SPREAD
         self._pose[:], self._travel_at_key = own.poses[own.best], self._travel.copy()
         tracking.settle(self._tracks, own.tiles, own.best, points, self._matches)
 
-    def _new_finder(self) -> Localizer:
-        values = {name: getattr(self._parameters, name) for name in MotionParameters.declarations()}
-        parameters = LocalizerParameters(**values, seed=self._parameters.seed)
-        self._adrift = None
-        self._finder = Localizer(parameters, rendered(self.history().scans, 0.05))
-        return self._finder
+    def _search(self, is_adrift: bool = False) -> Localizer:
+        self._finder = Finder(self._parameters, self._chain.archive.scans, is_adrift)
+        self._has_left_map = False
+        return self._finder.localizer
 
-    def _find(
-        self, finder: Localizer, stamp: int, path: Sequence[Transform], scan: Scan
-    ) -> Estimate:
-        estimate = finder.update(stamp, path, scan)
-        found = np.array([estimate.pose.x, estimate.pose.y, estimate.pose.yaw])
-        if self._adrift is not None and estimate.status is Status.TRACKING:
-            gap = planar.difference(self._pose, found)
-            if gap @ np.linalg.solve(self._track["covariance"], gap) > _OUT_OF_REACH:
-                reason = "the scans fit only a place that odometry cannot have reached"
-                estimate = estimate._replace(status=Status.SEARCHING, reason=reason)
+    def _find(self, finder: Finder, stamp: int, path: Sequence[Transform], scan: Scan) -> Estimate:
+        estimate = finder.update(stamp, path, scan, self._pose, self._track["covariance"])
         if estimate.status is Status.TRACKING:
-            self._pose[:] = found
-            self._particles.restart(self._pose, self.history().scans.strokes(slice(None)))
+            self._pose[:] = estimate.pose.x, estimate.pose.y, estimate.pose.yaw
+            self._redraw(self._pose)
             self._chain.resume_at(self._pose)
             self._finder, self._views, self._misfits = None, {}, 0
             self._legs += 1
             tracking.learn(self._tracks, self._model, _NO_EDGES, False)
-            self._resume(self._contour(scan))
-        elif self._adrift is not None:
-            self._adrift += 1
-            # Off the map, the best fit is a look-alike, and odometry is the better guess.
-            pose, covariance = Transform.planar(*self._pose.tolist()), self._track["covariance"]
-            estimate = estimate._replace(pose=pose, covariance=covariance + self._drift)
-            if self._adrift >= _SEARCHED_SCANS:  # it has left the map, which must not end here
-                self._finder, self.breaks = None, self.breaks + 1
-                self._drift = estimate.covariance
+            self._resume(contour_of(scan))
+        elif finder.is_adrift:
+            estimate = estimate._replace(covariance=estimate.covariance + self._drift)
+            if finder.gives_up:  # the map must not end here
+                self._finder, self._has_left_map, self._drift = None, True, estimate.covariance
+                self.breaks += 1
         return estimate
+
+    def _redraw(self, pose: Floats) -> None:
+        """Put all particles at one pose, in one grid of all key scans."""
+        self._particles.restart(pose, self._chain.archive.scans.strokes(slice(None)))

@@ -37,6 +37,7 @@ def solved(poses: Floats, edges: Records, trusted: int = 0) -> Floats:
         slope = jacobian.T @ blocks[:, :, -1].ravel()
         # Factoring takes most of the time, and old factors serve while little has changed.
         if not factors or (change := solved_with(jacobian, slope, factors)) is None:
+            del factors  # they are the peak of a run's memory
             factors = factored(jacobian)
             change = factors.solve(slope)
         poses[1:] += change.reshape(-1, 3)

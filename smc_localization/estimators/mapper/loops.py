@@ -18,6 +18,7 @@ from smc_localization.estimators.mapper.keys import STEP, Archive
 from smc_localization.estimators.mapper.search import WIDEST, Search, recent_view
 from smc_localization.geometry.planar import chained, difference, load_pose, relative
 from smc_localization.geometry.rigid import carry_pose, change_axes, position_of
+from smc_localization.geometry.transform import Transform
 
 _LEVER = 10.0  # metres; makes a heading error comparable to a shift
 _TIED = 0.3**2  # the drift [m²] between two keys up to which the particles' grids see to them
@@ -78,7 +79,7 @@ class Loops:
             around = np.flatnonzero(untied[: old + span + 1])
             around = around[around >= old - span]
             around = around[:: len(around) // (_MOST_DRAWN + span // 4) + 1]
-            axes = _axes(poses[old, 2])
+            axes = Transform.planar(*poses[old]).matrix(3)[:, :3]
             doubt = _SIGMAS**2 * spreads[old] + _BEYOND**2 * np.outer(hint, hint)
             window = axes.T @ doubt @ axes + _LEAST_WINDOW
             link = self._search.link(scans, key, view, old, around, window)
@@ -124,11 +125,6 @@ class Loops:
         steps["covariance"] = np.linalg.inv(links["information"] + _VAGUE)
         self._archive.links.add(links)
         self._archive.steps.add(steps)
-
-
-def _axes(yaw: float) -> Floats:
-    cos, sin = math.cos(yaw), math.sin(yaw)
-    return np.array([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]])
 
 
 def _misclosure(poses: Floats, link: Records, pose: Floats) -> Floats:

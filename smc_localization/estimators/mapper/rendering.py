@@ -19,11 +19,15 @@ from smc_localization.maps.tiles import (
     tile_at,
 )
 
-# All surfaces first, so that a beam counts against a person who only came by later.
-_PENS = Pen(True, 0, most_evidence=30_000, longest_join=0.5), Pen(False, 1)
+_SURFACES = Pen(True, 0, most_evidence=30_000, longest_join=0.5, both_faces=False)
+_BEAMS = Pen(False, 1)
+_WORN, _REMNANT = 0.5, 0.15  # shares of the evidence that are left: in a cell, and along a surface
+_DOOR = 1.0  # metres to each side
 _LEAST_EVIDENCE = 2  # one look at a long surface, or two at a short one
 _FLANK = 0.4  # of the evidence of the cell before or behind it, below which a cell is only noise
 _MARGIN = 2  # cells of unknown space around the map
+
+_Hits = NDArray[np.int16]  # the tiles' evidence before any beam has counted against it
 
 
 def rendered(scans: KeyScans, resolution: float) -> OccupancyGrid:
@@ -33,9 +37,10 @@ def rendered(scans: KeyScans, resolution: float) -> OccupancyGrid:
     while np.prod(extent / resolution + 2 * SIDE) > MOST_CELLS:
         resolution *= 2
     tiles, strokes = Tiles.empty(resolution), scans.strokes(slice(None))
-    for pen in _PENS:
-        tiles = drawn(tiles, strokes, pen)
-    cells, corner = _dense(tiles)
+    # All surfaces first, so that a beam counts against a person who only came by later.
+    tiles = drawn(tiles, strokes, _SURFACES)
+    hits = tiles.evidence[: tiles.state[0]["tiles"]].copy()
+    cells, corner = _dense(drawn(tiles, strokes, _BEAMS), hits)
     rows, cols = (np.flatnonzero(cells.max(axis=axis) != UNKNOWN) for axis in (1, 0))
     if len(rows):
         corner += cols[0] - _MARGIN, rows[0] - _MARGIN
@@ -45,12 +50,12 @@ def rendered(scans: KeyScans, resolution: float) -> OccupancyGrid:
     return OccupancyGrid(cells, resolution, (x, y, 0.0))
 
 
-def _dense(tiles: Tiles) -> tuple[NDArray[np.int8], NDArray[np.int64]]:
+def _dense(tiles: Tiles, hits: _Hits) -> tuple[NDArray[np.int8], NDArray[np.int64]]:
     """Return the cells of particle 0's grid, and the column and row of the first."""
     corners = tiles.corners[min(1, tiles.state[0]["pages"] - 1) : tiles.state[0]["pages"]]
     low, high = corners.min(axis=0) * SIDE, (corners.max(axis=0) + 1) * SIDE
     cells = np.full((high - low)[::-1], UNKNOWN, np.int8)
-    _classify(tiles, low[0], low[1], cells)
+    _classify(tiles, hits, low[0], low[1], cells)
     return cells, low
 
 
@@ -60,7 +65,7 @@ def _evidence(tiles: Tiles, col: int, row: int) -> int:
 
 
 @kernel
-def _classify(tiles: Tiles, left: int, bottom: int, cells: NDArray[np.int8]) -> None:
+def _classify(tiles: Tiles, hits: _Hits, left: int, bottom: int, cells: NDArray[np.int8]) -> None:
     for page in range(1, tiles.state[0].pages):
         tile = np.uint64(tiles.table[page, 0])
         for row in range(tiles.corners[page, 1] * SIDE, (tiles.corners[page, 1] + 1) * SIDE):
@@ -69,7 +74,7 @@ def _classify(tiles: Tiles, left: int, bottom: int, cells: NDArray[np.int8]) -> 
                 if evidence == SEEN_THROUGH:
                     cells[row - bottom, col - left] = FREE
                 elif evidence != UNSEEN:
-                    cells[row - bottom, col - left] = _judge(tiles, tile, col, row, evidence)
+                    cells[row - bottom, col - left] = _judge(tiles, hits, tile, col, row, evidence)
                 elif _lies_between_beams(tiles, col, row):
                     cells[row - bottom, col - left] = FREE
 
@@ -84,12 +89,29 @@ def _lies_between_beams(tiles: Tiles, col: int, row: int) -> bool:
     return False
 
 
+@apart
+def _is_remnant(tiles: Tiles, hits: _Hits, col: int, row: int, nx: float, ny: float) -> bool:
+    """Say whether beams have erased most of a worn surface, as of a door that was opened."""
+    before, left, reach = 0, 0, int(_DOOR / tiles.state[0].cell)
+    for along in range(-reach, reach + 1):
+        for across in range(-1, 2):
+            c, r = col + round(across * nx - along * ny), row + round(across * ny + along * nx)
+            tile, place = tile_at(tiles, 0, c, r), place_of(c, r)
+            evidence = max(tiles.evidence[tile, place], 0)
+            if tile < len(hits) and evidence < _WORN * hits[tile, place]:
+                before, left = before + hits[tile, place], left + evidence
+    return left < _REMNANT * before
+
+
 @inner
-def _judge(tiles: Tiles, tile: np.uint64, col: int, row: int, evidence: int) -> int:
+def _judge(tiles: Tiles, hits: _Hits, tile: np.uint64, col: int, row: int, evidence: int) -> int:
     """Return what a cell with some evidence of a surface is."""
     surface = tiles.surfaces[tile, place_of(col, row)]
     nx, ny = surface.normal_x / UNIT, surface.normal_y / UNIT
     if math.hypot(nx, ny) > LINE:
+        is_worn = evidence < _WORN * hits[tile, place_of(col, row)]
+        if is_worn and _is_remnant(tiles, hits, col, row, nx, ny):
+            return FREE
         dx, dy = (int(np.sign(nx)), 0) if abs(nx) > abs(ny) else (0, int(np.sign(ny)))
         if evidence < _FLANK * _evidence(tiles, col - dx, row - dy):
             return FREE

@@ -213,6 +213,15 @@ def test_a_seed_repeats_and_another_differs():
     assert poses[0] == poses[1] != poses[2]
 
 
+def test_threads_change_nothing():
+    results = []
+    for threads in (1, 2):
+        mapper = Robot(particles=60, threads=threads).drive(20.0).mapper
+        scans = refined(mapper.history(), threads)
+        results.append((mapper.particles()[0].tobytes(), scans.keys.tobytes(), mapper.summary()))
+    assert results[0] == results[1]
+
+
 def test_empty_and_broken_scans_leave_odometry_and_a_growing_covariance():
     robot = Robot().drive(3.0)
     before = robot.estimates[-1].covariance[0, 0]

@@ -1,4 +1,4 @@
-"""How quickly the installed `fastslam` node answers, as its own process, with the car preset.
+"""How quickly an installed node answers, as its own process.
 
 Run under test/ros_env/run.
 """
@@ -7,7 +7,7 @@ import gc
 import time
 from collections.abc import Iterable
 
-from benchmarks.probe import Probe, node_command
+from benchmarks.probe import WAREHOUSE, Probe, node_command
 from smc_localization.sim.messages import Message
 from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.simulation import Simulation
@@ -37,18 +37,23 @@ def latency_ms(messages: Iterable[Message]) -> list[float]:
     return moving
 
 
-def seconds_to_first_pose(cold: bool) -> float:
+def seconds_to_first_pose(cold: bool, job: str = "fastslam") -> float:
     """Return the time from starting the process to its first pose, with the sensors running.
 
     `cold` gives it an empty kernel cache; otherwise an earlier start has filled the cache.
     """
     if not cold:
-        _time_start(cold=False)
-    return _time_start(cold)
+        _time_start(False, job)
+    return _time_start(cold, job)
 
 
-def _time_start(cold: bool) -> float:
-    simulation = Simulation(scene_named("park"))
+def _time_start(cold: bool, job: str) -> float:
+    scene, command = {
+        "fastslam": ("park", node_command(job, "car")),
+        "localizer": ("warehouse", node_command(job, map=WAREHOUSE, autostart=True)),
+        "mapper": ("offices", node_command(job)),
+    }[job]
+    simulation = Simulation(scene_named(scene))
     with Probe() as probe:
 
         def sense() -> None:
@@ -58,6 +63,6 @@ def _time_start(cold: bool) -> float:
 
         cache = {"NUMBA_CACHE_DIR": str(probe.folder / "kernels")} if cold else {}
         started = time.perf_counter()
-        probe.start(node_command("fastslam", "car"), **cache)
+        probe.start([*command, "-r", "amcl_pose:=pose"], **cache)
         probe.until(lambda: probe.poses, sense)
         return time.perf_counter() - started

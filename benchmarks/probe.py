@@ -34,6 +34,7 @@ from smc_localization.ros.conversion import filled, message_class
 from smc_localization.sim.messages import Message
 
 PREFIX = Path(os.environ["SMC_PREFIX"])
+WAREHOUSE = PREFIX / "share/smc_localization/maps/warehouse.yaml"
 TIMEOUT = 420.0  # seconds; a busy machine may have to compile the kernels within it
 _DOMAIN = 1 + os.getpid() % 100  # apart from other runs on this machine
 _LIDAR = MappingProxyType({"scan": "sensor_msgs/msg/LaserScan"})
@@ -116,7 +117,7 @@ class Probe(ExitStack):
         self._executor.add_node(self.node)
         self.callback(self._executor.shutdown)
         self.heard: defaultdict[str, list[Any]] = defaultdict(list)
-        self._heard_at: dict[str, float] = {}
+        self.heard_at: defaultdict[str, list[float]] = defaultdict(list)
         self._processes: list[Process] = []
         self._publishers: dict[str, Any] = {}
         self.publisher("odom", "nav_msgs/msg/Odometry")
@@ -140,7 +141,7 @@ class Probe(ExitStack):
         """Subscribe, and return the list that the messages will be added to."""
 
         def keep(message: Any) -> None:
-            self._heard_at[topic] = time.perf_counter()
+            self.heard_at[topic].append(time.perf_counter())
             self.heard[topic].append(message)
 
         self.node.create_subscription(kind, topic, keep, profile)
@@ -255,7 +256,7 @@ class Probe(ExitStack):
         sent_at = time.perf_counter()
         self._publishers["scan"].publish(data)
         self.until(lambda: len(self.poses) > before and stamp_of(self.poses[-1]) == scan.stamp)
-        return self._heard_at[self._pose_topic] - sent_at
+        return self.heard_at[self._pose_topic][-1] - sent_at
 
     def serialised(self, message: Message) -> bytes:
         """Return a message as it goes on the wire."""

@@ -38,13 +38,13 @@ def pipeline_for(
     if job == "mapper":
         return MapperPipeline(MapperSettings.from_values(values))
     if grid is None:
-        grid = _hall_map()
+        grid = hall_map()
         corner = start @ Transform.planar(*grid.origin)
         grid = replace(grid, origin=(corner.x, corner.y, corner.yaw))
     return LocalizerPipeline(LocalizerSettings.from_values(values), grid)
 
 
-def _hall_map() -> OccupancyGrid:
+def hall_map() -> OccupancyGrid:
     """Return the floor plan with the pillars, each as a polygon."""
     x, y, radii, _ = HALL.world.circles.T
     rims = (x + 1j * y)[:, None] + np.outer(radii, np.exp(1j * np.linspace(0.0, 2 * np.pi, 17)))

@@ -14,7 +14,7 @@ from std_srvs.srv import Empty
 from tf2_msgs.msg import TFMessage
 
 from benchmarks.figure import Figure, Target
-from benchmarks.probe import PREFIX, Probe, node_command
+from benchmarks.probe import WAREHOUSE, Probe, node_command
 from smc_localization.maps.grid_file import read_grid, write_grid
 from smc_localization.pipeline.messages import stamp_of
 from smc_localization.ros import qos
@@ -22,7 +22,6 @@ from smc_localization.sim.messages import TRUTH_TOPIC, Message
 from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.simulation import Simulation
 
-_MAP = PREFIX / "share/smc_localization/maps/warehouse.yaml"
 _LARGE = 4000  # cells a side
 _SECONDS, _RUN_UP = 45.0, 5.0
 _SWEEP_NS = 18_750_000  # 270° of a turn in 25 ms
@@ -73,7 +72,7 @@ def _tracking(drive: list[Message]) -> Iterator[Figure]:
             lambda pose: heard.setdefault(stamp_of(pose), (time.perf_counter(), pose)),
             qos.STREAM,
         )
-        node = probe.start(node_command("localizer", map=_MAP, autostart=True))
+        node = probe.start(node_command("localizer", map=WAREHOUSE, autostart=True))
         _play(probe, drive, note)
         load = (node.cpu_seconds - cpu[0]) / (time.perf_counter() - min(sent.values()))
         probe.spin(0.5)
@@ -92,7 +91,7 @@ def _tracking(drive: list[Message]) -> Iterator[Figure]:
 
 def _searching(drive: list[Message]) -> Iterator[Figure]:
     """Swap in a large map of look-alike warehouses, and then ask for a search of it."""
-    small = read_grid(_MAP)
+    small = read_grid(WAREHOUSE)
     tiles = np.tile(small.cells, [_LARGE // size + 1 for size in small.cells.shape])
     beats, margins, dated = [], [], []
     with Probe() as probe:
@@ -120,7 +119,7 @@ def _searching(drive: list[Message]) -> Iterator[Figure]:
         manager = Status(id="amcl", instance_id="manager", active=True)
         subscribe(TFMessage, "/tf", on_tf, qos.STREAM)
         subscribe(Status, "bond", beats.append, qos.STREAM)
-        node = probe.start(node_command("localizer", map=_MAP, autostart=True))
+        node = probe.start(node_command("localizer", map=WAREHOUSE, autostart=True))
         _play(probe, drive, note)
         assert f"{_LARGE} × {_LARGE}" in node.output
         times = [stamp_of(beat) / 1e9 for beat in beats if beat.instance_id != "manager"]

@@ -1,7 +1,7 @@
 """Nodes that tell their processor time outside the filter, at each SIGUSR1.
 
-    python metered.py fastslam|localizer|mapper ROS_ARGUMENT...
-    python metered.py empty NODE     rclpy's own spin, on the subscriptions that NODE has
+python metered.py fastslam|localizer|mapper ROS_ARGUMENT...
+python metered.py empty NODE     rclpy's own spin, on the subscriptions that NODE has
 """
 
 import signal

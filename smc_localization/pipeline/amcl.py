@@ -26,6 +26,7 @@ _READ = {
     "random_seed": -1,
 }
 _NOT_NEEDED = {
+    "allow_parameter_qos_overrides", "bond_disable_heartbeat_timeout",
     "alpha4", "alpha5", "beam_skip_distance", "beam_skip_error_threshold", "beam_skip_threshold",
     "do_beamskip", "freespace_downsampling", "initial_pose.z", "initialize_at_saved_pose",
     "introspection_mode", "lambda_short", "laser_likelihood_max_dist", "laser_model_type",

@@ -3,7 +3,10 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from smc_localization.geometry.buffer import TransformBuffer
+from smc_localization.geometry.buffer import SECOND, TransformBuffer
+from smc_localization.pipeline.parameters import InputParameters
+
+_TOPIC_GRACE = SECOND  # how long the topic has to name the frames before TF's are guessed
 
 
 class Frames(NamedTuple):
@@ -49,3 +52,38 @@ def choices_in_tf(transforms: TransformBuffer, sensor: str, given: Frames) -> li
         links = moving_links(transforms, given.base or sensor)
         links = [link for link in links if link.named_like_odometry] or links
     return [Frames(given.odom or link.odom, given.base or link.base) for link in links]
+
+
+def find_frames(
+    transforms: TransformBuffer,
+    sensor: str,
+    topic: Frames | None,
+    parameters: InputParameters,
+    final: bool,
+) -> Frames | str:
+    """Return odometry's frames, or why they are not known.
+
+    `topic`: those that odometry's topic names, if it has spoken. `final`: nothing more will come.
+    """
+    given, wanted = Frames(parameters.odom_frame, parameters.base_frame), parameters.odom_source
+    choices = choices_in_tf(transforms, sensor, given) if wanted != "topic" else []
+    if topic:
+        named = Frames(given.odom or topic.odom, given.base or topic.base)
+        in_tf = len(choices) == 1 and (given.odom or choices[0].named_like_odometry)
+        return choices[0] if in_tf and not link_below(transforms, named) else named
+    if len(choices) > 1:
+        listed = " or ".join(map(str, choices))
+        return f"odometry in TF could be {listed}: set odom_frame and base_frame"
+    if choices:
+        (frames,) = choices
+        first, last = transforms.span(*frames) or (0, 0)
+        sure = given.odom or frames.named_like_odometry or wanted == "tf"
+        if sure or final or last - first >= _TOPIC_GRACE:
+            return frames
+    on_topic = f"nothing usable has arrived on {parameters.odom_topic}"
+    down_to = f"{given.odom or 'an odom frame'} to {given.base or sensor or 'a sensor'}"
+    on_tf = f"TF has no moving transform from {down_to}"
+    if given.base or given.odom:
+        on_tf += " (see odom_frame and base_frame, or AMCL's odom_frame_id and base_frame_id)"
+    reasons = {"topic": on_topic, "tf": on_tf, "auto": f"{on_topic}, and {on_tf}"}
+    return f"no odometry: {reasons[wanted]}"

@@ -17,6 +17,7 @@ _AT_ORIGIN = 0.01  # metres
 _LEVEL = math.cos(0.1)  # a jump that tilts less than this leaves gravity where it was
 # Out and back is a glitch. Anything that goes on is how this odometry moves.
 _MOST_JUMPS, _WITHIN = 2, 3 * SECOND
+_TAKING_TURNS = SECOND // 2  # the longest pause of either of two publishers
 
 
 class Twist(NamedTuple):
@@ -84,7 +85,9 @@ class Bridge:
         self.jumps.clear()
         self._last: _Sample | None = None
         self._doubted: _Sample | None = None
-        self._before_last: Transform | None = None
+        # When what may be a second publisher last spoke, and what takes our poses to its own.
+        self.twin: _Sample | None = None
+        self._left: _Sample | None = None  # the sample before the last large step
         self._returns: deque[int] = deque(maxlen=_MOST_JUMPS + 1)  # leaps back to where it was
         self._steps: deque[tuple[_Sample, _Sample]] = deque(maxlen=_MOST_STEPS)  # but the jumps
 
@@ -105,16 +108,29 @@ class Bridge:
         self._last = sample = stamp, pose
         if last is None:
             return False
-        large = math.dist(last[1], pose) > _SMALL
-        before, self._before_last = self._before_last, last[1]
-        if large and before and _leaps_back(before, last[1], pose):
-            self._returns.append(stamp)
-        if large and last is not self._doubted and not self._is_motion(last, sample, twist):
-            jumps = self.jumps
-            if len(jumps) < _MOST_JUMPS or jumps[-_MOST_JUMPS].after < stamp - _WITHIN:
+        if math.dist(last[1], pose) > _SMALL:
+            left, self._left, jumps = self._left, last, self.jumps
+            is_due = len(jumps) < _MOST_JUMPS or jumps[-_MOST_JUMPS].after < stamp - _WITHIN
+            if left and stamp - left[0] < _TAKING_TURNS and _leaps_back(left[1], last[1], pose):
+                self._returns.append(stamp)
+                self.twin, self._left = (last[0], last[1] @ pose.inverse()), None
+                is_due = bool(jumps) and jumps[-1].before == left[0]  # back as it was out
+            if is_due and last is not self._doubted and not self._is_motion(last, sample, twist):
                 self._bridge(*last, *sample)
                 return True
         self._steps.append((last, sample))
+        return False
+
+    def is_twins(self, stamp: int, pose: Transform) -> bool:
+        """Say whether a sample is the twin's, while the one that is followed also goes on."""
+        assert self.twin
+        assert self._last
+        if stamp - min(self.twin[0], self._last[0]) > _TAKING_TURNS:
+            self.twin = None
+        elif _leaps_back(self.twin[1] @ self._last[1], self._last[1], pose):
+            self.twin = stamp, pose @ self._last[1].inverse()
+            self._returns.append(stamp)
+            return True
         return False
 
     def _is_motion(self, start: _Sample, end: _Sample, twist: Message | None) -> bool:
@@ -164,7 +180,13 @@ class Bridge:
 
 
 def _leaps_back(first: Transform, second: Transform, third: Transform) -> bool:
-    return math.dist(second[:3], third[:3]) > max(_SMALL, 3 * math.dist(first[:3], third[:3]))
+    return _apart(second, third) > max(_SMALL, 3 * _apart(first, third))
+
+
+def _apart(first: Transform, second: Transform) -> float:
+    """Return the distance in position and quaternion together, where q is also -q."""
+    square = math.dist(first[3:], second[3:]) ** 2
+    return math.sqrt(math.dist(first[:3], second[:3]) ** 2 + abs(min(square, 4 - square)))
 
 
 def seam(wanted: Transform, reported: Transform, dimension: int) -> Transform:

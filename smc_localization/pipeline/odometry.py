@@ -1,26 +1,22 @@
 """Odometry from TF or from a topic, as one motion of the base that can be read at any stamp."""
 
 import math
-from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
 from smc_localization.geometry.buffer import SECOND, Track, TransformBuffer, TransformError
 from smc_localization.geometry.transform import IDENTITY, Transform
-from smc_localization.pipeline.frames import Frames, choices_in_tf, link_below
+from smc_localization.pipeline.frames import Frames, choices_in_tf, find_frames, link_below
 from smc_localization.pipeline.jumps import Bridge, Twist, seam, stated_twist, twist_between
 from smc_localization.pipeline.messages import Message, bare, stamp_of, transform_of
 from smc_localization.pipeline.parameters import InputParameters
-from smc_localization.pipeline.timing import JUMP, SHORTEST_LEAP, STUCK, UNSTAMPED, StampGate
+from smc_localization.pipeline.stream import GAP, Stream
+from smc_localization.pipeline.timing import JUMP
 
-_GAP = SECOND  # between samples further apart than this, nobody knows where the base was
-_TOPIC_GRACE = SECOND  # how long the topic has to name the frames before TF's are guessed
 _TWIST_TIME = SECOND // 20  # over which a velocity is measured
-_STILL = 0.1  # in position and quaternion together
+_MOST_SPARE = 2000  # messages of the topic since TF last spoke
 _INVALID = "has numbers that are not finite, or quaternions of zeros: check its publisher"
-
-_Sample = tuple[str, Transform, Message | None]  # the parent, the pose in it, and the twist
 
 
 class Odometry:
@@ -45,26 +41,27 @@ class Odometry:
         self.frames: Frames | None = None
         self.source = ""  # "tf" or "topic", once there is one
         self.obstacle = ""  # why there is none
-        self.complaint = ""  # what is wrong with its messages since the last that was used
         self.renamed = False  # the topic's frame has the map's name, and goes by another here
         self.base_hangs_from_map = False  # in TF, so that it can have no other parent
-        self._refused = 0  # the last stamp that was not new
-        self._topic = Track(static=False)
+        self.topic_stands_in = False  # for TF, which has stopped
+        self.stream = Stream(Track(static=False))  # the source's
+        self._bridge = Bridge(self._dimension)  # likewise
+        self._topic = Stream(Track(static=False))
+        self._topic.watch(self._dimension)
         self._topic_frames: Frames | None = None
-        self._track = Track(static=False)  # the source's samples
-        self._tf_link = Frames("", "")
-        # The base that its messages have named since then, and their first and last stamp.
+        self._links: dict[str, Stream] = {}  # TF's moving ones, by child
+        self._tf_link = Frames("", "")  # the source, if it is one of them
+        self._spare: list[Message] = []
+        # The base that other messages have named since the source's last, and their stamps.
         self._rival: tuple[str, int, int] | None = None
         self._seam = IDENTITY  # keeps the motion continuous across a change of source
-        self._gates: defaultdict[Track, StampGate[_Sample]] = defaultdict(StampGate)
-        # Only the topic and the source are watched for jumps.
-        self._bridges = {self._topic: Bridge(self._dimension)}
-        self._bridge = Bridge(self._dimension)  # the source's
-        self._twist: Message | None = None  # of the topic's newest sample
 
     def add_message(self, message: Message) -> None:
         """Take a nav_msgs/Odometry."""
-        if self.source == "tf" or self._parameters.odom_source == "tf":
+        if self._parameters.odom_source == "tf":
+            return
+        if self.source == "tf":
+            self._keep_spare(message)
             return
         parent = bare(message.header.frame_id) or self._given.odom or "odom"
         clash = parent == self._parameters.map_frame != self._given.odom  # as from MAVROS
@@ -80,36 +77,39 @@ class Odometry:
         body = message.pose.pose
         pose = transform_of(body.position, body.orientation, self._counters)
         if pose is None:
-            self.complaint = _INVALID
+            self._topic.complaint = _INVALID
         else:
-            self._offer(self._topic, stamp_of(message), (frames[0], pose, message.twist.twist))
+            self._topic.add(stamp_of(message), frames[0], pose, message.twist.twist)
 
     def add_transform(self, parent: str, child: str, item: Message, static: bool) -> None:
         """Take a geometry_msgs/TransformStamped between these frames."""
-        base = self._topic_frames.base if self._topic_frames and self.renamed else None
+        is_relayed = self.renamed and self._topic_frames and child == self._topic_frames.base
         # What hangs from the map is a localizer's result, ours perhaps, and never input.
         if parent == self._parameters.map_frame != self._given.odom:
-            self.base_hangs_from_map |= child == base
+            self.base_hangs_from_map |= bool(is_relayed)
             return
         body, stamp = item.transform, stamp_of(item)
         pose = transform_of(body.translation, body.rotation, self._counters)
-        if pose is None and child and child == self._tf_link.base:
-            self.complaint = _INVALID
-        if pose is None or (child == base and self._repeats_topic(stamp, pose)):
-            return
-        track = self.transforms.track(child)
-        if not parent or not child or parent == child:
+        if pose is None:
+            if child and child == self._tf_link.base:
+                self.stream.complaint = _INVALID
+        elif is_relayed and self._repeats_topic(stamp, pose):
+            pass
+        elif not parent or not child or parent == child:
             self._counters["invalid_frames"] += 1
-        elif static and child == self._tf_link.base:
-            self._counters["static_odometry"] += 1
-        elif child == self._tf_link.base and parent != self._tf_link.odom:
-            self._note_rival(Frames(parent, child), stamp)
-        elif static or track is None or track.static:
-            if track:
-                self._gates.pop(track, None)
-            self.transforms.add(parent, child, stamp, pose, static)
+        elif child == self._tf_link.base:
+            if static:
+                self._counters["static_odometry"] += 1
+            elif parent != self._tf_link.odom:
+                self._note_rival(Frames(parent, child), stamp)
+            else:
+                self._spare, self.topic_stands_in = [], False
+                self.stream.add(stamp, parent, pose)
+        elif not static and (link := self._link(child)):
+            link.add(stamp, parent, pose)
         else:
-            self._offer(track, stamp, (parent, pose, None))
+            self._links.pop(child, None)
+            self.transforms.add(parent, child, stamp, pose, static)
 
     def connect(self, sensor_frame: str, stamp: int, in_use: bool, final: bool) -> bool:
         """Settle the frames, and the source for the motion from `stamp` on; say if there is one.
@@ -123,12 +123,12 @@ class Odometry:
         if frames is None:
             return False
         link = link_below(self.transforms, frames) if wanted != "topic" else None
-        track = self.transforms.track(link.base) if link else None
+        tf = self._link(link.base) if link else None
         topic_serves = bool(self.source) or self._topic_serves(frames)
-        if link and track and not (topic_serves and self._topic_is_needed(track, stamp)):
-            if not in_use or self._join_to_tf(frames, stamp, track):
+        if link and tf and not (topic_serves and self._topic_is_needed(tf.track, stamp)):
+            if not in_use or self._join_to_tf(frames, stamp, tf):
                 self._tf_link = link
-                self._follow(frames, "tf", track)
+                self._follow(frames, "tf", tf)
         elif topic_serves and not self.source:
             self._follow(frames, "topic", self._topic)
         return bool(self.source)
@@ -137,18 +137,12 @@ class Odometry:
         """Give up a source that has stopped, if odometry has gone on in other frames."""
         above = [sensor_frame, *self.transforms.ancestors(sensor_frame)]
         base, first, last = self._rival or ("", 0, 0)
-        if (last - first > JUMP and base in above) or self._moves_in_other_frames(sensor_frame):
+        goes_on = last - first > JUMP and base in above and self.stream.complaint
+        if goes_on or self._moves_in_other_frames(sensor_frame):
             self._counters["odometry_frame_changes"] += 1
             self.transforms.remove(self._tf_link.base)
             self._forget_source()
             self._on_break()
-
-    def finish(self) -> None:
-        """Believe a last sample that came after a short pause: no other will confirm it."""
-        gate = self._gates[self._track]
-        if gate.held and self.newest < gate.held[0] <= self.newest + JUMP:
-            (stamp, sample), gate.held = gate.held, None
-            self._extend(self._track, stamp, *sample)
 
     def absence(self, sensor_frame: str) -> str:
         """Return why there is no source; nothing if the data has one."""
@@ -156,12 +150,17 @@ class Odometry:
 
     def warning(self) -> str:
         """Return what is suspect about the source's recent motion."""
-        if not self._bridge.is_restless:
-            return ""
-        return (
-            f"odometry {self.frames} on {self.origin} leaps there and back: "
-            "check that only one node publishes it"
-        )
+        if self.topic_stands_in:
+            return (
+                f"odometry {self.frames} on TF has stopped, so {self._parameters.odom_topic} is "
+                "followed in its place: restart the transform's publisher"
+            )
+        if self._bridge.is_restless:
+            return (
+                f"odometry {self.frames} on {self.origin} leaps there and back: "
+                "check that only one node publishes it"
+            )
+        return ""
 
     @property
     def origin(self) -> str:
@@ -171,34 +170,12 @@ class Odometry:
     @property
     def newest(self) -> int:
         """The stamp of the source's last sample. There must be a source."""
-        return self._track.stamps[-1]
+        return self.stream.track.stamps[-1]
 
     @property
     def oldest(self) -> int:
         """The stamp of the first sample that the source still has."""
-        return self._track.stamps[0]
-
-    def next_known(self, stamp: int) -> int:
-        """Return `stamp`, or the end of the gap that it lies in. It must not be after `newest`."""
-        stamps = self._track.stamps
-        after = bisect_left(stamps, stamp)
-        return stamps[after] if not after or stamps[after] - stamps[after - 1] > _GAP else stamp
-
-    def is_guesswork(self, stamp: int) -> bool:
-        """Say whether a stamp lies in a long and unusual gap, in which the base has moved."""
-        stamps, samples = self._track.stamps, self._track.samples
-        after = bisect_left(stamps, stamp)
-        gap = stamps[after] - stamps[after - 1] if after and stamps[after] != stamp else 0
-        if gap <= JUMP:
-            return False
-        is_usual = after > 1 and gap < 3 * (stamps[after - 1] - stamps[after - 2])
-        return not is_usual and math.dist(samples[after - 1][1], samples[after][1]) > _STILL
-
-    @property
-    def may_have_looped(self) -> bool:
-        """Whether the source's last message had a stamp far back, which the next may confirm."""
-        held = self._gates[self._track].held
-        return held is not None and held[0] < self.newest
+        return self.stream.track.stamps[0]
 
     def at(self, stamp: int) -> Transform:
         """Return the pose of the base, flat in a planar run, or raise a TransformError."""
@@ -217,6 +194,12 @@ class Odometry:
         pose, seams = self._reported(stamp), self._seams(stamp)
         return pose if seams is IDENTITY else seams @ pose
 
+    def first(self, stamp: int) -> Transform:
+        """Return the base's pose at the source's very first sample. `stamp` is one in reach."""
+        assert self.stream.first
+        base_in_link = self.stream.track.at(stamp)[1].inverse() @ self._reported(stamp)
+        return self.flat(self.stream.first @ base_in_link)
+
     def correction(self, carry: Transform) -> Transform:
         """Return map -> odom now, given the transform that takes the poses of `at` to the map."""
         seams = self._seams(self.newest)
@@ -227,12 +210,12 @@ class Odometry:
         if not self.renamed or self.source != "topic":
             return None
         assert self._topic_frames
-        return self._topic_frames.base, self._topic.at(None)[1]
+        return self._topic_frames.base, self._topic.track.at(None)[1]
 
     def twist(self) -> Twist:
         """Return the base's newest velocity: as the topic states it, or else as it has moved."""
         is_base = self.source == "topic" and self.frames == self._topic_frames
-        if is_base and (stated := stated_twist(self._twist)):
+        if is_base and (stated := stated_twist(self._topic.twist)):
             return stated
         now = self.newest
         then = max(now - _TWIST_TIME, self.oldest)
@@ -249,22 +232,54 @@ class Odometry:
         passed = (jump.seams[1] for jump in reversed(jumps) if jump.after <= stamp)
         seams = next(passed, jumps[0].seams[0])
         assert self.frames
-        if (parent := self._track.at(None)[0]) != self.frames.odom:
+        if (parent := self.stream.track.at(None)[0]) != self.frames.odom:
             with suppress(TransformError):
                 above = self.transforms.lookup(self.frames.odom, parent, stamp)
                 seams = above @ seams @ above.inverse()
         return self._seam @ seams
 
-    def _follow(self, frames: Frames, source: str, track: Track) -> None:
+    def _link(self, child: str) -> Stream | None:
+        """Return the stream of a frame that TF has as moving."""
+        if child not in self._links and (track := self.transforms.track(child)):
+            if track.static:
+                return None
+            self._links[child] = Stream(track)
+        return self._links.get(child)
+
+    def _follow(self, frames: Frames, source: str, stream: Stream) -> None:
         self.frames, self.source = frames, source
-        self._track, self._bridge = track, self._bridge_of(track)
-        if self._bridge.count:
-            self._counters["odometry_jumps"] += self._bridge.count
+        self.stream, self._bridge = stream, stream.watch(self._dimension)
+        stream.report_to(self._counters, self._on_break)
+
+    def _keep_spare(self, message: Message) -> None:
+        """Once the topic has gone on for a while without TF, take its poses for TF's.
+
+        If the two differ, the change is a jump like any other.
+        """
+        spare, stamps = self._spare, self.stream.track.stamps
+        spare.append(message)
+        if not self.topic_stands_in:
+            if len(spare) < 3:
+                return
+            del spare[:-_MOST_SPARE]
+            period = min(stamps[-1] - stamps[-2], JUMP) if len(stamps) > 1 else JUMP
+            if stamp_of(message) - stamp_of(spare[0]) <= max(GAP, 3 * period):
+                return
+        self._spare, link = [], self._tf_link
+        for each in spare:
+            stamp, body = stamp_of(each), each.pose.pose
+            pose = transform_of(body.position, body.orientation, self._counters)
+            if pose and stamp > stamps[-1] and bare(each.header.frame_id) == link.odom:
+                with suppress(TransformError):
+                    pose @= self.transforms.lookup(bare(each.child_frame_id), link.base, stamp)
+                    self.stream.add(stamp, link.odom, pose, each.twist.twist)
+                    self.topic_stands_in = True
 
     def _note_rival(self, frames: Frames, stamp: int) -> None:
         self._counters["odometry_in_other_frames"] += 1
-        self.complaint = f"has stopped, and {frames} comes in its place"
-        self._rival = frames.base, self._rival[1] if self._rival else stamp, stamp
+        since = self._rival[1] if self._rival and self.stream.complaint else stamp
+        self.stream.complaint = f"has stopped, and {frames} comes in its place"
+        self._rival = frames.base, since, stamp
 
     def _moves_in_other_frames(self, sensor_frame: str) -> bool:
         """Say whether the sensor now hangs from other odometry in TF, and from that alone."""
@@ -277,10 +292,10 @@ class Odometry:
 
     def _repeats_topic(self, stamp: int, pose: Transform) -> bool:
         """Say whether this is what `relayed` gave, heard back."""
-        stamps = self._topic.stamps
+        stamps = self._topic.track.stamps
         if not stamps or not stamps[0] <= stamp <= stamps[-1]:
             return False
-        return math.dist(self._topic.at(stamp)[1], pose) < 1e-6
+        return math.dist(self._topic.track.at(stamp)[1], pose) < 1e-6
 
     def _reported(self, stamp: int) -> Transform:
         assert self.frames
@@ -288,100 +303,20 @@ class Odometry:
         if self.source == "tf":
             return self.transforms.lookup(odom, base, stamp)
         assert self._topic_frames
-        pose, child = self._topic.at(stamp)[1], self._topic_frames.base
+        pose, child = self._topic.track.at(stamp)[1], self._topic_frames.base
         return pose if child == base else pose @ self.transforms.lookup(child, base, stamp)
 
-    def _bridge_of(self, track: Track, since: int = 0) -> Bridge:
-        if track not in self._bridges:
-            bridge = self._bridges[track] = Bridge(self._dimension)
-            for stamp, (_, pose) in zip(track.stamps, track.samples, strict=True):
-                if stamp >= since:
-                    bridge.add(stamp, pose)
-        return self._bridges[track]
-
-    def _offer(self, track: Track, stamp: int, sample: _Sample) -> None:
-        gate, stamps = self._gates[track], track.stamps
-        if stamps and 0 < stamp - stamps[-1] <= SHORTEST_LEAP and gate.held is None:  # as usual
-            self._append(track, stamp, *sample)
-            return
-        samples, stray = gate.admit(stamps, stamp, sample)
-        if stray and track is self._track:
-            self._counters["stray_odometry"] += 1
-        for its_stamp, its_sample in samples:
-            self._extend(track, its_stamp, *its_sample)
-
-    def _extend(
-        self, track: Track, stamp: int, parent: str, pose: Transform, twist: Message | None
-    ) -> None:
-        stamps, bridge, is_source = track.stamps, self._bridges.get(track), track is self._track
-        looped = bool(stamps) and 0 != stamp < stamps[-1] - JUMP
-        if stamps and stamp <= stamps[-1] and not looped:
-            # Not sorted in: that would change the past, for some orders of arrival and not others.
-            if stamp < stamps[-1] and bridge:
-                bridge.doubt()
-            if is_source:
-                kind = "repeated" if stamp == stamps[-1] else "backward"
-                self._counters[f"{kind}_odometry"] += 1
-                if not stamp:
-                    self.complaint = f"has stamps that are zero: {UNSTAMPED}"
-                elif stamp == stamps[-1] == self._refused:  # twice, so it is not just a duplicate
-                    self.complaint = f"has stamps that do not advance: {STUCK}"
-                self._refused = stamp
-            return
-        if looped:
-            track.clear()
-            if bridge:
-                bridge.restart()
-        self._append(track, stamp, parent, pose, twist)
-        if looped and is_source:
-            if len(stamps) > 1:
-                self._counters["time_jumps"] += 1
-                self._on_break()
-            else:
-                self._counters["stray_odometry"] += 1
-
-    def _append(
-        self, track: Track, stamp: int, parent: str, pose: Transform, twist: Message | None
-    ) -> None:
-        track.add(stamp, parent, pose)
-        if track is self._track:
-            self.complaint, self._rival = "", None
-        if bridge := self._bridges.get(track):
-            self._twist = twist or self._twist
-            if bridge.add(stamp, pose, twist) and track is self._track:
-                self._counters["odometry_jumps"] += 1
-
     def _find_frames(self, sensor_frame: str, final: bool) -> Frames | None:
-        given, topic, wanted = self._given, self._topic_frames, self._parameters.odom_source
-        choices = choices_in_tf(self.transforms, sensor_frame, given) if wanted != "topic" else []
-        if topic and self._topic.stamps:
-            named = Frames(given.odom or topic.odom, given.base or topic.base)
-            in_tf = len(choices) == 1 and (given.odom or choices[0].named_like_odometry)
-            return choices[0] if in_tf and not link_below(self.transforms, named) else named
-        if len(choices) > 1:
-            self.obstacle = (
-                f"odometry in TF could be {' or '.join(map(str, choices))}: "
-                "set odom_frame and base_frame"
-            )
-            return None
-        if choices:
-            (frames,) = choices
-            first, last = self.transforms.span(*frames) or (0, 0)
-            sure = given.odom or frames.named_like_odometry or wanted == "tf"
-            if sure or final or last - first >= _TOPIC_GRACE:
-                return frames
-        on_topic = f"nothing usable has arrived on {self._parameters.odom_topic}"
-        down_to = f"{given.odom or 'an odom frame'} to {given.base or sensor_frame or 'a sensor'}"
-        in_tf = f"TF has no moving transform from {down_to}"
-        if given.base or given.odom:
-            in_tf += " (see odom_frame and base_frame, or AMCL's odom_frame_id and base_frame_id)"
-        reasons = {"topic": on_topic, "tf": in_tf, "auto": f"{on_topic}, and {in_tf}"}
-        self.obstacle = f"no odometry: {reasons[wanted]}"
+        topic = self._topic_frames if self._topic.track.stamps else None
+        found = find_frames(self.transforms, sensor_frame, topic, self._parameters, final)
+        if isinstance(found, Frames):
+            return found
+        self.obstacle = found
         return None
 
     def _topic_serves(self, frames: Frames) -> bool:
         topic = self._topic_frames
-        if topic is None or not self._topic.stamps:
+        if topic is None or not self._topic.track.stamps:
             return False
         self.obstacle = (
             f"no odometry from {frames.odom} to {frames.base}: "
@@ -395,17 +330,17 @@ class Odometry:
 
     def _topic_is_needed(self, tf: Track, stamp: int) -> bool:
         """Say whether TF begins too late for `stamp` while the topic keeps coming."""
-        return tf.stamps[0] > stamp and self._topic.stamps[-1] > tf.stamps[-1] - _GAP
+        return tf.stamps[0] > stamp and self._topic.track.stamps[-1] > tf.stamps[-1] - GAP
 
-    def _join_to_tf(self, frames: Frames, stamp: int, tf: Track) -> bool:
+    def _join_to_tf(self, frames: Frames, stamp: int, tf: Stream) -> bool:
         """Let TF's motion go on from the topic's pose at `stamp`, if TF has reached that."""
-        joined = max(stamp, tf.stamps[0])
+        joined = max(stamp, tf.track.stamps[0])
         try:
             before = self.spatial(max(stamp, self.oldest))
             after = self.transforms.lookup(*frames, joined)
         except TransformError:
             return False
-        self._bridge_of(tf, joined)  # its jumps up to there are part of the seam
+        tf.watch(self._dimension, joined)  # its jumps up to there are part of the seam
         if before != after:
             self._seam = seam(before, after, self._dimension)
         return True

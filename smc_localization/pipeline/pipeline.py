@@ -7,9 +7,9 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 
 from smc_localization.base.arrays import Floats
-from smc_localization.estimators.estimate import Estimate
+from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.geometry.buffer import SECOND, TransformError
-from smc_localization.geometry.transform import Transform
+from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.moment import FrontEnd
 from smc_localization.pipeline.kinds import Kind
 from smc_localization.pipeline.messages import (
@@ -25,7 +25,9 @@ from smc_localization.pipeline.parameters import InputParameters
 from smc_localization.pipeline.roster import Roster
 from smc_localization.pipeline.schedule import Schedule, Turn
 from smc_localization.pipeline.timing import PATIENCE
-from smc_localization.pipeline.trail import ROW_PERIOD, Output, Trail
+from smc_localization.pipeline.trail import ROW_PERIOD, GivenPose, Output, Trail
+
+_BLIND = "no sensor sees anything, so the pose goes by odometry alone"
 
 
 class Estimator(Protocol):
@@ -86,13 +88,20 @@ class Pipeline(Generic[AnyEstimator]):
 
     def _start(self, estimator: AnyEstimator) -> None:
         self.estimator = estimator
-        if pose := self.parameters.first_pose():
+        self._set_off_at = self._odometry_now()
+        self._first_pose = self.parameters.first_pose()
+        self._give_first_pose(IDENTITY)
+
+    def _give_first_pose(self, way: Transform) -> None:
+        if self._first_pose:
             unknown = np.zeros((6, 6))[POSE_BLOCK[self.dimension]]
-            self.estimator.set_pose(self.odometry.flat(pose), unknown)
+            pose = self.odometry.flat(self._first_pose)
+            self.estimator.set_pose(pose if way is IDENTITY else pose @ way, unknown)
 
     def forget_pose(self) -> None:
         """Search the whole map, whatever poses have been given so far."""
         self._trail.initial_poses.clear()
+        self._first_pose = None
         self.estimator.forget_pose()
 
     def expect(self, topic: str) -> None:
@@ -133,7 +142,8 @@ class Pipeline(Generic[AnyEstimator]):
                 return "it has a number that is not finite, or a quaternion of zeros"
             return f"it is in {frame}, not {map_frame}: send it in that (RViz2's fixed frame)"
         covariance = covariance_of(message.pose.covariance, self.dimension, self.counters)
-        self._trail.initial_poses.append((stamp_of(message), self.odometry.flat(pose), covariance))
+        given = GivenPose(stamp_of(message), self.odometry.flat(pose), covariance)
+        self._trail.initial_poses.append(given)
         return ""
 
     def release(self) -> list[Output]:
@@ -142,7 +152,7 @@ class Pipeline(Generic[AnyEstimator]):
 
     def finish(self) -> list[Output]:
         """Run what is left at the end of a recording, and fill in rows to odometry's end."""
-        self.odometry.finish()
+        self.odometry.stream.finish()
         return self._run(final=True)
 
     @property
@@ -223,6 +233,12 @@ class Pipeline(Generic[AnyEstimator]):
     def _now(self) -> int | None:
         return self.odometry.newest if self.odometry.source else None
 
+    def _odometry_now(self) -> Transform | None:
+        try:
+            return self.odometry.at(self.odometry.newest) if self.odometry.source else None
+        except TransformError:
+            return None
+
     def _odometry_broke(self) -> None:
         """Keep the map and look for the pose, because nothing joins what follows to the past."""
         if self._trail.last:
@@ -234,6 +250,8 @@ class Pipeline(Generic[AnyEstimator]):
         rows: list[Output] = []
         while turn := self._schedule.next_turn(final):
             self._update(turn, rows)
+        if self._trail.initial_poses and self.odometry.source:
+            self._trail.pin_poses()
         if self._trail.last:
             # Until then a scan may still arrive, and the rows after it must take it in.
             certain = self.odometry.newest + 1 - (0 if final else PATIENCE)
@@ -248,7 +266,11 @@ class Pipeline(Generic[AnyEstimator]):
         stamp, odometry = reading.stamp, self.odometry.flat(spatial)
         if trail.last:
             trail.fill_in(stamp, rows)
-        for pose, covariance in trail.poses_due(stamp, odometry):
+        elif sensor.intermittent:  # the first tag may be far from where the vehicle set off
+            start = self._set_off_at or self.odometry.first(stamp)
+            self._give_first_pose(start.inverse() @ odometry)
+        self._first_pose = None
+        for pose, covariance in trail.poses_due(stamp, odometry) if trail.initial_poses else ():
             self.estimator.set_pose(pose, covariance)
             self.counters["initial_poses"] += 1
         if sensor.name not in self._front_ends:
@@ -256,7 +278,13 @@ class Pipeline(Generic[AnyEstimator]):
         sighting = self._front_ends[sensor.name].sighting(reading.data, moment)
         observed = sighting._replace(sensor=sensor.name)
         estimate = self._estimate(stamp, [*trail.path, odometry], observed)
+        if sensor.is_blind(self.dimension) and self._all_are_blind():
+            estimate = estimate._replace(status=Status.LOST, reason=_BLIND)
         rows.append(trail.add_update(stamp, sensor.name, odometry, estimate))
+
+    def _all_are_blind(self) -> bool:
+        now = self.odometry.newest
+        return all(s.is_blind(self.dimension) or s.faults(now) for s in self._sensors)
 
     def _estimate(self, stamp: int, path: Sequence[Transform], observed: Any) -> Estimate:
         return self.estimator.update(stamp, path, observed)

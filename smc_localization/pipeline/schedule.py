@@ -75,7 +75,7 @@ class Schedule:
             return False
         now, heard = odometry.newest, sensor.pulse.last or 0
         if stamp < odometry.oldest or trail.has_passed(stamp, sensor.name):
-            if not final and stamp < now - JUMP and odometry.may_have_looped:
+            if not final and stamp < now - JUMP and odometry.stream.may_have_looped:
                 return False
             sensor.fault = self._offset(sensor, min(heard - now, stamp - now, 0))
             sensor.drop("late_scans")
@@ -85,7 +85,7 @@ class Schedule:
                 sensor.fault = self._offset(sensor, heard - now)
                 odometry.give_way(sensor.frame or "")
             return False
-        if odometry.is_guesswork(stamp):
+        if odometry.stream.is_guesswork(stamp):
             sensor.drop("expired_scans")
             return True
         if not final and self._sensors.more_may_come(stamp, now):
@@ -111,8 +111,8 @@ class Schedule:
 
     def _offset(self, sensor: Sensor, lead: int) -> str:
         odometry = self._odometry
-        if lead > 0 and odometry.complaint:
-            return f"odometry {odometry.frames} on {odometry.origin} {odometry.complaint}"
+        if lead > 0 and odometry.stream.complaint:
+            return f"odometry {odometry.frames} on {odometry.origin} {odometry.stream.complaint}"
         side = "ahead of" if lead > 0 else "behind"
         cause = "odometry lags or has stopped" if lead > 0 else f"the {sensor.kind.noun}s come late"
         return (

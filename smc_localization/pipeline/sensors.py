@@ -51,7 +51,7 @@ class Sensor:
         self.frame: str | None = None  # of its last reading
         self._unstamped = False
         self._stuck = self._blank = 0  # readings running without a new stamp, and without a return
-        self._mount = IDENTITY
+        self._mount, self._is_tilted = IDENTITY, False
         self._counters = counters
 
     def add(self, reading: Reading, now: int | None) -> None:
@@ -83,7 +83,9 @@ class Sensor:
     def use(self, mount: Transform) -> None:
         """Let go of the oldest reading, which is being used with this mount."""
         self.queue.popleft()
-        self.fault, self.unmounted, self._mount = "", False, mount
+        self.fault, self.unmounted = "", False
+        if mount != self._mount and self.kind is SCANS:
+            self._mount, self._is_tilted = mount, not Level.of(mount).is_upright
         self.used += 1
 
     def drop(self, counter: str) -> None:
@@ -123,14 +125,18 @@ class Sensor:
             return [f"{nothing} for {seconds(now - self.pulse.last)}"]
         return []
 
+    def is_blind(self, dimension: int) -> bool:
+        """Say whether its readings tell nothing, although they are used."""
+        return self._blank >= _PERSISTENT or (self._is_tilted and dimension == 2)
+
     def warning(self, now: int, planar: bool) -> str:
-        """Return why its readings tell nothing, although they are used."""
+        """Return why it is blind, if it is."""
         if self._blank >= _PERSISTENT:
             return (
                 f"the {self.kind.noun}s on {self.topic} have no valid return: "
                 "check that the lidar spins and is not covered"
             )
-        if planar and self.kind is SCANS and not Level.of(self._mount).is_upright:
+        if planar and self._is_tilted:
             return (
                 f"the scans on {self.topic} are of no use, because TF tilts {self.frame} "
                 "by over 45°: check its mount"

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from smc_localization.base.arrays import Floats
@@ -24,12 +25,21 @@ class Output(NamedTuple):
     estimate: Estimate | None  # None on a row that odometry alone has filled in
 
 
+class GivenPose(NamedTuple):
+    """An initial pose that awaits the next update."""
+
+    stamp: int
+    pose: Transform
+    covariance: Floats
+    odometry: Transform | None = None  # at its stamp, once that is known
+
+
 class Trail:
     """What has been handed out, which no later reading may precede."""
 
     def __init__(self, odometry: Odometry) -> None:
         self._odometry = odometry
-        self.initial_poses: deque[tuple[int, Transform, Floats]] = deque(maxlen=8)
+        self.initial_poses: deque[GivenPose] = deque(maxlen=8)
         self.clear()
 
     def clear(self) -> None:
@@ -55,7 +65,7 @@ class Trail:
     def fill_in(self, end: int, rows: list[Output]) -> None:
         """Add the rows before `end`. They are also the path that the next update gets."""
         while self.stamp + ROW_PERIOD < end:
-            stamp = self._odometry.next_known(self.stamp + ROW_PERIOD)
+            stamp = self._odometry.stream.next_known(self.stamp + ROW_PERIOD)
             if stamp >= end:
                 return
             self.stamp = stamp
@@ -68,20 +78,22 @@ class Trail:
             if len(self.path) > LONGEST_PATH:
                 del self.path[1::2]
 
+    def pin_poses(self) -> None:
+        """Note odometry at each initial pose: the next update may come after its history ends."""
+        for place, given in enumerate(tuple(self.initial_poses)):
+            if given.stamp and not given.odometry:
+                with suppress(TransformError):
+                    then = self._odometry.at(given.stamp)
+                    self.initial_poses[place] = given._replace(odometry=then)
+
     def poses_due(self, stamp: int, odometry: Transform) -> Iterator[tuple[Transform, Floats]]:
         """Take the initial poses given up to an update, each moved to the start of its path."""
+        self.pin_poses()
         while self.initial_poses:
-            given_at, pose, covariance = self.initial_poses[0]
+            given_at, pose, covariance, then = self.initial_poses[0]
             if stamp < given_at <= stamp + PATIENCE:
                 return
             self.initial_poses.popleft()
             # A stamp that odometry cannot serve is zero or from another clock, and means now.
-            in_reach = given_at and given_at <= stamp
-            then = self._odometry_or(given_at, odometry) if in_reach else odometry
+            then = then if then and given_at <= stamp else odometry
             yield pose @ (then.inverse() @ (self.path[0] if self.path else odometry)), covariance
-
-    def _odometry_or(self, stamp: int, otherwise: Transform) -> Transform:
-        try:
-            return self._odometry.at(stamp)
-        except TransformError:
-            return otherwise

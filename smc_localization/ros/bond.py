@@ -46,10 +46,10 @@ class Bond:
         self._message = Status(
             id=node.get_name(), heartbeat_timeout=_HEARTBEAT_TIMEOUT, heartbeat_period=period
         )
-        self._state, self._deadline, self._due = _State.DEAD, 0.0, 0.0
+        self._state, self._deadline = _State.DEAD, 0.0
         self._peer = ""
         self._skipped: deque[str] = deque(maxlen=16)  # our instances, and those of former peers
-        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._lock, self._closed = threading.Condition(), False
         self._thread = threading.Thread(target=self._run, name="bond", daemon=True)
         self._thread.start()
 
@@ -71,14 +71,18 @@ class Bond:
     def close(self) -> None:
         """Break it, and end the thread."""
         self.part()
-        self._closed.set()
+        with self._lock:
+            self._closed = True
+            self._lock.notify()
         self._thread.join()
 
     def _run(self) -> None:
-        while not self._closed.wait(min(self._period, _DYING_PERIOD)):
-            with self._lock:
+        with self._lock:
+            while not self._closed:
                 if self._state is not _State.DEAD:
                     self._step()
+                pauses = {_State.DEAD: None, _State.DYING: _DYING_PERIOD}
+                self._lock.wait(pauses.get(self._state, self._period))
 
     def _step(self) -> None:
         for status in self._heard():
@@ -88,10 +92,9 @@ class Bond:
                 return
             if self._state is _State.WAITING:
                 self._enter(_State.ALIVE)
-        now = time.monotonic()
-        if self._state is not _State.ALIVE and now > self._deadline:
+        if self._state is not _State.ALIVE and time.monotonic() > self._deadline:
             self._state = _State.DEAD
-        elif self._state is _State.DYING or now >= self._due:
+        else:
             self._beat()
 
     def _heard(self) -> Iterator[Status]:
@@ -105,9 +108,9 @@ class Bond:
     def _enter(self, state: _State, timeout: float = 0.0) -> None:
         self._state, self._deadline = state, time.monotonic() + timeout
         self._beat()
+        self._lock.notify()
 
     def _beat(self) -> None:
-        self._due = time.monotonic() + self._period - _DYING_PERIOD / 2
         self._message.active = self._state in (_State.WAITING, _State.ALIVE)
         set_time(self._message.header.stamp, time.time_ns())
         self._publisher.publish(self._message)

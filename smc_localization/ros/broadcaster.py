@@ -3,8 +3,6 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from geometry_msgs.msg import TransformStamped
 from rclpy.node import Node
@@ -21,6 +19,21 @@ _PERIOD = SECOND // 25
 _REMEMBERED = 5000  # transforms; more than are ever dated ahead, or on their way back
 
 
+class _Busy:
+    """Notes since when the body of a `with` has been running."""
+
+    def __init__(self) -> None:
+        self.since: int | None = None
+        self.lock = threading.Lock()  # holds back the body's end
+
+    def __enter__(self) -> None:
+        self.since = time.monotonic_ns()
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.since = None
+
+
 class Broadcaster:
     """Follows odometry's stamps; while the node is too busy to read them, the wall clock."""
 
@@ -34,8 +47,9 @@ class Broadcaster:
         self._now = self._sent = -_PERIOD  # odometry's newest stamp, and the last that was sent
         self._history: deque[tuple[int, float]] = deque(maxlen=_REMEMBERED)  # stamps, and x
         self._sending = False
-        self._busy_since: int | None = None
-        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._correction: Transform | None = None
+        self.kept_alive = _Busy()  # within it, the last correction goes on being sent
+        self._closed = threading.Event()
         self._thread = threading.Thread(target=self._keep_alive, name="tf", daemon=True)
         self._thread.start()
 
@@ -47,8 +61,9 @@ class Broadcaster:
         `overrule`: what has been dated ahead is wrong, and not just old.
         """
         jumped_back, self._now, self._sending = now < self._now, now, True
-        self._item.child_frame_id = odom
-        set_pose(self._item.transform.translation, self._item.transform.rotation, correction)
+        if correction != self._correction or odom != self._item.child_frame_id:
+            self._correction, self._item.child_frame_id = correction, odom
+            set_pose(self._item.transform.translation, self._item.transform.rotation, correction)
         if overrule and not jumped_back:
             self._overrule(now, self._sent + self._tolerance)
         # Not the same stamp twice: tf2 would keep both, and interpolate towards the older.
@@ -58,6 +73,13 @@ class Broadcaster:
     def is_own(self, item: Message) -> bool:
         """Say whether a geometry_msgs/TransformStamped is a correction that was sent from here."""
         return (stamp_of(item), item.transform.translation.x) in reversed(self._history)
+
+    def is_echo(self, message: Message) -> bool:
+        """Say whether a tf2_msgs/TFMessage is the last that was sent from here."""
+        items, history = message.transforms, self._history
+        if len(items) != 1 or items[0].child_frame_id != self._item.child_frame_id or not history:
+            return False
+        return bool((stamp_of(items[0]), items[0].transform.translation.x) == history[-1])
 
     def relay(self, odom: str, child: str, pose: Transform, stamp: int) -> None:
         """Send odometry's own transform, for a source that does not."""
@@ -71,29 +93,20 @@ class Broadcaster:
         """Let the transform lapse until the next `send`."""
         self._sending = False
 
-    @contextmanager
-    def kept_alive(self) -> Iterator[None]:
-        """Go on sending the last correction for as long as the body takes."""
-        self._busy_since = time.monotonic_ns()
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._busy_since = None
-
     def close(self) -> None:
         """End the thread."""
         self._closed.set()
         self._thread.join()
 
     def _keep_alive(self) -> None:
-        patience = self._tolerance // 4
-        while not self._closed.wait(min(max(patience, _PERIOD // 4), _PERIOD) / SECOND):
-            with self._lock:
-                if self._sending and self._busy_since is not None:
-                    busy = time.monotonic_ns() - self._busy_since
-                    if busy > patience and self._now + busy > self._sent:
-                        self._publish(self._now + busy)
+        busy, patience = self.kept_alive, self._tolerance // 4
+        pause = patience
+        while not self._closed.wait(max(pause, _PERIOD // 4) / SECOND):
+            with busy.lock:
+                spent = 0 if busy.since is None else time.monotonic_ns() - busy.since
+                pause = patience - spent if spent <= patience else min(patience, _PERIOD)
+                if self._sending and spent > patience and self._now + spent > self._sent:
+                    self._publish(self._now + spent)
 
     def _publish(self, stamp: int) -> None:
         self._sent = stamp

@@ -1,19 +1,14 @@
-"""The lifecycle node that every estimator is: subscriptions in, a pipeline, publishers out."""
+"""The node that every estimator is: subscriptions in, a pipeline, publishers out."""
 
-import gc
 import time
-import traceback
 from collections import Counter
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Callable
+from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
-from lifecycle_msgs.srv import ChangeState
 from nav_msgs.msg import Odometry
-from rclpy.exceptions import NameValidationException
-from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.qos import QoSProfile
 from rclpy.validate_topic_name import validate_topic_name
 from std_srvs.srv import Trigger
@@ -24,68 +19,36 @@ from smc_localization.base.kernels import announcing_compilation
 from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.pipeline.messages import Message
-from smc_localization.pipeline.parameters import NodeParameters
+from smc_localization.pipeline.pacing import Pacer
 from smc_localization.pipeline.pipeline import Pipeline
 from smc_localization.pipeline.timing import Pulse, seconds
-from smc_localization.pipeline.trail import ROW_PERIOD
-from smc_localization.ros import qos
+from smc_localization.ros import process, qos
 from smc_localization.ros.broadcaster import Broadcaster
-from smc_localization.ros.health import Health
 from smc_localization.ros.inputs import Inputs
 from smc_localization.ros.listener import Listener
+from smc_localization.ros.managed_node import ManagedNode, Settings
 from smc_localization.ros.outputs import ODOMETRY_TOPIC, Contract, Outputs
-from smc_localization.ros.parameters import DeclaredParameters
-from smc_localization.ros.process import wall_timer
 from smc_localization.ros.rivals import Rivals
+from smc_localization.ros.tf_output import TfOutput
 
-if TYPE_CHECKING:
-    from smc_localization.ros.bond import Bond
-
-Settings = TypeVar("Settings", bound=NodeParameters)
 AnyPipeline = TypeVar("AnyPipeline", bound=Pipeline[Any])
 
 _WATCH_PERIOD = 0.25  # seconds
 _HICCUP = SECOND // 2  # on top of a few periods, before a silence counts
 _OVERVIEW_PERIOD = SECOND
-_INACTIVE = "the node has not been activated, by a lifecycle manager or by autostart"
 
 
-class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
+class EstimatorNode(ManagedNode[Settings], Generic[Settings, AnyPipeline]):
     """Topics exist from configure to cleanup; sensors are used only while it is active."""
 
-    changeable: tuple[str, ...] = ()  # the parameters that may change once it is configured
     contract = Contract()
+    pipeline: AnyPipeline  # while it is configured
 
     def __init__(self, name: str, settings: type[Settings]) -> None:
-        self._resources = ExitStack()  # first: Kilted also destroys a node that failed to start
-        super().__init__(name, automatically_declare_parameters_from_overrides=True)
-        self.parameters = DeclaredParameters(self, settings, self._objection, self.own_parameters)
-        self.settings = self.parameters.current()
-        self._pipeline: AnyPipeline | None = None
-        self._entities: list[Any] = []
-        self._bond: Bond | None = None
-        self._active = self._updated = False
-        self._updates = Pulse()
-        self._overview_at = 0
-        self._posed = self._followed = -1  # the stamps of the last pose, and of the last odometry
-        self._jumps, self._was_tracking = 0, False
-        self._failure: Exception | None = None
-        self._starting = self.settings.autostart
-        self._health = Health(self)
-        self._health.restart(_INACTIVE)
-        self._refuse_impossible_transitions()
+        self._overview_at = self._surveyed_at = 0
+        super().__init__(name, settings)
         self.create_service(Trigger, "~/reset", self._on_reset)
-        wall_timer(self, _WATCH_PERIOD, self._watch)
-        if self._starting:
-            self.trigger_configure()
-            if self._failure:
-                raise self._failure
-            self.trigger_activate()
-            self._starting = False
-
-    def own_parameters(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the values of `settings` that the node's parameters stand for."""
-        return dict(given)
+        process.wall_timer(self, _WATCH_PERIOD, self._watch)
 
     def new_pipeline(self) -> AnyPipeline:
         """Return the pipeline for `settings`, with its kernels compiled."""
@@ -101,169 +64,69 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         """Publish what is large and changes slowly. Called once a second, after an update."""
         self._outputs.publish_path()
 
+    def keep_up(self) -> None:
+        """Start whatever work in the background is due. Called a few times a second."""
+
+    def unsaved(self) -> str:
+        """Return why the last save failed, if it did. A full disk may have stopped the log too."""
+        return ""
+
     def reset(self) -> None:
         """Forget all that was estimated."""
         self.pipeline.reset()
         self._outputs.clear_path()
-        self._restart("nothing has been used since the reset" if self._active else _INACTIVE)
+        self.restart("nothing has been used since the reset")
+
+    def restart(self, reason: str) -> None:
+        """Also forget the rhythm of the updates, and the stamps that were published."""
+        self._updates, self._updated, self._pacer = Pulse(), False, Pacer()
+        self._followed = -1  # the stamp of the last odometry
+        super().restart(reason)
 
     def listen(
         self, kind: Any, topic: str, take: Callable[[Message], None], usual: QoSProfile
     ) -> Listener:
         """Subscribe until cleanup, with less than the `usual` QoS if a publisher offers less."""
-        listener = self._resources.enter_context(closing(Listener(self, kind, topic, take, usual)))
+        listener = self.resources.enter_context(closing(Listener(self, kind, topic, take, usual)))
         self._listeners.append(listener)
         return listener
 
-    @property
-    def configured(self) -> bool:
-        """Whether there is a pipeline."""
-        return self._pipeline is not None
-
-    @property
-    def pipeline(self) -> AnyPipeline:
-        """The pipeline of a configured node."""
-        assert self._pipeline
-        return self._pipeline
-
-    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
-        """Read the parameters and files, compile the kernels, and create the topics."""
-        before = self._all_entities()
-        try:
-            self.settings = self.parameters.current()
-            # First, so that discovery goes on while the kernels load.
-            self._add_interfaces()
-            with announcing_compilation(self.get_logger().info):
-                self._pipeline = self.new_pipeline()
-        except Exception as error:  # rclpy would swallow it without a word
-            self._failure = error
-            if not self._starting:
-                text = str(error) if isinstance(error, InputError) else traceback.format_exc()
-                self.get_logger().error(f"cannot configure: {text}")
-        self._entities = [entity for entity in self._all_entities() if entity not in before]
-        if not self.configured:
-            self.on_cleanup(state)
-            return TransitionCallbackReturn.FAILURE
-        # A full collection would walk all that numba has loaded, and hold up a scan for 50 ms.
-        gc.freeze()
-        self._survey()
-        return TransitionCallbackReturn.SUCCESS
-
-    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        """Start using the sensors."""
-        self._active = True
-        self._restart("no sensor has been used yet")
-        if self._bond:
-            self._bond.form()
-        return TransitionCallbackReturn.SUCCESS
-
-    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        """Stop using them. Odometry is still followed, so the pose survives the pause."""
-        self._active = False
-        self._restart(_INACTIVE)
-        if self._bond:
-            self._bond.part()
-        return TransitionCallbackReturn.SUCCESS
-
-    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
-        """Drop the estimator and its topics."""
-        self._resources.close()
-        for destroy, entity in self._entities:
-            destroy(entity)
-        self._entities, self._pipeline, self._bond = [], None, None
-        gc.unfreeze()
-        return TransitionCallbackReturn.SUCCESS
-
-    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
-        """Deactivate and clean up."""
-        self.on_deactivate(state)
-        return self.on_cleanup(state)
-
-    def destroy_node(self) -> None:
-        """End the threads, and save what is due, before the topics go."""
-        self._resources.close()
-        super().destroy_node()
-
-    def _all_entities(self) -> list[Any]:
-        return [
-            *((self.destroy_subscription, entity) for entity in self.subscriptions),
-            *((self.destroy_publisher, entity) for entity in self.publishers),
-            *((self.destroy_service, entity) for entity in self.services),
-        ]
-
-    def _objection(self, name: str) -> str:
-        if name in ("autostart", "autostart_node"):
-            return "it is read when the process starts"
-        if self.configured and name not in self.changeable:
-            return "it is read at configure, so deactivate and clean up the node first"
-        return ""
-
-    def _refuse_impossible_transitions(self) -> None:
-        """rclpy raises on them, which would end the process."""
-        (service,) = (service for service in self.services if service.srv_type is ChangeState)
-        change_state = service.callback
-
-        def change_or_refuse(request: Message, response: Message) -> Message:
-            try:
-                return change_state(request, response)
-            except RuntimeError:
-                self._health.warn("refused a lifecycle transition that this state does not have")
-                return ChangeState.Response(success=False)
-
-        service.callback = change_or_refuse
-
-    def _add_interfaces(self) -> None:
-        settings, subscribe = self.settings, self.create_subscription
-        self._listeners: list[Listener] = []
-        static = self.listen(TFMessage, "/tf_static", partial(self._on_tf, True), qos.ALL_LATCHED)
-        moving = self.listen(TFMessage, "/tf", partial(self._on_tf, False), qos.STREAM)
-        subscribe(PoseWithCovarianceStamped, "initialpose", self._on_initial_pose, qos.SENSOR)
-        self._outputs = Outputs(self, settings.map_frame, self.contract)
-        self._broadcaster = self._resources.enter_context(closing(Broadcaster(self, settings)))
-        self._rivals = Rivals(self, moving, static, self._broadcaster.is_own)
-        try:
-            for topic in settings.odom_topic, *settings.topics():
-                validate_topic_name(topic)
-            if settings.odom_source != "tf":
-                topic = settings.odom_topic
-                self._odometry = subscribe(Odometry, topic, self._on_odometry, qos.ODOMETRY)
-            self._inputs = self._resources.enter_context(
-                closing(Inputs(self, settings, self._on_message, self._on_skip))
-            )
-            self.add_interfaces()
-        except NameValidationException as error:
-            cause = " ".join(str(error).replace("^", "").split())
-            raise InputError(f"a parameter names an impossible topic: {cause}") from error
+    def configure(self) -> None:
+        """Create the topics first, so that discovery goes on while the kernels load."""
+        settings, own = self.settings, self.resources.enter_context
+        self.resources.callback(vars(self).pop, "pipeline", None)  # it may hold a large map
+        for topic in settings.odom_topic, *settings.topics():
+            validate_topic_name(topic)
         if self.resolve_topic_name(settings.odom_topic) == self.resolve_topic_name(ODOMETRY_TOPIC):
             raise InputError(
                 f"parameter odom_topic must not be {ODOMETRY_TOPIC}, the node's output"
             )
-        if settings.bond_heartbeat_period > 0:
-            self._add_bond(settings.bond_heartbeat_period)
-
-    def _add_bond(self, period: float) -> None:
-        try:
-            from smc_localization.ros.bond import Bond
-        except ImportError:
-            self.get_logger().info("bond is not installed, so Nav2's manager needs bond_timeout 0.")
-        else:
-            self._bond = self._resources.enter_context(closing(Bond(self, period)))
-
-    def _survey(self) -> None:
-        for listener in self._listeners:
-            listener.survey()
-        for topic in self._inputs.survey():
-            self.pipeline.expect(topic)
-        if self.pipeline.odometry.source == "tf" != self.settings.odom_source:
-            self.destroy_subscription(self._odometry)  # TF is for good, and each message costs
+        self._listeners: list[Listener] = []
+        static = self.listen(TFMessage, "/tf_static", partial(self._on_tf, True), qos.ALL_LATCHED)
+        moving = self.listen(TFMessage, "/tf", partial(self._on_tf, False), qos.STREAM)
+        self.create_subscription(
+            PoseWithCovarianceStamped, "initialpose", self._on_initial_pose, qos.SENSOR
+        )
+        self._odometry: Any = None
+        self._hear_odometry(settings.odom_source != "tf")
+        self.resources.callback(self._hear_odometry, False)
+        self._inputs = own(closing(Inputs(self, settings, self._on_message, self._on_skip)))
+        self._outputs = Outputs(self, settings.map_frame, self.contract)
+        self._broadcaster = own(closing(Broadcaster(self, settings)))
+        self._rivals = Rivals(self, moving, static, self._broadcaster.is_own)
+        self._tf = TfOutput(settings, self._broadcaster, self._rivals)
+        self.add_interfaces()
+        with process.ended_by_signals(), announcing_compilation(self.get_logger().info):
+            self.pipeline = self.new_pipeline()
+        self._survey()
 
     def _on_message(self, topic: str, message: Message) -> None:
-        if self._active:
+        if self.active:
             self.pipeline.add_message(topic, message)
             self._advance()
 
     def _on_skip(self, topic: str, count: int) -> None:
-        if self._active:
+        if self.active:
             self.pipeline.skip(topic, count)
 
     def _on_odometry(self, message: Message) -> None:
@@ -271,14 +134,15 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         self._advance()
 
     def _on_tf(self, static: bool, message: Message) -> None:
-        frames = self.pipeline.odometry.frames
-        self._rivals.hear(message, static, frames.odom if frames else "")
-        self.pipeline.add_transforms(message, static, sensing=self._active)
-        self._advance()
+        if static or not self._broadcaster.is_echo(message):
+            frames = self.pipeline.odometry.frames
+            self._rivals.hear(message, static, frames.odom if frames else "")
+            self.pipeline.add_transforms(message, static, sensing=self.active)
+            self._advance()
 
     def _on_initial_pose(self, message: Message) -> None:
         if refusal := self.pipeline.add_initial_pose(message):
-            self._health.warn(f"ignored an initial pose: {refusal}")
+            self.health.warn(f"ignored an initial pose: {refusal}")
 
     def _on_reset(self, request: Message, response: Message) -> Message:
         if not self.configured:
@@ -287,110 +151,87 @@ class EstimatorNode(LifecycleNode, Generic[Settings, AnyPipeline]):
         return Trigger.Response(success=True, message="started again")
 
     def _advance(self) -> None:
-        pipeline, outputs = self.pipeline, self._outputs
-        with self._broadcaster.kept_alive():
-            rows = pipeline.release()
-        if not self._active:
+        """Run the updates that a message has made possible, and publish: the pose first."""
+        pipeline = self.pipeline
+        with self._broadcaster.kept_alive:
+            estimates = [row.estimate for row in pipeline.release() if row.estimate]
+        if not self.active or not pipeline.odometry.source:
             self._broadcaster.withhold()
             return
-        estimates = [row.estimate for row in rows if row.estimate]
-        poses = self._new_poses(estimates)
+        poses = self._pacer.due(pipeline, estimates)
         for pose in poses:
-            outputs.publish_pose(pose)
+            self._outputs.publish_pose(pose)
         for estimate in estimates or poses:
-            self._health.note(estimate)
-        self._publish_correction(news=bool(estimates))
-        self._follow_odometry()
-        now = time.monotonic_ns()
+            self.health.note(estimate)
+        self._tf.correct(pipeline, self.health.status, news=bool(estimates))
+        if pipeline.odometry.newest != self._followed:
+            self._follow_odometry()
         if estimates or poses:
-            self._updates.beat(now)
+            self._updates.beat(time.monotonic_ns())
             self._updated = True
-        if not estimates:
-            return
-        for estimate in estimates:
-            outputs.publish_ess(estimate)
-        outputs.publish_particles(estimate.stamp, pipeline.estimator.particles)
-        self.note(estimate)
-        # Here and not on a timer: right after one scan is when the next is furthest away.
-        if now - self._overview_at >= _OVERVIEW_PERIOD:
-            self._overview_at = now
-            self.publish_overview(estimate)
-
-    def _new_poses(self, estimates: list[Estimate]) -> list[Estimate]:
-        """Return the poses that are due, so that none waits for a slow sensor or steps back."""
-        pipeline = self.pipeline
-        if not pipeline.odometry.source:
-            return []
-        now = pipeline.odometry.newest
-        if now < self._posed:
-            self._posed = -1  # a bag has looped
-        due = pipeline.held_up()
-        if (estimates or now - self._posed >= ROW_PERIOD) and pipeline.coasting():
-            due = now
-        # Of several updates at one stamp, the last knows most.
-        by_stamp = {each.stamp: each for each in estimates if each.stamp > self._posed}
-        if due is not None and due > max(by_stamp, default=self._posed):
-            by_stamp |= {due: carried} if (carried := pipeline.carried(due)) else {}
-        self._posed = max(by_stamp, default=self._posed)
-        return list(by_stamp.values())
+        if estimates:
+            self._publish_the_rest(estimates)
 
     def _follow_odometry(self) -> None:
         """Publish what goes with each new sample of odometry."""
         odometry = self.pipeline.odometry
-        if not odometry.frames or odometry.newest == self._followed:
-            return
-        self._followed = now = odometry.newest
+        assert odometry.frames
+        self._followed = odometry.newest
         # An autopilot would fly by a guess.
-        wanted = self._health.status is Status.TRACKING and self._outputs.odometry_is_wanted
-        if wanted and (carried := self.pipeline.carried(now)):
+        wanted = self.health.status is Status.TRACKING and self._outputs.odometry_is_wanted
+        if wanted and (carried := self.pipeline.carried(self._followed)):
             self._outputs.publish_odometry(carried, odometry.frames.base, odometry.twist())
-        relayed = odometry.relayed()
-        if relayed and self.settings.publish_tf != "never" and not self._tf_obstacle():
-            self._broadcaster.relay(odometry.frames.odom, *relayed, now)
+        self._tf.relay(odometry)
 
-    def _publish_correction(self, news: bool) -> None:
-        status, odometry = self._health.status, self.pipeline.odometry
-        frames, correction = odometry.frames, self.pipeline.correction
-        wanted = status is not Status.WAITING and self.settings.publish_tf in (
-            "always",
-            status.value,
-        )
-        jumps, self._jumps = self._jumps, self.pipeline.counters["odometry_jumps"]
-        was_tracking, self._was_tracking = self._was_tracking, status is Status.TRACKING
-        if wanted and correction and frames and not self._tf_obstacle():
-            is_outdated = jumps != self._jumps or (self._was_tracking and not was_tracking)
-            self._broadcaster.send(frames.odom, correction, odometry.newest, news, is_outdated)
-        else:
-            self._broadcaster.withhold()
-
-    def _tf_obstacle(self) -> str:
-        odometry, name = self.pipeline.odometry, self.settings.map_frame
-        taken = odometry.base_hangs_from_map and odometry.source == "topic"
-        if odometry.frames and (odometry.frames.odom == name or taken):
-            return f"no TF is sent: odometry is in {name} too; set map_frame"
-        return ""
-
-    def _restart(self, reason: str) -> None:
-        self._updates, self._updated = Pulse(), False
-        self._posed = self._followed = -1
-        self._health.restart(reason)
+    def _publish_the_rest(self, estimates: list[Estimate]) -> None:
+        for estimate in estimates:
+            self._outputs.publish_ess(estimate)
+        self._outputs.publish_particles(estimate.stamp, self.pipeline.estimator.particles)
+        self.note(estimate)
+        # Here and not on a timer: right after one scan is when the next is furthest away.
+        if (now := time.monotonic_ns()) - self._overview_at >= _OVERVIEW_PERIOD:
+            self._overview_at = now
+            self.publish_overview(estimate)
 
     def _watch(self) -> None:
         if self.configured:
-            self._survey()
-            self._outputs.publish_status(self._health.status)
-        if not self._active:
-            self._health.report([], dict, Counter())
+            is_due = time.monotonic_ns() - self._surveyed_at >= SECOND
+            if is_due or self.health.status is Status.WAITING:
+                self._survey()
+            self._outputs.publish_status(self.health.status)
+            self.keep_up()
+        if not self.active:
+            self.health.report([], dict, Counter())
             return
         pipeline, unread = self.pipeline, self._inputs.faults
         if not self._updated and (reason := pipeline.waiting_for() or self._silence()):
-            self._health.wait("; ".join((reason, *unread, *self._likely_causes())))
+            self.health.wait("; ".join((reason, *unread, *self._likely_causes())))
         self._updated = False
         faults = [*pipeline.faults(), *pipeline.warnings(), *unread, *self._inputs.overloads()]
-        frames = pipeline.odometry.frames
-        if frames and self.settings.publish_tf != "never":
-            faults += filter(None, [self._tf_obstacle() or self._rivals.warning(frames.odom)])
-        self._health.report(faults, pipeline.details, pipeline.counters)
+        faults += filter(None, [self._tf.warning(pipeline.odometry), self.unsaved()])
+        self.health.report(faults, pipeline.details, pipeline.counters)
+
+    def _survey(self) -> None:
+        """Follow the graph."""
+        self._surveyed_at, odometry = time.monotonic_ns(), self.pipeline.odometry
+        for listener in self._listeners:
+            listener.survey()
+        for topic in self._inputs.survey():
+            self.pipeline.expect(topic)
+        # Each message costs, so the topic is heard only as long as TF may not do.
+        tf_serves = odometry.source == "tf" and not odometry.topic_stands_in
+        is_spare = tf_serves and self.health.status is not Status.WAITING
+        self._hear_odometry(self.settings.odom_source != "tf" and not is_spare)
+
+    def _hear_odometry(self, wanted: bool) -> None:
+        if wanted and not self._odometry:
+            topic = self.settings.odom_topic
+            self._odometry = self.create_subscription(
+                Odometry, topic, self._on_odometry, qos.ODOMETRY
+            )
+        elif self._odometry and not wanted:
+            self.destroy_subscription(self._odometry)
+            self._odometry = None
 
     def _likely_causes(self) -> list[str]:
         """Return what does no harm in itself, but may be why nothing comes."""

@@ -41,6 +41,7 @@ class FastSlamNode(SavingNode[FastSlamSettings, FastSlamPipeline]):
 
     def note(self, estimate: Estimate) -> None:
         """Count the updates that can have changed the map."""
+        super().note(estimate)
         is_mapping = self.pipeline.settings.mapping and estimate.status is Status.TRACKING
         self._revision += bool(is_mapping and estimate.observations)
 

@@ -56,7 +56,7 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
         if kind := service_class(self, "nav2_msgs/SetInitialPose"):
             self.create_service(kind, "set_initial_pose", self._on_set_initial_pose)
         self._keeper = PoseKeeper(self, settings)
-        self._resources.callback(self._keeper.flush)
+        self.resources.callback(self._keeper.flush)
 
     def new_pipeline(self) -> LocalizerPipeline:
         """Load the map, if there is a file, and then the kernels."""
@@ -74,6 +74,10 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
         """Keep the pose."""
         assert self.pipeline.grid
         self._keeper.note(estimate, self.pipeline.grid)
+
+    def unsaved(self) -> str:
+        """Return why the pose was not saved."""
+        return self._keeper.failure
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
         """Also save the pose."""
@@ -104,12 +108,12 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
             return
         frame, ours = bare(message.header.frame_id), self.settings.map_frame
         if frame not in ("", ours):
-            self._health.warn(f"the map is in the frame {frame}, and is taken to be in {ours}")
+            self.health.warn(f"the map is in the frame {frame}, and is taken to be in {ours}")
         try:
-            with self._broadcaster.kept_alive():
+            with self._broadcaster.kept_alive:
                 self._adopt(grid_of(message))
         except InputError as error:
-            self._health.warn(f"ignored a map on {self.settings.map_topic}: {error}")
+            self.health.warn(f"ignored a map on {self.settings.map_topic}: {error}")
 
     def _on_global_search(self, request: Message, response: Message) -> Message:
         self.pipeline.forget_pose()

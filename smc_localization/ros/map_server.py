@@ -49,7 +49,7 @@ class MapServer:
         topic: str,
         frame: str,
         adopt: Callable[[OccupancyGrid], None],
-        busy: Callable[[], AbstractContextManager[None]],
+        busy: AbstractContextManager[None],
     ) -> None:
         """`adopt` takes each map that is loaded on request, or raises InputError.
 
@@ -72,7 +72,7 @@ class MapServer:
         return response
 
     def _on_load_map(self, request: Message, response: Message) -> Message:
-        with self._busy():
+        with self._busy:
             return self._load(user_path(request.map_url.removeprefix("file://")), response)
 
     def _load(self, path: Path, response: Message) -> Message:

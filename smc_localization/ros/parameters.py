@@ -32,6 +32,7 @@ class DeclaredParameters(Generic[Group]):
     ) -> None:
         self._node, self._group = node, group
         self._objection, self._translate = objection, translate
+        self._known: tuple[dict[str, Parameter], Group] | None = None
         given, values = self._values(), self.current().values()
         for name in given.keys() & values.keys():
             node.undeclare_parameter(name)
@@ -53,7 +54,10 @@ class DeclaredParameters(Generic[Group]):
 
     def current(self) -> Group:
         """Return the group with the values that the node has now."""
-        return self._group.from_values(self._translate(self._values()))
+        now = self._node.get_parameters_by_prefix("")
+        if not self._known or self._known[0] != now:  # checking them all takes a millisecond
+            self._known = now, self._group.from_values(self._translate(self._values()))
+        return self._known[1]
 
     def _values(self) -> dict[str, Any]:
         return _ours(list(self._node.get_parameters_by_prefix("").values()))

@@ -30,7 +30,7 @@ class PoseKeeper:
         self._latest: tuple[Transform, OccupancyGrid] | None = None
         self._saved: tuple[Transform, OccupancyGrid] | None = None
         self._saving: Future[None] | None = None
-        self._due, self._failed = 0.0, False
+        self._due, self.failure = 0.0, ""
 
     def restored(self, grid: OccupancyGrid) -> Transform | None:
         """Return the saved pose, if it is wanted and is in this map."""
@@ -66,8 +66,9 @@ class PoseKeeper:
         try:
             write_pose(self._path, pose, grid)
         except InputError as error:
-            if not self._failed:
-                self._log.error(f"the pose is not being saved: {error}; set saved_pose_filepath")
-            self._failed = True
+            failure = f"the pose is not being saved: {error}; set saved_pose_filepath"
+            if not self.failure:
+                self._log.error(failure)
+            self.failure = failure
         else:
-            self._saved, self._failed = (pose, grid), False
+            self._saved, self.failure = (pose, grid), ""

@@ -1,24 +1,58 @@
 """A node as a process: its arguments, signals and exit status."""
 
+import os
 import re
 import signal
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import rclpy
+from rclpy.callback_groups import CallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+from rclpy.timer import Timer
 
 from smc_localization.base.errors import InputError
 from smc_localization.ros.spinner import Spinner
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM
+# Each kernel and each call of DDS lets go of the GIL, and waits this long for a thread that saves.
+_SWITCH_INTERVAL = 1e-4  # seconds
 
 
-def wall_timer(node: Node, period: float, callback: Callable[[], object]) -> None:
+def wall_timer(
+    node: Node, period: float, callback: Callable[[], object], group: CallbackGroup | None = None
+) -> Timer:
     """Call back every `period` seconds, even while simulated time stands still."""
-    node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+    return node.create_timer(period, callback, group, Clock(clock_type=ClockType.STEADY_TIME))
+
+
+@contextmanager
+def ended_by_signals() -> Iterator[None]:
+    """End the process at once on SIGINT or SIGTERM, in a body that has nothing to lose.
+
+    Python's own handlers would wait for the compiler, which can also swallow their exception.
+    """
+
+    def watch() -> None:
+        while numbers := os.read(reader, 1):
+            if numbers[0] in _SIGNALS:
+                os._exit(0)
+
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    before, watcher = signal.set_wakeup_fd(writer), threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        signal.set_wakeup_fd(before)
+        os.close(writer)
+        watcher.join()
+        os.close(reader)
 
 
 def run(new_node: Callable[[], Node], argv: list[str]) -> int:
@@ -27,8 +61,8 @@ def run(new_node: Callable[[], Node], argv: list[str]) -> int:
     The node needs a wall timer: Python sees a signal only when the spinner wakes.
     """
     stopping = threading.Event()
+    sys.setswitchinterval(_SWITCH_INTERVAL)
     try:
-        # Starting may include a long compilation, which a signal should cut short.
         for number in _SIGNALS:
             signal.signal(number, signal.default_int_handler)
         _initialise(argv)

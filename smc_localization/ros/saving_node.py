@@ -1,19 +1,13 @@
 """What the nodes that make a map share."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
-from smc_localization.pipeline.parameters import NodeParameters
-from smc_localization.pipeline.pipeline import Pipeline
+from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.pipeline.saving import SavingParameters
-from smc_localization.ros.estimator_node import EstimatorNode
-from smc_localization.ros.process import wall_timer
+from smc_localization.ros.estimator_node import AnyPipeline, EstimatorNode
+from smc_localization.ros.managed_node import Settings
 from smc_localization.ros.saving import WORKER, MapSaver, Writer, add_save_service
-
-Settings = TypeVar("Settings", bound=NodeParameters)
-AnyPipeline = TypeVar("AnyPipeline", bound=Pipeline[Any])
-
-_TICK = 0.25  # seconds
 
 
 class SavingNode(EstimatorNode[Settings, AnyPipeline]):
@@ -25,7 +19,6 @@ class SavingNode(EstimatorNode[Settings, AnyPipeline]):
     def __init__(self, name: str, group: type[Settings]) -> None:
         super().__init__(name, group)
         add_save_service(self, lambda: self._saver.saving() if self.configured else None)
-        wall_timer(self, _TICK, lambda: self.keep_up() if self.configured else None)
 
     def revision(self) -> int:
         """Return a number that is 0 until the map changes, and grows whenever it does."""
@@ -38,11 +31,20 @@ class SavingNode(EstimatorNode[Settings, AnyPipeline]):
     def add_interfaces(self) -> None:
         """Begin a map's files."""
         self._saver = self._new_saver()
-        self._resources.callback(self._finish_saving)
+        self.resources.callback(self._finish_saving)
+
+    def note(self, estimate: Estimate) -> None:
+        """Follow how far the map reaches."""
+        if estimate.status is Status.TRACKING:
+            self._saver.note(estimate.pose)
 
     def keep_up(self) -> None:
         """Start whatever work on the map is due."""
         self._saver.keep_up()
+
+    def unsaved(self) -> str:
+        """Return why the map was not saved."""
+        return self._saver.failure
 
     def reset(self) -> None:
         """Save the map so far, and start a new one, which must not replace it."""

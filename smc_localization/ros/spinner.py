@@ -15,6 +15,7 @@ from rclpy.subscription import Subscription
 from smc_localization.ros import qos
 
 _LONGEST_BACKLOG = 0.25  # seconds of work
+_EVENTS_PERIOD = 2.0  # seconds
 
 
 class Perishable:
@@ -45,16 +46,16 @@ class Perishable:
 
 
 class Spinner:
-    """Calls subscriptions' callbacks itself, and leaves all else to an executor.
+    """Calls subscriptions, and timers of the default group, itself. An executor has all else.
 
-    The node needs a timer, at whose ticks the executor also sees to its tasks and events. Only
-    what the executor calls may create or destroy entities.
+    The node needs a timer. Subscriptions' callbacks must not create or destroy entities.
     """
 
     def __init__(self, node: Node) -> None:
         self._node, self._executor = node, SingleThreadedExecutor()
         self._executor.add_node(node)
         self._worked = 0.0  # seconds, in all turns before this one
+        self._events_due = 0.0
         self._gather()
 
     def spin_once(self) -> None:
@@ -72,13 +73,29 @@ class Spinner:
                     messages = callback.worth_taking(messages, self._worked)
                 for message in messages:
                     callback(message)
-        if waiting.get_ready_entities("timer") or waiting.get_ready_entities("service"):
-            self._executor.spin_once(0)
-            self._gather()
+        timers, asked = waiting.get_ready_entities("timer"), waiting.get_ready_entities("service")
+        if timers or asked:
+            self._serve(timers, bool(asked) or began >= self._events_due)
         self._worked += time.monotonic() - began
 
+    def _serve(self, ready_timers: list[int], needs_executor: bool) -> None:
+        for timer in [each for each in self._node.timers if each.handle.pointer in ready_timers]:
+            if timer.callback_group is self._node.default_callback_group:
+                timer.handle.call_timer()
+                timer.callback()
+            else:
+                needs_executor = True
+        if needs_executor:  # which also tells of subscribers whose QoS cannot be met
+            self._events_due = time.monotonic() + _EVENTS_PERIOD
+            self._executor.spin_once(0)
+        if self._entities() != self._gathered:
+            self._gather()
+
+    def _entities(self) -> list[Any]:
+        return [*self._node.subscriptions, *self._node.timers, *self._node.services]
+
     def _gather(self) -> None:
-        node = self._node
+        node, self._gathered = self._node, self._entities()
         heard = [each for each in node.subscriptions if each.callback_group.can_execute(each)]
         timers, services = list(node.timers), list(node.services)
         self._subscriptions = [

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable
+from copy import deepcopy
 from itertools import count, cycle
 from typing import NamedTuple
 
@@ -42,10 +43,11 @@ GRID = _with_pillars(floor_plan(SCENE.world))
 class Drive:
     """A drive that comes to a corner after a few seconds."""
 
-    def __init__(self):
-        self.simulation = Simulation(SCENE, seed=2, start=11.0)
-        start = self.simulation.pose
-        self.initial_pose = f"{start.x} {start.y} {start.yaw}"
+    def __init__(self, scene=SCENE):
+        self.simulation = Simulation(scene, seed=2, start=11.0)
+        self.initial_pose = " ".join(map(str, self.simulation.pose))
+        self._mounts = {sensor.frame: sensor.mount for sensor in scene.sensors}
+        self._axes = scene.landmarks.shape[1]
         self._truth, self._under_way, self._spoil = {}, [], None
 
     def go(self, seconds, spoil=None, command=None):
@@ -55,7 +57,7 @@ class Drive:
             step = simulation.step(command)
             if spoil is not self._spoil:
                 self._spoil = spoil
-                step.insert(0, made.mount_message(step[0].stamp, MOUNT))
+                step.insert(0, made.mounts_message(step[0].stamp, self._mounts))
             if spoil:
                 step = [each for message in step for each in spoil(message)]
             due = sorted(self._under_way + step, key=lambda message: message.stamp)
@@ -63,7 +65,7 @@ class Drive:
             sent += due[: len(due) - len(self._under_way)]
         for topic, _, _, body in sent:
             if topic == made.TRUTH_TOPIC:
-                self._truth[stamp_of(body)] = body.pose.position.x, body.pose.position.y
+                self._truth[stamp_of(body)] = tuple(vars(body.pose.position).values())
         return [message for message in sent if message.topic != made.TRUTH_TOPIC]
 
     def stand(self, seconds, spoil=None):
@@ -72,7 +74,8 @@ class Drive:
     def error(self, stamp, pose):
         stamps = sorted(self._truth)
         return math.dist(
-            pose[:2], self._truth[stamps[min(bisect_left(stamps, stamp), len(stamps) - 1)]]
+            pose[: self._axes],
+            self._truth[stamps[min(bisect_left(stamps, stamp), len(stamps) - 1)]][: self._axes],
         )
 
 
@@ -199,15 +202,30 @@ def also(parent, child, pose):
     return spoil
 
 
+def twinned(pose):
+    """A second node publishes odometry, from another origin."""
+
+    def spoil(message):
+        if message.topic not in ODOMETRY:
+            return [message]
+        (twin,) = _moved(lambda own: pose @ own)(shifted(ODOMETRY, 7 * MS)(deepcopy(message))[0])
+        return [message, twin]
+
+    return spoil
+
+
 def restarted():
     """Odometry starts again from its origin."""
     first = {}
+    return _moved(lambda pose: first.setdefault("pose", pose).inverse() @ pose)
 
+
+def _moved(new):
     def change(item):
         body = item.transform if hasattr(item, "transform") else item.pose.pose
         parts = vars(body).values()
         pose = Transform(*(value for part in parts for value in vars(part).values()))
-        values = iter(first.setdefault("pose", pose).inverse() @ pose)
+        values = iter(new(pose))
         for part in parts:
             vars(part).update({axis: next(values) for axis in vars(part)})
 
@@ -267,9 +285,41 @@ def named():
             scans(ranges=np.full(720, np.nan, np.float32)), "scans on scan have no valid return"
         ),
         "empty scans": Fault(beams_in_turn(0), "scans on scan have no valid return"),
+        "two publishers of odometry": Fault(twinned(Transform(2.0, 1.0)), "leaps there and back"),
+        "TF without odometry": Fault(without(("/tf",)), "so odom is followed in its place"),
         "NaN quaternions": Fault(rotations(math.nan), f"{odometry} numbers that are not finite"),
         "zero quaternions": Fault(rotations(0.0), f"{odometry} numbers that are not finite"),
     }
+
+
+def poisoned(topics, seed):
+    """Now and then a number in a message, other than a stamp, is one that no sensor gives."""
+    random = np.random.default_rng(seed)
+    wild = [math.nan, math.inf, -math.inf, 0.0, -1.0, 3e38, -3e38, 1e-40]
+
+    def poison(part):
+        for name, value in vars(part).items() if hasattr(part, "__dict__") else enumerate(part):
+            if isinstance(value, float) and random.random() < 0.03:
+                (vars(part) if hasattr(part, "__dict__") else part)[name] = float(
+                    random.choice(wild)
+                )
+            elif isinstance(value, np.ndarray) and value.dtype.kind == "f":
+                hit = random.random(value.shape) < 0.01
+                vars(part)[name] = np.where(hit, random.choice(wild), value).astype(value.dtype)
+            elif name == "data":  # a cloud's bytes
+                hit = random.random(len(value)) < 0.002
+                part.data = np.where(hit, random.integers(256, size=len(value), dtype="u1"), value)
+            elif isinstance(value, list) or hasattr(value, "__dict__"):
+                poison(value)
+
+    def spoil(message):
+        is_odometry = message.topic == "/tf" and stamped(message)[0].child_frame_id == "base_link"
+        if message.topic in topics and not is_odometry:
+            message = deepcopy(message)
+            poison(message.body)
+        return [message]
+
+    return spoil
 
 
 def as_clouds(order="<", rows=1, padding=0, kept=1.0):

@@ -8,13 +8,15 @@ from pipeline import faults
 from pipeline.events import feed, posed
 from pipeline.faults import ALL, ODOMETRY, SCAN, Drive
 
+from smc_localization.base.parameter_files import read_parameters
 from smc_localization.estimators.estimate import Status
 from smc_localization.pipeline.fastslam import FastSlamPipeline, FastSlamSettings
 from smc_localization.pipeline.localizer import LocalizerPipeline, LocalizerSettings
 from smc_localization.pipeline.mapper import MapperPipeline, MapperSettings
+from smc_localization.sim.scenes import scene_named
 
 PIPELINES = {
-    "fastslam": lambda **values: FastSlamPipeline(FastSlamSettings(**values)),
+    "fastslam": lambda **values: FastSlamPipeline(FastSlamSettings.from_values(values)),
     "localizer": lambda **values: LocalizerPipeline(LocalizerSettings(**values), faults.GRID),
     "mapper": lambda **values: MapperPipeline(MapperSettings(**values)),
 }
@@ -24,8 +26,8 @@ NEAR = 0.3  # metres
 class Run:
     """Fails at any estimate that is not finite, or is `tracking` further off than it admits."""
 
-    def __init__(self, name, **values):
-        self.drive = Drive()
+    def __init__(self, name, scene=faults.SCENE, **values):
+        self.drive = Drive(scene)
         self.pipeline = PIPELINES[name](initial_pose=self.drive.initial_pose, **values)
 
     def go(self, seconds, spoil=None):
@@ -39,7 +41,8 @@ class Run:
             variances = np.linalg.eigvalsh(estimate.covariance)
             assert 0 < variances[0] <= variances[-1] < math.inf
             if estimate.status is Status.TRACKING:
-                sigma = math.sqrt(np.trace(estimate.covariance[:2, :2]))
+                axes = self.pipeline.dimension
+                sigma = math.sqrt(np.trace(estimate.covariance[:axes, :axes]))
                 assert self.error(estimate) < NEAR + 3 * sigma
         return estimates
 
@@ -79,7 +82,22 @@ def test_a_fault_is_named_while_it_lasts_and_then_overcome(run, name):
     spoil, words = faults.named()[name]
     run.go(3, spoil)
     assert words in run.complaints()
+    run.go(2)
     run.assert_tracks(run.go(2))
+
+
+@pytest.mark.parametrize("name", ["all-NaN scans", "an optical frame as the mount"])
+def test_a_blind_robot_is_not_tracking(run, name):
+    last = run.go(2, faults.named()[name].spoil)[-1]
+    assert (last.status, "odometry alone" in last.reason) == (Status.LOST, True)
+
+
+@pytest.mark.parametrize("name", ["two publishers of odometry", "TF without odometry"])
+def test_odometry_that_is_half_there_is_followed(run, name):
+    estimates = run.go(4, faults.named()[name].spoil)
+    assert len(estimates) >= 38
+    assert {estimate.status for estimate in estimates} == {Status.TRACKING}
+    assert max(map(run.error, estimates)) < NEAR
 
 
 @pytest.mark.parametrize(
@@ -137,3 +155,67 @@ def test_no_initial_pose_leads_it_astray(run, name):
     pose, covariance = faults.INITIAL_POSES[name]
     run.pipeline.add_initial_pose(posed(0, "map", pose or run.drive.simulation.pose, covariance))
     run.assert_tracks(run.go(12 if pose else 2))
+
+
+RIGS = {
+    "radar": ("town", "radar"),
+    "camera": ("town", "camera"),
+    "boxes": ("town", "boxes"),
+    "cloud": ("trail", "lidar"),
+    "6-DoF camera": ("drone", "camera"),
+    "6-DoF tags": ("drone_tags", "tags"),
+}
+
+
+@pytest.fixture(params=RIGS)
+def rig(request):
+    """FastSLAM with one other sensor, and that sensor's topics."""
+    name, sensor = RIGS[request.param]
+    scene = scene_named(name).with_sensors(sensor)
+    run = Run("fastslam", scene, **read_parameters(scene.preset, "fastslam"))
+    while not any(estimate.observations for estimate in run.go(2)):  # tags are far apart
+        pass
+    return run, tuple(scene.sensors[0].types)
+
+
+def carries_on(run, seconds=2):
+    estimates = run.go(seconds * 5 if run.pipeline.coasting() else seconds)
+    assert estimates[-1].status is Status.TRACKING
+    assert any(estimate.observations for estimate in estimates)
+    assert not run.complaints()
+
+
+def test_any_sensor_in_any_dimension_bears_faults_of_time_and_odometry(rig):
+    run, topics = rig
+    for spoil in (
+        faults.shifted((*ALL, *topics), -51 * faults.MS),
+        faults.late(ODOMETRY, 300 * faults.MS),
+        lambda message: [message, message],
+        faults.now_and_then(faults.restamped(ODOMETRY + topics, lambda _: 0)),
+        faults.rotations(3.0),
+        faults.now_and_then(faults.rotations(math.nan)),
+        faults.covariances(0.0, 1e300, -1.0, math.nan),
+        faults.restarted(),
+    ):
+        run.go(0.6, spoil)
+        run.go(0.4)
+    carries_on(run)
+
+
+def test_any_sensor_s_wild_numbers_lead_to_no_wrong_pose(rig):
+    run, topics = rig
+    run.go(4, faults.poisoned(topics, seed=0))
+    carries_on(run)
+
+
+@pytest.mark.parametrize("rig", [name for name in RIGS if "tags" not in name], indirect=True)
+def test_any_sensor_s_clock_and_mount_are_named(rig):
+    run, topics = rig
+    for spoil, words in (
+        (faults.restamped(topics, lambda _: 0), "are zero"),
+        (faults.shifted(topics, 300 * faults.SECOND), "s ahead of odometry's"),
+        (faults.on(topics, lambda body: setattr(body.header, "frame_id", "other")), "its mount"),
+    ):
+        run.go(1, spoil)
+        assert words in run.complaints()
+        carries_on(run, 1.5)

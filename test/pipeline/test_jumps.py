@@ -141,6 +141,26 @@ def test_two_publishers_of_one_transform_are_named_while_both_speak():
     assert not pipeline.warnings()
 
 
+@pytest.mark.parametrize("source", [odom, tf])
+@pytest.mark.parametrize("period", [7, 20, 60, 200])
+@pytest.mark.parametrize("origin", [Transform(4.0), Transform(0.0, 0.4), SHIFTS["yaw"]])
+def test_of_two_publishers_only_one_is_followed(source, period, origin):
+    other = [source(ms, origin @ driven(ms)) for ms in range(1003, 2500, period) if ms % 20]
+    pipeline, rows = replay(by_time(drive(source, driven), other))
+    assert_like_a_clean_drive(rows, 0.02)
+    assert pipeline.counters["rival_odometry"]
+
+
+@pytest.mark.parametrize("origin", [IDENTITY, Transform.planar(50, -20, 2)])
+def test_the_topic_stands_in_while_tf_has_stopped(origin):
+    topic = [odom(ms, origin @ driven(ms)) for ms in range(0, 3001, 20)]
+    events = [e for e in drive(tf, driven) if e[1] != "/tf" or not 700 < e[0] < 2300]
+    pipeline, rows = replay(by_time(events, topic))
+    assert_like_a_clean_drive(rows)
+    assert pipeline.counters["odometry_jumps"] == (0 if origin == IDENTITY else 2)
+    assert not pipeline.warnings()
+
+
 def test_a_stray_first_stamp_is_no_loop():
     pipeline, rows = replay([odom(10**9), *plain_drive()])
     assert "time_jumps" not in pipeline.counters

@@ -253,3 +253,15 @@ def test_odometry_in_a_frame_called_map_is_renamed_and_its_echo_ignored():
     assert pipeline.odometry.base_hangs_from_map
     kept, _ = replay(by_time([static()], mavros, every(250, scan)), map_frame="site")
     assert (kept.odometry.frames, kept.odometry.relayed()) == (("map", "base_link"), None)
+
+
+@pytest.mark.parametrize("clicked", [False, True])
+def test_an_initial_pose_is_carried_to_a_tag_that_is_seen_long_after(clicked):
+    given, tag = Transform.planar(3, 4, 1), ("camera", "tag36h11:1")
+    events = by_time([static(child="camera")], every(20, tf, end=31_000), [tf(30_000, MOUNT, tag)])
+    if clicked:
+        early = [tf(100, MOUNT, tag), (2000, "initialpose", posed(ns(2000), "map", given))]
+        events = by_time(events, early)
+    pipeline, _ = replay(events, initial_pose="3 4 1")
+    way = driven(2000 if clicked else 0).inverse() @ driven(30_000)
+    assert_near(pipeline.estimator.pose, given @ way)

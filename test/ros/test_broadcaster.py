@@ -20,12 +20,12 @@ def test_the_transform_outlasts_a_long_update_and_its_stamps_never_repeat(probe)
 
     with closing(Broadcaster(probe.node, NodeParameters(transform_tolerance=0.1))) as broadcaster:
         broadcaster.send("odom", Transform(1.0), 100 * SECOND, news=True)
-        with broadcaster.kept_alive():
+        with broadcaster.kept_alive:
             probe.until(lambda: heard and sent()[-1][0] > 100.5 * SECOND)
         broadcaster.send("odom", Transform(2.0), 100 * SECOND + 1, news=True)  # from the backlog
         broadcaster.send("odom", Transform(3.0), 900 * SECOND, news=False)
         broadcaster.withhold()
-        with broadcaster.kept_alive():
+        with broadcaster.kept_alive:
             probe.spin(0.3)
         broadcaster.send("odom", Transform(4.0), 5 * SECOND, news=True)  # a bag has looped
         probe.until(lambda: sent()[-1][1] == 4.0)

@@ -72,6 +72,17 @@ def reckoned(steps: Iterable[Transform], seed: int = 0) -> Iterator[Transform]:
         yield odometer.pose
 
 
+def ride_messages(
+    odometry: Iterable[Transform], scans: Iterable[Sweep], period: float, start: int = START_NS
+) -> Iterator[messages.Message]:
+    """Yield the mount, and then odometry and a scan each period."""
+    yield messages.mount_message(start, _LIDAR.mount)
+    for k, (pose, sweep) in enumerate(zip(odometry, scans, strict=False)):
+        stamp = start + k * round(period * 1e9)
+        yield messages.odometry_transform_message(stamp, pose)
+        yield _LIDAR.message(stamp, *sweep)
+
+
 def ride(
     pipeline: Pipeline,
     odometry: Iterable[Transform],
@@ -79,10 +90,10 @@ def ride(
     period: float = PERIOD,
 ) -> Iterator[Output]:
     """Send odometry and a scan each period, as messages. Yield the row of each update."""
-    pipeline.add_transforms(messages.mount_message(START_NS, _LIDAR.mount).body, static=True)
-    for k, (pose, sweep) in enumerate(zip(odometry, scans, strict=False)):
-        stamp = START_NS + k * round(period * 1e9)
-        pipeline.add_transforms(messages.odometry_transform_message(stamp, pose).body, static=False)
-        pipeline.add_message(_LIDAR.topic, _LIDAR.message(stamp, *sweep).body)
+    for topic, _, _, body in ride_messages(odometry, scans, period):
+        if topic != _LIDAR.topic:
+            pipeline.add_transforms(body, static=topic == "/tf_static")
+            continue
+        pipeline.add_message(topic, body)
         yield from (row for row in pipeline.release() if row.estimate)
     yield from (row for row in pipeline.finish() if row.estimate)

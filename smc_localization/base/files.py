@@ -1,12 +1,16 @@
 """Reading users' text files, and writing files so that a crash never leaves half of one."""
 
 import os
+import time
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from smc_localization.base.errors import InputError
+
+_DRAFT = ".smc-"
+_ABANDONED = 60.0  # seconds since a draft was last written to
 
 
 def read_text(path: Path, what: str, largest: int) -> str:
@@ -37,7 +41,8 @@ def make_folder(path: Path) -> None:
 def write_atomically(path: Path, content: str | bytes | Iterable[str]) -> None:
     """Replace `path` by `content`. A reader sees the whole old file or the whole new one."""
     make_folder(path.parent)
-    draft = path.parent / f".smc-{uuid.uuid4().hex}"
+    _clear_drafts(path.parent)
+    draft = path.parent / f"{_DRAFT}{uuid.uuid4().hex}"
     try:
         with draft.open("wb") as file:
             for part in [content] if isinstance(content, str | bytes) else content:
@@ -52,6 +57,14 @@ def write_atomically(path: Path, content: str | bytes | Iterable[str]) -> None:
     finally:
         with suppress(OSError):  # gone already, or never made
             draft.unlink()
+
+
+def _clear_drafts(folder: Path) -> None:
+    """Remove what writers that were killed have left."""
+    with suppress(OSError):  # another writer was quicker, or the write itself will say why
+        for draft in folder.glob(_DRAFT + "[0-9a-f]" * 32):
+            if abs(time.time() - draft.stat().st_mtime) > _ABANDONED:
+                draft.unlink()
 
 
 def _keep_names(folder: Path) -> None:

@@ -5,22 +5,22 @@ estimate of every estimator.
 """
 
 import math
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
+from nav2_msgs.srv import LoadMap
 from nav_msgs.msg import OccupancyGrid
 from pipeline import faults
-from pipeline.faults import ALL, GRID, MS, ODOMETRY, SCAN, SECOND, Drive
+from pipeline.faults import ALL, GRID, MS, ODOMETRY, SCAN, SECOND
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
-from ros.heard import as_transform, click, corrections, map_message, pose_of
+from ros.heard import as_transform, click, corrections, map_message
+from ros.robot import NODES, Robot
 from rosgraph_msgs.msg import Clock
 from tf2_msgs.msg import TFMessage
 
@@ -30,88 +30,8 @@ from smc_localization.geometry.transform import Transform
 from smc_localization.maps.grid_file import write_grid
 from smc_localization.pipeline.messages import stamp_of
 from smc_localization.ros import qos
-from smc_localization.ros.conversion import message_class
 from smc_localization.sim import messages as made
-
-NODES = {"fastslam": "fastslam", "localizer": "amcl", "mapper": "mapper"}
-
-
-class Robot:
-    """A node, and a drive that goes on whenever the probe spins."""
-
-    def __init__(self, probe, job, **parameters):
-        self.probe, self.name, self.drive = probe, NODES[job], Drive()
-        self.spoil, self.publishers, self.scans, self.shift = None, {}, 0, 0.0
-        if job == "localizer":
-            write_grid(probe.folder / "hall.yaml", GRID)
-            parameters = {"map": "hall.yaml", "save_pose_rate": 0.0} | parameters
-        pose = f"'{self.drive.initial_pose}'"
-        words = node_command(job, autostart=True, initial_pose=pose, **parameters)
-        self.process = probe.start([*words, "-r", "amcl_pose:=pose"])
-        self.timer = probe.node.create_timer(0.02, self.go)
-        self.timer.cancel()
-
-    def set_off(self):
-        """It stands until there is a pose, so that this is the one that was given."""
-        self.probe.until(lambda: self.probe.poses, lambda: self.send(self.drive.stand(0.1)))
-        self.timer.reset()
-        self.tracks()
-
-    def go(self, seconds=0.1):
-        self.send(self.drive.go(seconds, self.spoil))
-
-    def send(self, messages):
-        for message in messages:
-            publisher = self.publishers.get(message.topic)
-            publisher = publisher or self.probe.publisher(message.topic, message.type)
-            publisher.publish(self.probe.serialised(message))
-            self.scans += message.topic in ("scan", "points")
-
-    def publish_with(self, topic, kind, profile):
-        """Start another publisher in the place of the last."""
-        if topic in self.publishers:
-            self.probe.node.destroy_publisher(self.publishers[topic])
-        self.publishers[topic] = self.probe.node.create_publisher(
-            message_class(kind), topic, profile
-        )
-
-    def error(self):
-        pose = pose_of(last := self.probe.poses[-1])
-        return self.drive.error(stamp_of(last), pose._replace(x=pose.x - self.shift))
-
-    def tracks(self, within=0.3, poses=5):
-        """Wait until it tracks the truth by what is sent from now on."""
-        probe, now, heard = self.probe, self.drive.simulation.stamp, len(self.probe.poses)
-
-        def is_back():
-            new = [pose for pose in probe.poses[heard:] if 0 < stamp_of(pose) - now < 500 * SECOND]
-            return len(new) >= poses and probe.status == "tracking" and self.error() < within
-
-        probe.until(is_back)
-
-    def says(self, words):
-        probe = self.probe
-        probe.heard["/diagnostics"].clear()
-        probe.until(lambda: words in probe.diagnosis["message"] and words in self.process.output)
-        assert probe.diagnosis["level"] != DiagnosticStatus.OK
-
-    def is_well(self):
-        self.probe.heard["/diagnostics"].clear()
-        self.probe.until(lambda: self.probe.diagnosis["level"] == DiagnosticStatus.OK)
-
-    @contextmanager
-    def suffering(self, spoil, name=""):
-        print(name)  # a failure shows how far it came
-        self.spoil = spoil
-        yield
-        self.spoil = None
-
-    def finish(self):
-        for message in self.probe.poses:
-            assert math.isfinite(sum(pose_of(message)) + sum(message.pose.covariance))
-        assert self.process.stop() == 0
-        assert "Traceback" not in self.process.output
-        assert self.process.output.count("[WARN]") < 5 + self.scans / 20
+from smc_localization.sim.scenes import scene_named
 
 
 def test_faults_of_time_frames_and_messages(probe):
@@ -232,6 +152,40 @@ def test_a_volatile_map_and_twenty_swaps(probe):
         probe.until(lambda swap=swap: log().count("using a map") > swap)
         robot.tracks(within=0.08, poses=2)
     assert log().count("using a map") == 21
+    robot.finish()
+
+
+def test_twenty_maps_are_loaded_on_request_while_scans_flow(probe):
+    robot = Robot(probe, "localizer")
+    robot.set_off()
+    client = probe.node.create_client(LoadMap, "load_map")
+    probe.until(client.service_is_ready)
+    for swap in range(1, 21):
+        origin = GRID.origin[0] + 0.1 * swap, *GRID.origin[1:]
+        write_grid(probe.folder / "next.yaml", replace(GRID, origin=origin))
+        probe.until((call := client.call_async(LoadMap.Request(map_url="next.yaml"))).done)
+        assert call.result().result == LoadMap.Response.RESULT_SUCCESS
+        robot.shift = 0.1 * swap
+        robot.tracks(within=0.08, poses=2)
+    robot.finish()
+
+
+@pytest.mark.parametrize(("name", "sensors"), [("town", "radar,camera,boxes"), ("drone", "camera")])
+def test_faults_of_radar_and_cameras_and_in_flight(probe, name, sensors):
+    scene = scene_named(name).with_sensors(sensors)
+    topics = tuple(topic for sensor in scene.sensors for topic in sensor.types)
+    robot = Robot(probe, "fastslam", scene, preset=scene.preset)
+    robot.set_off()
+    for spoil in (
+        faults.poisoned(topics, seed=1),
+        faults.late(ODOMETRY, 300 * MS),
+        faults.now_and_then(faults.rotations(math.nan)),
+    ):
+        with robot.suffering(spoil):
+            robot.tracks(within=1.5, poses=20)
+    with robot.suffering(faults.shifted(topics[:1], 300 * SECOND)):
+        robot.says("s ahead of odometry's")
+    robot.tracks(within=3.0)
     robot.finish()
 
 

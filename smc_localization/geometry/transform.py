@@ -7,6 +7,9 @@ import numpy as np
 
 from smc_localization.base.arrays import Floats
 
+# Makes a named tuple of a plain one, in a third of the time of its own constructor.
+packed = tuple.__new__
+
 
 class Transform(NamedTuple):
     """The pose of a child frame in its parent: a translation [m] and a unit quaternion."""
@@ -22,7 +25,7 @@ class Transform(NamedTuple):
     @classmethod
     def planar(cls, x: float, y: float, yaw: float) -> "Transform":
         """Return the pose at x, y [m] with heading yaw [rad]."""
-        return cls(x, y, 0.0, 0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2))
+        return packed(cls, (x, y, 0.0, 0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2)))
 
     @classmethod
     def from_angles(
@@ -96,21 +99,24 @@ class Transform(NamedTuple):
         x, y, z, ax, ay, az, aw = self
         u, v, w, bx, by, bz, bw = other
         u, v, w = self.rotate(u, v, w)
-        return Transform(
-            x + u,
-            y + v,
-            z + w,
-            aw * bx + ax * bw + ay * bz - az * by,
-            aw * by - ax * bz + ay * bw + az * bx,
-            aw * bz + ax * by - ay * bx + az * bw,
-            aw * bw - ax * bx - ay * by - az * bz,
+        return packed(
+            Transform,
+            (
+                x + u,
+                y + v,
+                z + w,
+                aw * bx + ax * bw + ay * bz - az * by,
+                aw * by - ax * bz + ay * bw + az * bx,
+                aw * bz + ax * by - ay * bx + az * bw,
+                aw * bw - ax * bx - ay * by - az * bz,
+            ),
         )
 
     def inverse(self) -> "Transform":
         """Return the pose of the parent in the child."""
         x, y, z, qx, qy, qz, qw = self
-        x, y, z = Transform(0.0, 0.0, 0.0, -qx, -qy, -qz, qw).rotate(-x, -y, -z)
-        return Transform(x, y, z, -qx, -qy, -qz, qw)
+        x, y, z = packed(Transform, (x, y, z, -qx, -qy, -qz, qw)).rotate(-x, -y, -z)
+        return packed(Transform, (x, y, z, -qx, -qy, -qz, qw))
 
     def towards(self, other: "Transform", share: float) -> "Transform":
         """Interpolate: along the straight line, and along the shorter arc."""
@@ -122,14 +128,17 @@ class Transform(NamedTuple):
             angle = math.acos(abs(cos))
             a, b = math.sin(a * angle) / math.sin(angle), math.sin(b * angle) / math.sin(angle)
         b = math.copysign(b, cos)
-        return Transform(
-            x + share * (u - x),
-            y + share * (v - y),
-            z + share * (w - z),
-            a * ax + b * bx,
-            a * ay + b * by,
-            a * az + b * bz,
-            a * aw + b * bw,
+        return packed(
+            Transform,
+            (
+                x + share * (u - x),
+                y + share * (v - y),
+                z + share * (w - z),
+                a * ax + b * bx,
+                a * ay + b * by,
+                a * az + b * bz,
+                a * aw + b * bw,
+            ),
         )
 
 

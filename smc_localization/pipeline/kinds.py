@@ -40,13 +40,20 @@ def _read_scan(message: Message) -> tuple[lidar.Scan, int] | str:
     return scan_of(message) or f"have unusable angles or over {MOST_BEAMS:,} beams"
 
 
+def _has_no_return(scan: lidar.Scan) -> bool:
+    ranges, least = scan.ranges, max(0.0, scan.range_min)
+    if len(ranges) and ranges.item(len(ranges) // 2) > least:  # which mostly settles it
+        return False
+    return not (ranges > least).any()
+
+
 SCANS = Kind(
     "scan",
     "scan_topics",
     ("sensor_msgs/msg/LaserScan",),
     _read_scan,
     lidar.LidarFrontEnd,
-    is_blank=lambda scan: not (scan.ranges > max(0.0, scan.range_min)).any(),
+    is_blank=_has_no_return,
 )
 CLOUDS = Kind(
     "cloud",

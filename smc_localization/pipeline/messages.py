@@ -4,14 +4,16 @@ rclpy, rosbags and the simulator give their messages the same attributes, so all
 """
 
 import math
+from array import array
 from collections import Counter
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from smc_localization.base.arrays import Floats
 from smc_localization.geometry.buffer import SECOND
-from smc_localization.geometry.transform import Transform
+from smc_localization.geometry.transform import Transform, packed
 from smc_localization.models.lidar import Scan
 
 Message: TypeAlias = Any
@@ -23,6 +25,7 @@ _FARTHEST = 1e8  # metres; far beyond UTM, and far short of an overflow
 _WIDEST = 1e18  # of a variance
 
 
+@lru_cache(4096)
 def bare(name: str) -> str:
     """Return a frame or topic name without the leading slash of ROS 1."""
     return name.strip().lstrip("/")
@@ -44,7 +47,7 @@ def transform_of(position: Message, rotation: Message, counters: Counter[str]) -
         return None
     if not 0.995 < norm < 1.005:
         counters["normalised_rotations"] += 1
-    return Transform(x, y, z, qx / norm, qy / norm, qz / norm, qw / norm)
+    return packed(Transform, (x, y, z, qx / norm, qy / norm, qz / norm, qw / norm))
 
 
 def covariance_of(values: Message, dimension: int, counters: Counter[str]) -> Floats:
@@ -61,16 +64,10 @@ def covariance_of(values: Message, dimension: int, counters: Counter[str]) -> Fl
 def scan_of(message: Message) -> tuple[Scan, int] | None:
     """Return a scan and the nanoseconds from its first beam to its last, or None if unusable."""
     # As on the wire, so that a message gives the same result whether or not it was sent.
-    angle_min, angle_increment, time_increment, range_min, range_max = np.array(
-        (
-            message.angle_min,
-            message.angle_increment,
-            message.time_increment,
-            message.range_min,
-            message.range_max,
-        ),
-        np.float32,
-    ).tolist()
+    angles = message.angle_min, message.angle_increment
+    reach = message.range_min, message.range_max
+    numbers = array("f", (*angles, message.time_increment, *reach))
+    angle_min, angle_increment, time_increment, range_min, range_max = numbers
     ranges = np.asarray(message.ranges, np.float32)
     intensities = np.asarray(message.intensities, np.float32)
     if len(ranges) > MOST_BEAMS or not math.isfinite(angle_min + angle_increment):

@@ -51,6 +51,8 @@ class Odometry:
         self._topic_frames: Frames | None = None
         self._links: dict[str, Stream] = {}  # TF's moving ones, by child
         self._tf_link = Frames("", "")  # the source, if it is one of them
+        self._mounts: dict[str, Transform] = {}  # the fixed ones, by frame
+        self._is_direct = False  # the source's samples are the base's poses as they are
         self._spare: list[Message] = []
         # The base that other messages have named since the source's last, and their stamps.
         self._rival: tuple[str, int, int] | None = None
@@ -61,7 +63,9 @@ class Odometry:
         if self._parameters.odom_source == "tf":
             return
         if self.source == "tf":
-            self._keep_spare(message)
+            self._spare.append(message)
+            if len(self._spare) > 2 or self.topic_stands_in:
+                self._stand_in()
             return
         parent = bare(message.header.frame_id) or self._given.odom or "odom"
         clash = parent == self._parameters.map_frame != self._given.odom  # as from MAVROS
@@ -109,6 +113,7 @@ class Odometry:
             link.add(stamp, parent, pose)
         else:
             self._links.pop(child, None)
+            self._mounts.clear()
             self.transforms.add(parent, child, stamp, pose, static)
 
     def connect(self, sensor_frame: str, stamp: int, in_use: bool, final: bool) -> bool:
@@ -170,7 +175,7 @@ class Odometry:
     @property
     def newest(self) -> int:
         """The stamp of the source's last sample. There must be a source."""
-        return self.stream.track.stamps[-1]
+        return self.stream.newest
 
     @property
     def oldest(self) -> int:
@@ -191,8 +196,21 @@ class Odometry:
             if before < stamp < after:
                 share = (stamp - before) / (after - before)
                 return self.spatial(before).towards(self.spatial(after), share)
-        pose, seams = self._reported(stamp), self._seams(stamp)
+        pose, seams = (
+            self._reported(stamp),
+            self._seams(stamp) if self._bridge.jumps else self._seam,
+        )
         return pose if seams is IDENTITY else seams @ pose
+
+    def mount(self, frame: str, stamp: int) -> Transform:
+        """Return the pose of a frame in the base's, or raise a TransformError."""
+        if mount := self._mounts.get(frame):
+            return mount
+        assert self.frames
+        mount = self.transforms.lookup(self.frames.base, frame, stamp)
+        if self.transforms.span(self.frames.base, frame) is None:
+            self._mounts[frame] = mount
+        return mount
 
     def first(self, stamp: int) -> Transform:
         """Return the base's pose at the source's very first sample. `stamp` is one in reach."""
@@ -214,8 +232,11 @@ class Odometry:
 
     def twist(self) -> Twist:
         """Return the base's newest velocity: as the topic states it, or else as it has moved."""
-        is_base = self.source == "topic" and self.frames == self._topic_frames
-        if is_base and (stated := stated_twist(self._topic.twist)):
+        if (
+            self.source == "topic"
+            and self._is_direct
+            and (stated := stated_twist(self._topic.twist))
+        ):
             return stated
         now = self.newest
         then = max(now - _TWIST_TIME, self.oldest)
@@ -249,21 +270,19 @@ class Odometry:
     def _follow(self, frames: Frames, source: str, stream: Stream) -> None:
         self.frames, self.source = frames, source
         self.stream, self._bridge = stream, stream.watch(self._dimension)
+        self._is_direct = frames == (self._tf_link if source == "tf" else self._topic_frames)
         stream.report_to(self._counters, self._on_break)
 
-    def _keep_spare(self, message: Message) -> None:
+    def _stand_in(self) -> None:
         """Once the topic has gone on for a while without TF, take its poses for TF's.
 
         If the two differ, the change is a jump like any other.
         """
         spare, stamps = self._spare, self.stream.track.stamps
-        spare.append(message)
         if not self.topic_stands_in:
-            if len(spare) < 3:
-                return
             del spare[:-_MOST_SPARE]
             period = min(stamps[-1] - stamps[-2], JUMP) if len(stamps) > 1 else JUMP
-            if stamp_of(message) - stamp_of(spare[0]) <= max(GAP, 3 * period):
+            if stamp_of(spare[-1]) - stamp_of(spare[0]) <= max(GAP, 3 * period):
                 return
         self._spare, link = [], self._tf_link
         for each in spare:
@@ -298,13 +317,15 @@ class Odometry:
         return math.dist(self._topic.track.at(stamp)[1], pose) < 1e-6
 
     def _reported(self, stamp: int) -> Transform:
+        if self._is_direct:
+            return self.stream.track.at(stamp)[1]
         assert self.frames
         odom, base = self.frames
         if self.source == "tf":
             return self.transforms.lookup(odom, base, stamp)
         assert self._topic_frames
-        pose, child = self._topic.track.at(stamp)[1], self._topic_frames.base
-        return pose if child == base else pose @ self.transforms.lookup(child, base, stamp)
+        onwards = self.transforms.lookup(self._topic_frames.base, base, stamp)
+        return self._topic.track.at(stamp)[1] @ onwards
 
     def _find_frames(self, sensor_frame: str, final: bool) -> Frames | None:
         topic = self._topic_frames if self._topic.track.stamps else None

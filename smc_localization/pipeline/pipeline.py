@@ -84,6 +84,7 @@ class Pipeline(Generic[AnyEstimator]):
         """Start again with a new estimator. Transforms and odometry are kept."""
         self._front_ends: dict[str, FrontEnd] = {}
         self._trail.clear()
+        self._schedule.idle_until = 0
         self._start(self._new_estimator())
 
     def _start(self, estimator: AnyEstimator) -> None:
@@ -110,7 +111,10 @@ class Pipeline(Generic[AnyEstimator]):
 
     def add_message(self, topic: str, message: Message) -> None:
         """Take a message from one of the parameters' `topics()`."""
-        self._sensors.add_message(topic, message, self._now())
+        self._schedule.idle_until, now = 0, self._now()
+        sensor = self._sensors.add_message(topic, message, now)
+        if sensor and now is not None and len(sensor.queue) > 1:
+            self._schedule.note_lead(sensor)
 
     def skip(self, topic: str, count: int) -> None:
         """Count a sensor's messages for which there was no time."""
@@ -129,6 +133,7 @@ class Pipeline(Generic[AnyEstimator]):
             if static or not self._sensors.is_tag(child):
                 self.odometry.add_transform(parent, child, item, static)
             elif sensing and parent != self.parameters.map_frame:
+                self._schedule.idle_until = 0
                 self._sensors.add_tag(parent, child, item, self._now())
 
     def add_initial_pose(self, message: Message) -> str:
@@ -148,6 +153,11 @@ class Pipeline(Generic[AnyEstimator]):
 
     def release(self) -> list[Output]:
         """Run every update that is ready, and return the rows that have become certain."""
+        if (
+            self.odometry.stream.newest < self._schedule.idle_until
+            and not self._trail.initial_poses
+        ):
+            return []
         return self._run(final=False)
 
     def finish(self) -> list[Output]:
@@ -231,7 +241,7 @@ class Pipeline(Generic[AnyEstimator]):
         return details | {f"noise of {name}": text for name, text in learnt.items()}
 
     def _now(self) -> int | None:
-        return self.odometry.newest if self.odometry.source else None
+        return self.odometry.stream.newest if self.odometry.source else None
 
     def _odometry_now(self) -> Transform | None:
         try:
@@ -244,6 +254,7 @@ class Pipeline(Generic[AnyEstimator]):
         if self._trail.last:
             self.estimator.forget_pose()
         self._trail.clear()
+        self._schedule.idle_until = 0
         self._sensors.start_again(self._now())
 
     def _run(self, final: bool) -> list[Output]:

@@ -47,23 +47,27 @@ class Roster:
             sensor.expected = True
             self._enrol(sensor)
 
-    def add_message(self, topic: str, message: Message, now: int | None) -> None:
-        """Queue a sensor's message, or keep a CameraInfo. `now` is odometry's newest stamp."""
+    def add_message(self, topic: str, message: Message, now: int | None) -> Sensor | None:
+        """Queue a sensor's message and return the sensor, or keep a CameraInfo.
+
+        `now` is odometry's newest stamp.
+        """
         name, frame = bare(topic), bare(message.header.frame_id)
         if name in self.camera_topics:
             if frame in self.cameras or len(self.cameras) < MOST_CAMERAS:
                 self.cameras[frame] = camera_of(message)
-            return
+            return None
         sensor = self._topics[name]
-        self._enrol(sensor)
+        if sensor not in self._sensors:
+            self._enrol(sensor)
         converted = sensor.kind.read(message)
         if isinstance(converted, str):
             sensor.count("invalid_scans")
             sensor.required = True
             sensor.fault = f"the messages on {sensor.topic} {converted}"
-            return
-        data, duration = converted
-        sensor.add(Reading(stamp_of(message), duration, frame, data), now)
+        else:
+            sensor.add(Reading(stamp_of(message), converted[1], frame, converted[0]), now)
+        return sensor
 
     def add_tag(self, camera: str, tag: str, item: Message, now: int | None) -> None:
         """Queue a fiducial's geometry_msgs/TransformStamped."""

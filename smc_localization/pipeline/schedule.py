@@ -11,7 +11,7 @@ from smc_localization.pipeline.odometry import Odometry
 from smc_localization.pipeline.roster import Roster
 from smc_localization.pipeline.sensors import TAGS, Reading, Sensor
 from smc_localization.pipeline.timing import JUMP, PATIENCE, seconds
-from smc_localization.pipeline.trail import Trail
+from smc_localization.pipeline.trail import ROW_PERIOD, Trail
 
 
 class Turn(NamedTuple):
@@ -30,9 +30,11 @@ class Schedule:
         """`foresight`: nanoseconds at a sweep's end for which odometry is not waited for."""
         self._sensors, self._odometry, self._trail = sensors, odometry, trail
         self._max_wait, self._foresight = sensors.max_wait, foresight
+        self.idle_until = 0  # the stamp that odometry must reach, unless a sensor speaks first
 
     def next_turn(self, final: bool) -> Turn | None:
         """Take the next reading off its queue. `final`: nothing more will come, so none waits."""
+        self.idle_until = 0
         while sensor := self._sensors.first():
             outcome = self._try_reading(sensor, final)
             if isinstance(outcome, Turn):
@@ -41,7 +43,14 @@ class Schedule:
                 if not final:
                     break
                 sensor.drop("expired_scans")
+        else:
+            self.idle_until = self._trail.stamp + ROW_PERIOD + PATIENCE if self._trail.last else 0
         return None
+
+    def note_lead(self, sensor: Sensor) -> None:
+        """Name a clock that is ahead. Beside other sensors, its readings never have a turn."""
+        if (lead := sensor.queue[-1].stamp - self._odometry.newest) > JUMP:
+            sensor.fault = self._offset(sensor, lead)
 
     def held_up(self) -> int | None:
         """Return the newest stamp among the readings that wait only for other readings."""
@@ -61,9 +70,7 @@ class Schedule:
                     sensor.queue[place] = reading._replace(mount=self._mount(reading))
 
     def _mount(self, reading: Reading) -> Transform:
-        assert self._odometry.frames
-        base = self._odometry.frames.base
-        return reading.mount or self._odometry.transforms.lookup(base, reading.frame, reading.stamp)
+        return reading.mount or self._odometry.mount(reading.frame, reading.stamp)
 
     def _try_reading(self, sensor: Sensor, final: bool) -> Turn | bool:
         """Return the turn of the sensor's oldest reading, or else whether it has been dropped."""
@@ -80,10 +87,13 @@ class Schedule:
             sensor.fault = self._offset(sensor, min(heard - now, stamp - now, 0))
             sensor.drop("late_scans")
             return True
-        if now < stamp or (now < stamp + self._awaited(reading.duration) and not final):
+        awaited = self._awaited(reading.duration)
+        if now < (ready := stamp + awaited if awaited > 0 and not final else stamp):
             if final or heard - now > self._max_wait + abs(reading.duration):
                 sensor.fault = self._offset(sensor, heard - now)
                 odometry.give_way(sensor.frame or "")
+            elif trail.last and odometry.source == "tf":
+                self.idle_until = min(ready, trail.stamp + ROW_PERIOD + PATIENCE)
             return False
         if odometry.stream.is_guesswork(stamp):
             sensor.drop("expired_scans")
@@ -162,7 +172,7 @@ class Schedule:
     def _step(self, sensor: Sensor, reading: Reading, pose: Transform) -> tuple[Transform, float]:
         """Return the base's motion over a sweep or a look back, and the seconds that it took."""
         stamp, lookback = reading.stamp, sensor.kind.lookback
-        with suppress(TransformError):
+        try:
             if lookback:
                 return self._odometry.spatial(stamp - lookback).inverse() @ pose, lookback / SECOND
             if reading.duration:
@@ -171,7 +181,9 @@ class Schedule:
                 if awaited != reading.duration:
                     step = IDENTITY.towards(step, reading.duration / awaited)
                 return step, reading.duration / SECOND
+        except TransformError:
+            pass
         return IDENTITY, 0.0
 
     def _awaited(self, sweep: int) -> int:
-        return sweep - min(self._foresight, max(sweep, 0) * 2 // 3)
+        return sweep - min(self._foresight, sweep * 2 // 3) if sweep > 0 else sweep

@@ -22,6 +22,7 @@ class Stream:
 
     def __init__(self, track: Track) -> None:
         self.track = track
+        self.newest = track.stamps[-1] if track.stamps else 0
         self.first = track.samples[0][1] if track.samples else None  # outlasts its history
         self.bridge: Bridge | None = None  # if it is watched for jumps
         self.complaint = ""  # what is wrong with the samples since the last that was believed
@@ -48,11 +49,10 @@ class Stream:
 
     def add(self, stamp: int, parent: str, pose: Transform, twist: Message | None = None) -> None:
         """Take a sample, with a geometry_msgs/Twist if it has one."""
-        stamps = self.track.stamps
-        if stamps and 0 < stamp - stamps[-1] <= SHORTEST_LEAP and self._gate.held is None:
+        if 0 < stamp - self.newest <= SHORTEST_LEAP and self._gate.held is None and self.first:
             self._append(stamp, parent, pose, twist)  # as usual
             return
-        samples, stray = self._gate.admit(stamps, stamp, (parent, pose, twist))
+        samples, stray = self._gate.admit(self.track.stamps, stamp, (parent, pose, twist))
         if stray:
             self._counters["stray_odometry"] += 1
         for its_stamp, sample in samples:
@@ -60,8 +60,7 @@ class Stream:
 
     def finish(self) -> None:
         """Believe a last sample that came after a short pause: no other will confirm it."""
-        held, stamps = self._gate.held, self.track.stamps
-        if held and 0 < held[0] - stamps[-1] <= JUMP:
+        if (held := self._gate.held) and 0 < held[0] - self.newest <= JUMP:
             self._gate.held = None
             self._extend(held[0], *held[1])
 
@@ -69,7 +68,7 @@ class Stream:
     def may_have_looped(self) -> bool:
         """Whether the last sample had a stamp far back, which the next may confirm."""
         held = self._gate.held
-        return held is not None and held[0] < self.track.stamps[-1]
+        return held is not None and held[0] < self.newest
 
     def next_known(self, stamp: int) -> int:
         """Return `stamp`, or the end of the gap that it lies in. It must not be after the last."""
@@ -122,4 +121,4 @@ class Stream:
             if bridge.add(stamp, pose, twist):
                 self._counters["odometry_jumps"] += 1
         self.track.add(stamp, parent, pose)
-        self.complaint, self.twist = "", twist
+        self.newest, self.complaint, self.twist = stamp, "", twist

@@ -45,11 +45,19 @@ class Trail:
     def clear(self) -> None:
         """Take the next update as the first."""
         self.last: Output | None = None  # the last update
-        self.carry = IDENTITY  # from odometry's poses to the map
+        self._carry: Transform | None = IDENTITY
         self.stamp = 0  # of the last row
         self.path: list[Transform] = []  # odometry from the last update to the last row
         self._last_topic = ""
         self.initial_poses.clear()
+
+    @property
+    def carry(self) -> Transform:
+        """What takes odometry's poses to the map."""
+        if self._carry is None:
+            assert self.last
+            self._carry = self.last.pose @ self.last.odometry.inverse()
+        return self._carry
 
     def has_passed(self, stamp: int, topic: str) -> bool:
         """Say whether a reading comes too late."""
@@ -59,7 +67,7 @@ class Trail:
         """Go on from an update, and return its row."""
         self.last = Output(stamp, estimate.pose, odometry, estimate)
         self._last_topic, self.stamp, self.path = topic, stamp, [odometry]
-        self.carry = estimate.pose @ odometry.inverse()
+        self._carry = None
         return self.last
 
     def fill_in(self, end: int, rows: list[Output]) -> None:

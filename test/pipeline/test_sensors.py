@@ -265,3 +265,12 @@ def test_an_initial_pose_is_carried_to_a_tag_that_is_seen_long_after(clicked):
     pipeline, _ = replay(events, initial_pose="3 4 1")
     way = driven(2000 if clicked else 0).inverse() @ driven(30_000)
     assert_near(pipeline.estimator.pose, given @ way)
+
+
+def test_a_clock_that_is_ahead_is_named_beside_a_sensor_that_works():
+    ahead = [(ms, *scan(ms + 300_000, "rear")[1:]) for ms in range(0, 3000, 100)]
+    pipeline = new_pipeline(scan_topics="scan,rear")
+    front = every(100, scan, sweep=0.15)  # so that one of these is always waiting
+    assert len(feed(pipeline, by_time([static()], every(20, odom), front, ahead))) > 10
+    (fault,) = pipeline.faults()
+    assert "the stamps on rear are 300.00 s ahead of odometry's" in fault

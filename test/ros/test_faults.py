@@ -176,6 +176,9 @@ def test_faults_of_radar_and_cameras_and_in_flight(probe, name, sensors):
     topics = tuple(topic for sensor in scene.sensors for topic in sensor.types)
     robot = Robot(probe, "fastslam", scene, preset=scene.preset)
     robot.set_off()
+    probe.until(
+        lambda: all(f"noise of {sensor.topic}" in probe.diagnosis for sensor in scene.sensors)
+    )
     for spoil in (
         faults.poisoned(topics, seed=1),
         faults.late(ODOMETRY, 300 * MS),

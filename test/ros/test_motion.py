@@ -16,7 +16,7 @@ from smc_localization.maps.grid_file import write_grid
 
 FAR, AHEAD = Transform(612_352.0, 5_412_352.0), Transform(0.15)
 RUN_UP, TURNS = [AHEAD] * 20, [Transform.planar(0, 0, math.tau / 25)] * 250
-PARKED = 1000  # scans, 1.8 s apart
+PARKED = 1125  # scans, 1.6 s apart
 
 
 @pytest.mark.parametrize("job", JOBS)
@@ -30,13 +30,15 @@ def test_turning_parking_spinning_and_a_reset(probe, job):
     probe.start([*node_command(job, **values), "-r", "amcl_pose:=pose"])
     probe.connect()
 
+    now = 10**12
+
     def places(odometry, scans, period=0.2):
-        heard, start = len(probe.poses), int(places.seconds * 1e9)
-        probe.deliver(ride_messages(odometry, scans, period, start))
-        places.seconds += len(scans) * period
+        nonlocal now
+        heard = len(probe.poses)
+        probe.deliver(ride_messages(odometry, scans, period, now))
+        now += round(len(scans) * period * 1e9)
         return np.array([pose_of(message)[:2] for message in probe.poses[heard:]]) - FAR[:2]
 
-    places.seconds = 1e3
     truth = list(accumulate(RUN_UP + TURNS, matmul, initial=IDENTITY))
     odometry, scans = list(reckoned(RUN_UP + TURNS)), sweeps(truth)
     turning = places([FAR @ pose for pose in odometry], scans)
@@ -47,7 +49,8 @@ def test_turning_parking_spinning_and_a_reset(probe, job):
     here, last, still = truth[-1], FAR @ odometry[-1], sweeps(truth[-1:] * 200, seed=1)
     jitter = np.random.default_rng(0).normal(0.0, 0.004, (PARKED, 3))
     jittering = [last @ Transform.planar(*offset) for offset in jitter]
-    parked = places(jittering, list(islice(cycle(still), PARKED)), 1.8)
+    places([last] * 2, still[:2], 0.55)  # a stamp that leaps waits for the next to confirm it
+    parked = places(jittering, list(islice(cycle(still), PARKED)), 1.6)
     assert len(parked) == PARKED
     assert np.hypot(*(parked - parked[0]).T).max() < 0.05
 

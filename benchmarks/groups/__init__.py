@@ -19,6 +19,8 @@ WIDE = (
     "gmapping",
     "mapper_speed",
     # Live nodes
+    "live_nodes",
+    "publishing",
     "latency",
     "localizer_live",
     "start",

@@ -21,6 +21,7 @@ _EVENTS = {
     "repeated_scans": "readings dropped for a repeated stamp",
     "static_odometry": "odometry on /tf_static dropped",
     "stray_odometry": "odometry dropped for a stamp that leaps",
+    "rival_odometry": "odometry dropped for coming from a second publisher",
     "time_jumps": "jumps back in time",
     "unmounted_scans": "readings dropped for lack of a mount or a CameraInfo",
 }

@@ -36,8 +36,8 @@ def path(frame: str, stamps: Ints, poses: Floats) -> bytes:
         len(stamps), [("pose", "<f8", 7), ("stamp", "<i4", 2), ("name", f"S{len(name)}")]
     )
     rows["pose"], rows["name"] = poses, name
-    rows["stamp"][:-1] = np.column_stack(np.divmod(stamps[1:], SECOND))
-    return _ENCAPSULATION + start + rows.tobytes()[: -8 - len(name)]
+    rows["stamp"][:-1, 0], rows["stamp"][:-1, 1] = np.divmod(stamps[1:], SECOND)
+    return b"".join((_ENCAPSULATION, start, rows.view(np.uint8).data[: -8 - len(name)]))
 
 
 def occupancy_grid(stamp: int, frame: str, grid: OccupancyGrid) -> bytes:
@@ -45,7 +45,8 @@ def occupancy_grid(stamp: int, frame: str, grid: OccupancyGrid) -> bytes:
     rows, cols = grid.cells.shape
     info = struct.pack("<iIfII", *divmod(stamp, SECOND), grid.resolution, cols, rows)
     origin = struct.pack("<7dI", *Transform.planar(*grid.origin), rows * cols)
-    return _ENCAPSULATION + _padded(_header(stamp, frame) + info, 8) + origin + grid.cells.tobytes()
+    start = _ENCAPSULATION + _padded(_header(stamp, frame) + info, 8) + origin
+    return b"".join((start, np.ascontiguousarray(grid.cells).data))
 
 
 def with_points(
@@ -68,7 +69,7 @@ def with_points(
 
 def _stamped_rows(stamp: int, frame: str, rows: Floats) -> bytes:
     start = _header(stamp, frame) + struct.pack("<I", len(rows))
-    return _ENCAPSULATION + _padded(start, 8) + rows.astype("<f8", copy=False).tobytes()
+    return b"".join((_ENCAPSULATION, _padded(start, 8), np.ascontiguousarray(rows, "<f8").data))
 
 
 def _header(stamp: int, frame: str) -> bytes:

@@ -12,14 +12,15 @@ from unittest.mock import patch
 import numpy as np
 from rosbags.highlevel import AnyReader
 
-from benchmarks.figure import Cost, Figure, Row, Target
+from benchmarks.figure import Cost, Row, Target
 from benchmarks.formats import TOPICS, recordings, replay
 from benchmarks.harness import quickest, seconds
 from smc_localization.estimators.fastslam.filter import FastSlam
 from smc_localization.estimators.localizer.filter import Localizer
 from smc_localization.estimators.mapper.filter import Mapper
 from smc_localization.models.lidar import LidarFrontEnd
-from smc_localization.models.lidar_hits import ScanHits
+from smc_localization.models.standstill import Standstill
+from smc_localization.models.sweep_order import OrderedScanHits
 from smc_localization.offline import fastslam, localizer, mapper
 from smc_localization.offline.recording import open_recording
 
@@ -32,7 +33,12 @@ _FILTER = {
     fastslam: "warm_up smooth",
     mapper: "warm_up refined rendered",
 }
-_FRONT_ENDS = dict.fromkeys((ScanHits, LidarFrontEnd), "sighting")
+# What turns a scan into the filter's evidence. It counts, and is also given apart.
+_MODELS = {
+    LidarFrontEnd: "sighting",
+    OrderedScanHits: "sighting check",
+    Standstill: "without_spin",
+}
 
 
 def measure(seeds: int | None) -> Iterator[Row]:
@@ -46,22 +52,24 @@ def measure(seeds: int | None) -> Iterator[Row]:
             times = quickest(*jobs, repeats=_REPEATS)
             yield Cost(f"reading {name}", times[:2], floor, times[2:])
             for verb in "localize", "fastslam", "map":
-                outside, front_end, bare = zip(*(_least(verb, p) for p in paths), strict=True)
+                outside, bare_of_models, bare = zip(*(_least(verb, p) for p in paths), strict=True)
                 targets = () if form == "CARMEN" else _TARGETS  # rosbags reads no such log
-                yield Cost(f"smc {verb} outside the filter, {name}", outside, floor, bare, *targets)
-                if form == "MCAP":
-                    share = 100 * front_end[1] / outside[1]
-                    yield Figure(f"smc {verb}, the front end's share of that", share, "%")
+                title = f"smc {verb} outside the filter"
+                yield Cost(f"{title}, {name}", outside, floor, bare, *targets)
+                yield Cost(f"{title} and the scan's models, {name}", bare_of_models, floor, bare)
 
 
 def _least(verb: str, path: Path) -> np.ndarray:
-    """Return the seconds outside the filter, those of them in the front end, and the floor's."""
-    rounds = []
-    for _ in range(_REPEATS):
-        with _Stopwatch(_FILTER) as inside, _Stopwatch(_FRONT_ENDS) as front_end:
-            whole = seconds(partial(replay, verb, path))
-        floor = seconds(partial(_bare_read, path))
-        rounds.append((whole - inside.seconds, front_end.seconds, floor))
+    """Return the seconds outside the filter, outside the models too, and the floor's."""
+
+    def outside(functions: dict[Any, str]) -> float:
+        with _Stopwatch(functions) as inside:
+            return seconds(partial(replay, verb, path)) - inside.seconds
+
+    rounds = [
+        (outside(_FILTER), outside(_FILTER | _MODELS), seconds(partial(_bare_read, path)))
+        for _ in range(_REPEATS)
+    ]
     return np.min(rounds, axis=0)
 
 
@@ -87,8 +95,8 @@ class _Stopwatch(ExitStack):
 
 def _read(path: Path) -> None:
     with open_recording(path) as recording:
-        for _ in recording.messages(recording.topics.keys() & {*TOPICS, "scan", "odom"}):
-            pass
+        for topic, body in recording.messages(recording.topics.keys() & {*TOPICS, "scan", "odom"}):
+            assert "tf" in topic or body.header  # which makes it decode odometry too
 
 
 def _bare_read(path: Path) -> None:

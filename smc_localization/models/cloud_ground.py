@@ -89,9 +89,10 @@ def level_block(
     for k in range(len(xs)):
         x, y, z = turned(turn, np.float64(xs[k]), np.float64(ys[k]), np.float64(zs[k]))
         rows[0, k], rows[1, k], rows[2, k], square = x, y, z, x * x + y * y
-        i, j = np.floor((x + half_side) * scale), np.floor((y + half_side) * scale)
         is_within = (square > nearest * nearest) & (square < half_side * half_side)
-        cells[k] = np.int32(min(i, last) * _CELLS + min(j, last) if is_within else OFF_GRID)
+        i = np.int32(min((x + half_side) * scale, last) if is_within else 0.0)
+        j = np.int32(min((y + half_side) * scale, last) if is_within else OFF_GRID)
+        cells[k] = i * _CELLS + j
     return len(xs)
 
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from smc_localization.base.arrays import Floats, Mask
+from smc_localization.base.kernels import inner, kernel
+from smc_localization.base.matrices import Mat, dot, identity, inverse, matrix, write
 from smc_localization.models.outlook import lengths
 
 # Of Doppler to what odometry expects. The middle bin is 1.
@@ -28,6 +30,7 @@ _USUAL_ERROR, _WIDE_ERROR, _WIDE_ODDS = (0.15, 0.05), (0.15, 0.3), 0.3
 # What all returns share: rounding, a stamp that is a little off, and the mount's angle [rad].
 _COMMON_ERROR, _MOUNT_SIGMA = (0.04, 0.005), 0.02
 _UNMEASURED = 100.0  # m/s
+_CLOSING, _DOUBT, _SIGMA = 3, 4, 5  # the columns that follow a ray
 
 
 class Agreement:
@@ -86,52 +89,103 @@ class EgoMotion:
 
         doubts: (N,) errors [m/s] beyond the noise, which may all have the same sign.
         """
-        speed, expected = math.hypot(*odometry), scale * odometry
-        sideways = np.maximum(expected @ expected - (rays @ expected) ** 2, 0.0)
-        sigmas = self._noise * np.sqrt(_DOPPLER_SIGMA**2 + _ANGLE_SIGMA**2 * sideways)
-        sigmas = np.hypot(sigmas, doubts)
-        if len(rays) >= _FEWEST:
-            A, b = rays / sigmas[:, None], closing / sigmas
-            velocity = self._likeliest(A, b, odometry, expected)
-            for _ in range(3):
-                still = np.abs(b - A @ velocity) < _GATE
-                kept = A[still]
-                covariance = np.linalg.inv(kept.T @ kept + np.eye(len(odometry)) / _UNMEASURED**2)
-                velocity = expected + covariance @ (kept.T @ (b[still] - kept @ expected))
-            count = len(kept)
-            strays = np.abs(kept @ (velocity - odometry) * sigmas[still])
-            enough = count >= max(_FEWEST, _LEAST_SHARE * len(rays))
-            if enough and strays.max() < _GATE * _error(_WIDE_ERROR, speed):
-                misfit = np.abs(b[still] - kept @ velocity).sum() / (count - len(odometry))
-                telling = 1.0 - (doubts / sigmas)[still].max() ** 2
-                self._learn(float(misfit) / math.sqrt(2.0 / math.pi), 0.05 * float(telling))
-                bias = covariance @ (kept.T @ (doubts / sigmas)[still])
-                common = _common_error(velocity) + np.outer(bias, bias)
-                # The returns of one object err together, which about doubles the variance.
-                return Motion(still, (velocity, 2.0 * covariance + common))
-        allowed = _GATE * np.hypot(sigmas, _error(_USUAL_ERROR, speed))
-        return Motion(np.abs(closing - rays @ expected) < allowed, None)
-
-    def _likeliest(self, A: Floats, b: Floats, odometry: Floats, expected: Floats) -> Floats:
-        """Return the velocity, of those that a few returns give, with the most support."""
-        size, speed = len(odometry), math.hypot(*odometry)
-        wide, misses = _error(_WIDE_ERROR, speed), b - A @ expected
-        picks = (self._picks[:, :size] * len(A)).astype(int)
-        few = A[picks].transpose(0, 2, 1)
-        normal = few @ A[picks] + np.eye(size) / wide**2
-        changes = np.linalg.solve(normal, few @ misses[picks, None])[:, :, 0]
-        changes[: len(_NEAR_ODOMETRY)] = np.outer(_NEAR_ODOMETRY, expected)
-        judges = slice(None, None, 1 + len(A) // _MOST_JUDGES)
-        errors = (misses[judges] - changes @ A[judges].T) / _GATE
-        support = np.maximum(1.0 - errors**2, 0.0).sum(axis=1)
-        # A lorry that fills the view has more returns than the street, but odometry disagrees.
-        usual = np.exp(-0.5 * (lengths(changes) / _error(_USUAL_ERROR, speed)) ** 2)
-        slipping = np.exp(-0.5 * (lengths(changes + expected - odometry) / wide) ** 2)
-        return expected + changes[np.argmax(support * np.maximum(usual, _WIDE_ODDS * slipping))]
+        size, table = len(odometry), np.zeros((len(rays), 6))
+        table[:, :size], table[:, _CLOSING], table[:, _DOUBT] = rays, closing, doubts
+        still, found = np.empty(len(rays), bool), np.zeros((4, 3))
+        found[0, :size] = odometry
+        misfit, telling = _fit(table, size, scale, self._noise, self._picks, still, found)
+        if math.isnan(misfit):
+            return Motion(still, None)
+        self._learn(misfit / math.sqrt(2.0 / math.pi), 0.05 * telling)
+        return Motion(still, (found[0, :size].copy(), found[1 : size + 1, :size].copy()))
 
     def _learn(self, misfit: float, rate: float) -> None:
         # At rest, rounded Doppler is exactly zero, so there is a floor.
         self._noise = min(max(self._noise * (1.0 + rate * (misfit - 1.0)), 0.3), 4.0)
+
+
+@kernel
+def _fit(
+    table: Floats, size: int, scale: float, noise: float, picks: Floats, still: Mask, found: Floats
+) -> tuple[float, float]:
+    """Mark the still returns, and return their misfit and how much it tells; NaN without a fit.
+
+    table: a row for each return, which is divided by its noise. In the plane, each z is zero.
+    found: odometry's velocity in the first row; becomes the fitted one, above its covariance.
+    """
+    odometry = _row(found, 0)
+    speed, expected = math.sqrt(dot(odometry, odometry)), odometry * scale
+    for k in range(len(table)):
+        sideways = max(dot(expected, expected) - dot(_row(table, k), expected) ** 2, 0.0)
+        variance = noise**2 * (_DOPPLER_SIGMA**2 + _ANGLE_SIGMA**2 * sideways)
+        table[k, _SIGMA] = math.sqrt(variance + table[k, _DOUBT] ** 2)
+        for column in range(_SIGMA):
+            table[k, column] /= table[k, _SIGMA]
+    if len(table) >= _FEWEST:
+        velocity, unit = _likeliest(table, size, picks, odometry, expected), identity(odometry)
+        covariance = unit
+        for _ in range(3):
+            normal, pull = unit * _UNMEASURED**-2, expected * 0.0
+            for k in range(len(table)):
+                still[k], ray = abs(_miss(table, k, velocity)) < _GATE, _row(table, k)
+                if still[k]:
+                    normal, pull = normal + ray @ ray.T, pull + ray * _miss(table, k, expected)
+            covariance = inverse(normal)
+            velocity = expected + covariance @ pull
+        count, stray, misfit, doubt, pull = 0, 0.0, 0.0, 0.0, expected * 0.0
+        for k in range(len(table)):
+            if still[k]:
+                count, misfit = count + 1, misfit + abs(_miss(table, k, velocity))
+                stray = max(stray, abs(dot(_row(table, k), velocity - odometry)) * table[k, _SIGMA])
+                doubt, pull = max(doubt, table[k, _DOUBT]), pull + _row(table, k) * table[k, _DOUBT]
+        enough = count >= max(_FEWEST, _LEAST_SHARE * len(table))
+        if enough and stray < _GATE * _error(_WIDE_ERROR, speed):
+            bias, square = covariance @ pull, dot(velocity, velocity)
+            across = unit * square - velocity @ velocity.T
+            common = unit * _error(_COMMON_ERROR, math.sqrt(square)) ** 2 + across * _MOUNT_SIGMA**2
+            write(found, 0, 0, velocity.T)
+            # The returns of one object err together, which about doubles the variance.
+            write(found, 1, 0, covariance * 2.0 + common + bias @ bias.T)
+            return misfit / (count - size), 1.0 - doubt**2
+    for k in range(len(table)):
+        allowed = _GATE * math.hypot(1.0, _error(_USUAL_ERROR, speed) / table[k, _SIGMA])
+        still[k] = abs(_miss(table, k, expected)) < allowed
+    return math.nan, 0.0
+
+
+@inner
+def _likeliest(table: Floats, size: int, picks: Floats, odometry: Mat, expected: Mat) -> Mat:
+    """Return the velocity, of those that a few returns give, with the most support."""
+    speed, best, most = math.sqrt(dot(odometry, odometry)), expected, -1.0
+    usual, wide = _error(_USUAL_ERROR, speed), _error(_WIDE_ERROR, speed)
+    for guess in range(len(picks)):
+        normal, pull = identity(expected) * wide**-2, expected * 0.0
+        for pick in range(size):
+            k = int(picks[guess, pick] * len(table))
+            ray = _row(table, k)
+            normal, pull = normal + ray @ ray.T, pull + ray * _miss(table, k, expected)
+        is_near = guess < len(_NEAR_ODOMETRY)
+        change = expected * _NEAR_ODOMETRY[guess] if is_near else inverse(normal) @ pull
+        velocity, support = expected + change, 0.0
+        for k in range(0, len(table), 1 + len(table) // _MOST_JUDGES):
+            support += max(1.0 - (_miss(table, k, velocity) / _GATE) ** 2, 0.0)
+        # A lorry that fills the view has more returns than the street, but odometry disagrees.
+        slip = velocity - odometry
+        slipping = _WIDE_ODDS * math.exp(-0.5 * dot(slip, slip) / wide**2)
+        support *= max(math.exp(-0.5 * dot(change, change) / usual**2), slipping)
+        if support > most:
+            best, most = velocity, support
+    return best
+
+
+@inner
+def _row(table: Floats, k: int) -> Mat:
+    return matrix(((table[k, 0],), (table[k, 1],), (table[k, 2],)))
+
+
+@inner
+def _miss(table: Floats, k: int, velocity: Mat) -> float:
+    return float(table[k, _CLOSING] - dot(_row(table, k), velocity))
 
 
 def sharpened(
@@ -151,11 +205,6 @@ def sharpened(
     return np.column_stack([flat.real, flat.imag, points[:, 2]]), sigmas * noise / np.sqrt(spreads)
 
 
-def _common_error(velocity: Floats) -> Floats:
-    speed, unit = math.hypot(*velocity), np.eye(len(velocity))
-    across = speed**2 * unit - np.outer(velocity, velocity)
-    return _error(_COMMON_ERROR, speed) ** 2 * unit + _MOUNT_SIGMA**2 * across
-
-
+@inner
 def _error(parts: tuple[float, float], speed: float) -> float:
     return parts[0] + parts[1] * speed

@@ -144,5 +144,5 @@ def _velocity(step: Transform, seconds: float) -> Floats:
 
 def warm_up() -> None:
     """Load or compile the kernels."""
-    returns = Returns(np.ones((2, 3)), np.zeros(2), np.zeros(2))
-    RadarFrontEnd(RadarParameters(), 2).sighting(returns, Moment())
+    returns = Returns(np.ones((2, 3)), np.ones(2), np.zeros(2))
+    RadarFrontEnd(RadarParameters("receding"), 2).sighting(returns, Moment(seconds=0.1))

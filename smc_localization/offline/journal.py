@@ -1,7 +1,7 @@
 """What a replay has computed so far, kept as plain numbers so that long ones stay small."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from struct import Struct
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from smc_localization.base.arrays import Ints, Records, record
 from smc_localization.base.files import write_atomically
 from smc_localization.estimators.estimate import Status
-from smc_localization.geometry.buffer import SECOND
 from smc_localization.offline.trajectory import Trajectory
 from smc_localization.offline.tum import stamped_lines
 from smc_localization.pipeline.trail import Output
@@ -44,7 +43,6 @@ class Journal:
         self.reinitialisations = 0
         self.faults: list[str] = []  # why sensors were not in use when the messages ended
         self._passing_faults: list[tuple[int, int, str]] = []  # the last row, the stamp, the fault
-        self._faults_noted_at = 0
         self._reasons: list[tuple[int, str]] = []  # the update at which each became the reason
         # The recording's own stamps, by those that its messages were given. Poses go under these.
         self.logged_stamps: Mapping[int, int] = {}
@@ -70,14 +68,12 @@ class Journal:
                 self.reinitialisations = estimate.reinitialisations
             self._rows += _PACK_ROW(stamp, self._update_count, *pose, *odometry)
 
-    def note_faults(self, now: int, faults: Callable[[], list[str]]) -> None:
-        """Ask why sensors are not in use, once in each second of odometry's time."""
-        if abs(now - self._faults_noted_at) >= SECOND:
-            self._faults_noted_at = now
-            self._passing_faults += [(max(len(self) - 1, 0), now, fault) for fault in faults()]
+    def note_faults(self, now: int, faults: list[str]) -> None:
+        """Take why sensors are not in use, at a moment of odometry's time."""
+        self._passing_faults += [(max(len(self) - 1, 0), now, fault) for fault in faults]
 
     def passing_faults(self) -> Iterator[tuple[int, str]]:
-        """Yield each of those answers, with the row of its moment."""
+        """Yield each of those, with the row of its moment."""
         stamps = self._column("stamp")
         for released, now, fault in self._passing_faults:
             # Rows come seconds late while the pipeline waits for a silent sensor.

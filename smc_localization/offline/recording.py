@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from smc_localization.offline.message_types import (
     BOXES,
     CAMERA_INFO,
     DETECTIONS,
+    ODOMETRY,
     TRANSFORMS,
     message_types,
     types_defined_by,
@@ -100,19 +101,38 @@ def _decoder(channel: Channel) -> Decoder:
     decode = ros1_decoder(types, kind) if channel.ros1 else _ros2_decoder(types, kind)
     if own and older_layouts.is_older(types):
         return lambda data: older_layouts.detections(decode(data))
+    if kind == ODOMETRY:
+        return partial(_Unread, channel.topic, decode)
     if kind == CAMERA_INFO and channel.ros1:
         return lambda data: older_layouts.camera_info(decode(data))
     return decode
 
 
+class _Unread:
+    """Odometry that is decoded when it is first looked at. Beside TF, nearly none is."""
+
+    __slots__ = "_data", "_decode", "_topic", "child_frame_id", "header", "pose", "twist"
+
+    def __init__(self, topic: str, decode: Decoder, data: bytes) -> None:
+        self._topic, self._decode, self._data = topic, decode, data
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            whole = self._decode(self._data)
+        except Exception as error:
+            cause = f"a message on {self._topic} is damaged: {cause_of(error)}"
+            raise DamageError(f"in the recording, {cause}") from error
+        self.header, self.child_frame_id = whole.header, whole.child_frame_id
+        self.pose, self.twist = whole.pose, whole.twist
+        return getattr(whole, name)
+
+
 def _ros2_decoder(types: Typestore, kind: str) -> Decoder:
     decoders = cdr_decoders(types, kind)
 
-    def decode(data: bytes) -> Any:
-        if data[:2] not in decoders:
-            data = expanded_message(data)
-            if data[:2] not in decoders:
-                raise ValueError("a message is not in CDR")
+    def expanding(data: bytes) -> Any:
+        if (data := expanded_message(data))[:2] not in decoders:
+            raise ValueError("a message is not in CDR")
         return decoders[data[:2]](data)
 
-    return decode
+    return lambda data: decoders.get(data[:2], expanding)(data)

@@ -1,20 +1,23 @@
 """Recorded or simulated messages, through the pipeline that the live node uses."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
+from smc_localization.geometry.buffer import SECOND
 from smc_localization.offline.damage import DamageError
 from smc_localization.offline.interruption import Interruption
 from smc_localization.offline.journal import Journal
 from smc_localization.offline.recording import Recording
 from smc_localization.offline.topics import Topics
 from smc_localization.pipeline.pipeline import Pipeline
+from smc_localization.pipeline.trail import Output
 
 
 def recorded_messages(recording: Recording, topics: Topics) -> Iterator[tuple[str, Any]]:
-    """Yield the messages as recorded, after a first helping of the static transforms.
+    """Return the messages as recorded, after a first helping of the static transforms.
 
     A live node hears those at once, however late the recorder did.
     """
@@ -25,8 +28,8 @@ def recorded_messages(recording: Recording, topics: Topics) -> Iterator[tuple[st
             if new := {item.child_frame_id for item in body.transforms} - frames:
                 static.append((topic, body))
                 frames |= new
-    yield from reversed(static)  # a mount that changes starts with its first value
-    yield from recording.messages(topics.names())
+    # Reversed, so that a mount that changes starts with its first value.
+    return chain(reversed(static), recording.messages(topics.names()))
 
 
 def replay(
@@ -43,25 +46,42 @@ def replay(
     inlets: dict[str, Callable[[Any], object]] = {
         **{topic: partial(pipeline.add_message, topic) for topic in topics.sensor_names()},
         **dict.fromkeys(topics.odometry, pipeline.add_odometry),
-        **dict.fromkeys(topics.transforms, partial(pipeline.add_transforms, static=False)),
-        **dict.fromkeys(topics.static_transforms, partial(pipeline.add_transforms, static=True)),
+        **dict.fromkeys(topics.transforms, lambda body: pipeline.add_transforms(body, False)),
+        **dict.fromkeys(topics.static_transforms, lambda body: pipeline.add_transforms(body, True)),
         **dict.fromkeys(topics.initial_poses, pipeline.add_initial_pose),
     }
     for topic in topics.sensor_names():
         pipeline.expect(topic)
     try:
+        _feed(messages, inlets, pipeline, journal, interruption)
+    except DamageError:
+        _finish(pipeline, journal)
+        raise
+    if not interruption.signal:
+        _finish(pipeline, journal)
+
+
+def _feed(
+    messages: Iterable[tuple[str, Any]],
+    inlets: Mapping[str, Callable[[Any], object]],
+    pipeline: Pipeline[Any],
+    journal: Journal,
+    interruption: Interruption,
+) -> None:
+    """Once in each second of odometry's time, note the rows and why sensors are not in use."""
+    odometry, rows, noted_at = pipeline.odometry, list[Output](), 0
+    try:
         for topic, body in messages:
             if interruption.signal:
                 return
             inlets[topic](body)
-            if rows := pipeline.release():
+            rows += pipeline.release()
+            if odometry.source and abs(odometry.newest - noted_at) >= SECOND:
                 journal.extend(rows)
-            if pipeline.odometry.source:
-                journal.note_faults(pipeline.odometry.newest, pipeline.faults)
-    except DamageError:
-        _finish(pipeline, journal)
-        raise
-    _finish(pipeline, journal)
+                rows, noted_at = [], odometry.newest
+                journal.note_faults(noted_at, pipeline.faults())
+    finally:
+        journal.extend(rows)
 
 
 def _finish(pipeline: Pipeline[Any], journal: Journal) -> None:

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.recordings import CASES
 from smc_localization.geometry.transform import IDENTITY, Transform
-from smc_localization.models.doppler import sharpened
+from smc_localization.models.doppler import EgoMotion, sharpened
 from smc_localization.models.moment import Moment
 from smc_localization.models.radar import RadarFrontEnd, RadarParameters, Returns
 from smc_localization.pipeline.clouds import is_radar, read_radar
@@ -198,3 +198,42 @@ def test_the_ti_bag_is_read_and_its_clusters_are_thinned(data_folder):
     assert (len(counts), min(counts), max(counts)) == (412, 19, 87)
     assert 0.2 < sum(kept) / sum(counts) < 0.7
     assert "unused" in front.notes()["Doppler"]
+
+
+def plain_fit(rays, closing, doubts, odometry, scale):
+    """What `EgoMotion.fit` does to its first frame, in numpy."""
+    size, speed, expected = len(odometry), np.linalg.norm(odometry), scale * odometry
+    usual, wide, unit = 0.15 + 0.05 * speed, 0.15 + 0.3 * speed, np.eye(size)
+    sigmas = np.sqrt(0.01 + 0.015**2 * (expected @ expected - (rays @ expected) ** 2) + doubts**2)
+    A, misses = rays / sigmas[:, None], (closing - rays @ expected) / sigmas
+    picks = (np.random.default_rng(0).random((48, 3))[:, :size] * len(A)).astype(int)
+    changes = np.array(
+        [np.linalg.solve(A[p].T @ A[p] + unit / wide**2, A[p].T @ misses[p]) for p in picks]
+    )
+    changes[:7] = np.outer(np.linspace(-0.06, 0.06, 7), expected)
+    support = np.maximum(1 - ((misses - changes @ A.T) / 3) ** 2, 0).sum(axis=1)
+    odds = np.maximum(
+        np.exp(-0.5 * (changes**2).sum(axis=1) / usual**2),
+        0.3 * np.exp(-0.5 * ((changes + expected - odometry) ** 2).sum(axis=1) / wide**2),
+    )
+    change = changes[np.argmax(support * odds)]
+    for _ in range(3):
+        kept = A[still := np.abs(misses - A @ change) < 3]
+        covariance = np.linalg.inv(kept.T @ kept + unit / 100**2)
+        change = covariance @ kept.T @ misses[still]
+    velocity, bias = expected + change, covariance @ kept.T @ (doubts / sigmas)[still]
+    across = velocity @ velocity * unit - np.outer(velocity, velocity)
+    common = (0.04 + 0.005 * np.linalg.norm(velocity)) ** 2 * unit + 0.02**2 * across
+    return still, velocity, 2 * covariance + common + np.outer(bias, bias)
+
+
+@pytest.mark.parametrize("dimension", [2, 3])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_fit_of_the_velocity_equals_a_plain_one(dimension, seed):
+    rng = np.random.default_rng(seed)
+    points, dopplers, *_ = frame(rng, np.array((8.0, 0.5, 0.0)), clutter=15)
+    rays = (points / np.linalg.norm(points, axis=1, keepdims=True))[:, :dimension]
+    given = rays, -dopplers, rng.uniform(0, 0.1, 45), np.array((9.0, 0.2, 0.0))[:dimension], 0.97
+    still, fit = EgoMotion().fit(*given)
+    for ours, theirs in zip((still, *fit), plain_fit(*given), strict=True):
+        assert ours == pytest.approx(theirs)

@@ -35,7 +35,7 @@ def run(changes, seconds=100, lag=0):
         plain = Estimate(stamp, pose, narrow, Status.TRACKING, "", 99, 50, 1, 1, False, 9, 0, 1.0)
         estimate = plain._replace(**fields)
         journal.extend([Output(stamp, estimate.pose, pose, estimate)])
-        journal.note_faults(stamp + lag * SECOND, faults.copy)
+        journal.note_faults(stamp + lag * SECOND, [] if row % RATE else faults)
     paths = {ONLINE: journal.trajectory(), ODOMETRY: journal.odometry()}
     return Results("A run", {}, journal, paths, False, [], {}, {}, 1.0, overlay=overlay(1.0))
 

@@ -37,9 +37,9 @@ class OrderedScanHits(ScanHits):
         self._trial = (scan, moment, seen) if tells else None
         return seen
 
-    def check(self, walls: Walls, pose: Transform) -> None:
+    def check(self, find_walls: Callable[[], Walls | None], pose: Transform) -> None:
         """Compare both orders of the last scan, at a pose that can be trusted."""
-        if self._trial is None:
+        if self._trial is None or not (walls := find_walls()):
             return
         scan, moment, seen = self._trial
         other = super().sighting(_backwards(scan), moment)

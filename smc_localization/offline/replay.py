@@ -76,7 +76,7 @@ def _feed(
                 return
             inlets[topic](body)
             rows += pipeline.release()
-            if odometry.source and abs(odometry.newest - noted_at) >= SECOND:
+            if abs(odometry.stream.newest - noted_at) >= SECOND and odometry.source:
                 journal.extend(rows)
                 rows, noted_at = [], odometry.newest
                 journal.note_faults(noted_at, pipeline.faults())

@@ -42,8 +42,8 @@ class LidarPipeline(Pipeline[AnyEstimator]):
         path = self._standstill.without_spin(path, observed, last.pose if last else IDENTITY)
         estimate = super()._estimate(stamp, path, observed)
         front_end, is_sure = self._front_ends[observed.sensor], estimate.status is Status.TRACKING
-        if is_sure and type(front_end) is OrderedScanHits and (walls := self._walls()):
-            front_end.check(walls, estimate.pose)
+        if is_sure and type(front_end) is OrderedScanHits:
+            front_end.check(self._walls, estimate.pose)
         if self.onlooker:
             self.onlooker(estimate, observed)
         return estimate

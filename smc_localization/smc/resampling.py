@@ -8,6 +8,7 @@ from smc_localization.smc.streams import uniform
 
 SCHEMES = ("systematic", "stratified", "multinomial", "residual")
 SYSTEMATIC, STRATIFIED, MULTINOMIAL, RESIDUAL = range(len(SCHEMES))
+_FIXED_POINT = 2.0**32
 
 
 @kernel
@@ -29,14 +30,18 @@ def _sure_copies(weight: float, draws: int) -> int:
 
 
 @inner
-def _systematic(weights: Floats, total: float, last: int, offset: float, ancestors: Ints) -> None:
+def _one_in_each_stratum(
+    weights: Floats, total: float, last: int, key: int, stratified: bool, ancestors: Ints
+) -> None:
     """Mark where each particle's copies begin, then fill in: no branch depends on a weight."""
-    draws, reached = len(ancestors), 0.0
+    draws, reached, offset = len(ancestors), 0.0, uniform(key, 0)
     for k in range(draws):
         ancestors[k] = 0
     scale = draws / total * draws
     for i in range(last):
         reached += weights[i]
+        if stratified:
+            offset = uniform(key, int(reached * scale))
         first = int(reached * scale + (1.0 - offset))
         if first < draws:
             ancestors[first] = i + 1
@@ -61,21 +66,21 @@ def resample(weights: Floats, scheme: int, key: int, ancestors: Ints) -> None:
         total += mass
         if mass > 0.0:
             last = i
-    if scheme == SYSTEMATIC:
-        _systematic(weights, total, last, uniform(key, 0), ancestors)
+    if scheme in (SYSTEMATIC, STRATIFIED):
+        _one_in_each_stratum(weights, total, last, key, scheme == STRATIFIED, ancestors)
         return
 
-    # The others are rising sequences of points in (0, 1), merged with the cumulative weights.
-    left, source, point = draws - filled, 0, 0.0
-    reached = _mass(weights[0], scheme, draws)
-    for k in range(left):
-        if scheme == STRATIFIED:
-            point = (k + uniform(key, k)) / left
-        else:
-            # The least of the uniforms still to come, which sorts them without a sort.
-            point -= (1.0 - point) * math.expm1(math.log(uniform(key, k)) / (left - k))
+    # Sums of exponential gaps are sorted uniforms. They wait in `ancestors`, in fixed point.
+    length = 0
+    for k in range(filled, draws + 1):
+        length += int(-math.log(uniform(key, k)) * _FIXED_POINT)
+        if k < draws:
+            ancestors[k] = length
+    source, scale, reached = 0, total / (length + 1), _mass(weights[0], scheme, draws)
+    for k in range(filled, draws):
+        point = ancestors[k] * scale
         # `last` keeps rounding from selecting a particle of weight zero.
-        while reached <= point * total and source < last:
+        while reached <= point and source < last:
             source += 1
             reached += _mass(weights[source], scheme, draws)
-        ancestors[filled + k] = source
+        ancestors[k] = source

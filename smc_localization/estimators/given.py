@@ -16,17 +16,12 @@ _WIDEST_SHIFT, _WIDEST_TURN = 1e3, 1.0  # a Gaussian cannot hold a wider heading
 
 def odometry_matrices(path: Sequence[Transform], dimension: int) -> Floats:
     """Return odometry's poses as one array of matrices."""
+    entries: list[float] = []  # one array for all: making one costs more than a small update
     for pose in path:
         if not math.hypot(*pose) < _FARTHEST:
             raise InputError("odometry must be finite, and within a million kilometres")
-    if dimension == 3:
-        return np.array([pose.matrix(3) for pose in path])
-    entries: list[float] = []  # one array for all: making one costs more than a small update
-    for pose in path:
-        yaw = pose.yaw
-        cos, sin = math.cos(yaw), math.sin(yaw)
-        entries += cos, -sin, pose.x, sin, cos, pose.y
-    return np.array(entries).reshape(-1, 2, 3)
+        entries += pose.entries(dimension)
+    return np.array(entries, float).reshape(-1, dimension, dimension + 1)
 
 
 def usable_spread(covariance: Floats, dimension: int) -> Floats:

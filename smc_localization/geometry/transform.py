@@ -66,19 +66,20 @@ class Transform(NamedTuple):
 
     def matrix(self, dimension: int = 2) -> Floats:
         """Return the [rotation | position] matrix that kernels use; in the plane, flattened."""
+        return np.array(self.entries(dimension), float).reshape(dimension, -1)
+
+    def entries(self, dimension: int) -> tuple[float, ...]:
+        """Return that matrix's entries, row after row."""
+        u, v, w, x, y, z, s = self
         if dimension == 3:
-            u, v, w, x, y, z, s = self
-            return np.array(
-                (
-                    (1 - 2 * (y * y + z * z), 2 * (x * y - s * z), 2 * (x * z + s * y), u),
-                    (2 * (x * y + s * z), 1 - 2 * (x * x + z * z), 2 * (y * z - s * x), v),
-                    (2 * (x * z - s * y), 2 * (y * z + s * x), 1 - 2 * (x * x + y * y), w),
-                ),
-                float,
+            return (
+                *(1 - 2 * (y * y + z * z), 2 * (x * y - s * z), 2 * (x * z + s * y), u),
+                *(2 * (x * y + s * z), 1 - 2 * (x * x + z * z), 2 * (y * z - s * x), v),
+                *(2 * (x * z - s * y), 2 * (y * z + s * x), 1 - 2 * (x * x + y * y), w),
             )
         yaw = self.yaw
         cos, sin = math.cos(yaw), math.sin(yaw)
-        return np.array(((cos, -sin, self.x), (sin, cos, self.y)))
+        return cos, -sin, u, sin, cos, v
 
     def rotate(self, x: float, y: float, z: float) -> tuple[float, float, float]:
         """Return a direction of the child frame in the parent frame."""

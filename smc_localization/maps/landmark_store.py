@@ -114,10 +114,13 @@ class Store(NamedTuple):
     def with_room(self, more: int) -> "Store":
         """Return this store, or a larger copy, with room for `more` landmarks and an anchor."""
         landmarks, anchors, nearby, used = self
-        if used["landmarks"][0] + more > len(landmarks):
+        rows, anchored, *_ = used.item()
+        if rows + more <= len(landmarks) and anchored < len(anchors):
+            return self
+        if rows + more > len(landmarks):
             landmarks = grown(landmarks, 2 * (len(landmarks) + more))
             nearby = grown(nearby, len(landmarks))
-        if used["anchors"][0] == len(anchors):
+        if anchored == len(anchors):
             anchors = grown(anchors, 2 * len(anchors))
         return Store(landmarks, anchors, nearby, used)
 

@@ -15,6 +15,8 @@ from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.matrices import Mat, store
 from smc_localization.geometry.rigid import Shapes
 
+_UNSHARED = -1
+
 
 @cache
 def _entry_type(dimension: int) -> np.dtype[np.void]:
@@ -33,7 +35,7 @@ class Pages(NamedTuple):
     def empty(cls, pages: int, particles: int, dimension: int) -> "Pages":
         """Return pages for up to that many particles."""
         entries = np.zeros((pages, 2 * particles), _entry_type(dimension))
-        return cls(entries, np.zeros((pages, particles), np.int64))
+        return cls(entries, np.zeros((pages, particles), np.int32))
 
 
 @inner
@@ -58,18 +60,37 @@ def share(pages: Pages, page: int, count: int) -> Record:
     return pages.entries[page, 0]
 
 
+@inner
+def separate(pages: Pages, page: int, count: int) -> None:
+    """Point each particle at an entry of its own, which the caller fills."""
+    for particle in range(count):
+        pages.table[page, particle] = particle
+
+
 @kernel
 def make_writable(pages: Pages, page: int, count: int) -> None:
     """Give each particle an entry of its own, unless it has one."""
-    table, entries = pages.table[page], pages.entries[page]
-    shared = False
+    copy_entries(pages, page, room_for_copies(pages, page, count), 0, count)
+
+
+@inner
+def room_for_copies(pages: Pages, page: int, count: int) -> int:
+    """Return where the unused half of a page begins, or _UNSHARED if it needs no copies."""
+    table = pages.table[page]
     for particle in range(1, count):
-        shared |= table[particle] <= table[particle - 1]
-    if shared:
-        other_half = len(table) if table[0] < len(table) else 0
-        for particle in range(count):
-            entries[other_half + particle] = entries[table[particle]]
-            table[particle] = other_half + particle
+        if table[particle] <= table[particle - 1]:
+            return len(table) if table[0] < len(table) else 0
+    return _UNSHARED
+
+
+@inner
+def copy_entries(pages: Pages, page: int, room: int, start: int, stop: int) -> None:
+    """Do some particles' part of `make_writable`. Threads may do the others' at the same time."""
+    table, entries = pages.table[page], pages.entries[page]
+    if room != _UNSHARED:
+        for particle in range(start, stop):
+            entries[room + particle] = entries[table[particle]]
+            table[particle] = room + particle
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Odometry: what a reported step says about the true one.
 
-Its systematic errors are the `bias`: a distance scale and a turn scale and, in the plane, a turn
-per metre, a turn per second, and the slant that a sensor mounted askew sees. Its random error is a
+Its systematic errors are the `bias`: a distance scale, a turn scale, a turn per second and, in the
+plane, a turn per metre and the slant that a sensor mounted askew sees. Its random error is a
 random walk over distance, angle and time, so it does not depend on how often odometry is sampled.
 """
 
@@ -22,8 +22,10 @@ from smc_localization.base.matrices import (
     load,
     matrix,
     read,
+    rest,
     sandwich,
     store,
+    trace,
 )
 from smc_localization.base.parameters import Parameters, parameter
 from smc_localization.geometry.rigid import (
@@ -38,8 +40,9 @@ from smc_localization.geometry.rigid import (
     turn_of,
 )
 
-BIASES = {2: 5, 3: 2}  # by dimension
-SLANT_INDEX = 4
+BIASES = {2: 5, 3: 3}  # by dimension
+SLANT_INDEX = 4  # in the plane
+_TURN_SCALE_INDEX = 1
 
 
 @cache
@@ -83,6 +86,7 @@ _TYPICAL_SPEED = 1.0  # m/s; turns `steering_error` into a gyro's drift
 _LONGEST_STEP, _SLOWEST = 2.0, 0.3  # seconds, and m/s beyond that; more is a clock being set
 _HOVER_SPEED = 0.3  # m/s; in the air, odometry drifts at rest as it would at this speed
 _CREEP = 0.01  # m/s and rad/s; slower motion may be nothing but jitter, and teaches no bias
+_CLEAR_TURN = 3.0  # standard deviations
 _BIAS_MEMORY = 5000.0  # metres over which the bias may wander by its whole prior
 
 
@@ -141,10 +145,11 @@ def motion_model(parameters: MotionParameters) -> Records:
     model["per_second"] = model["per_metre"] * (_HOVER_SPEED if dimension == 3 else 0.0)
     model["slip_per_second"] = spread(_SLIP_SPEED, _SLIP_SPEED, _SLIP_TURN_RATE)
     steering = parameters.steering_error
-    biases = [scale, scale, steering, steering * _TYPICAL_SPEED, _SLANT * scale]
-    known = parameters.distance_scale - 1.0, parameters.turn_scale - 1.0, parameters.turn_bias, 0, 0
-    model["bias"] = known[: BIASES[dimension]]
-    model["bias_covariance"] = np.diag(biases[: BIASES[dimension]]) ** 2
+    others = [steering * _TYPICAL_SPEED]
+    model["bias"][0, :2] = parameters.distance_scale - 1.0, parameters.turn_scale - 1.0
+    if dimension == 2:
+        others, model["bias"][0, 2] = [steering, *others, _SLANT * scale], parameters.turn_bias
+    model["bias_covariance"] = np.diag([scale, scale, *others]) ** 2
     model["bias_drift_per_metre"] = model["bias_covariance"] / _BIAS_MEMORY
     return model
 
@@ -178,15 +183,17 @@ def extend(motion: Record, more: Record) -> None:
     _append(motion, load(more.step), load(more.covariance), load(more.by_bias), more.distance)
 
 
-def _planar_by_bias(shift: Mat, turn: Mat, seconds: float) -> Mat:
+def _planar_by_bias(shift: Mat, turn: Mat, seconds: float, axes: Mat) -> Mat:
     x, y = shift[0, 0], shift[1, 0]
     return matrix(
         ((x, 0.0, 0.0, 0.0, -y), (y, 0.0, 0.0, 0.0, x), (0.0, turn[0, 0], x, seconds, 0.0))
     )
 
 
-def _spatial_by_bias(shift: Mat, turn: Mat, seconds: float) -> Mat:
-    return beside(above(shift, turn * 0.0), above(shift * 0.0, turn))
+def _spatial_by_bias(shift: Mat, turn: Mat, seconds: float, axes: Mat) -> Mat:
+    up, none = axes.T @ matrix(((0.0,), (0.0,), (1.0,))), shift * 0.0
+    scales = beside(above(shift, none), above(none, turn))
+    return beside(scales, above(none, up * seconds))
 
 
 _by_bias = by_rows({2: _planar_by_bias, 3: _spatial_by_bias})
@@ -199,7 +206,8 @@ def integrate(model: Record, path: Floats, seconds: float, motion: Record) -> No
     like, each = load(motion.step), seconds / max(len(path) - 1, 1)
     bias = load(model.bias) + load(motion.bias)
     for k in range(1, len(path)):
-        step = between(read(path[k - 1], 0, 0, like, like.T), read(path[k], 0, 0, like, like.T))
+        start = read(path[k - 1], 0, 0, like, like.T)
+        step = between(start, read(path[k], 0, 0, like, like.T))
         shift, turn = position_of(step), turn_of(rotation_of(step))
         distance, angle = math.sqrt(dot(shift, shift)), math.sqrt(dot(turn, turn))
         # A heading error arises all along the step, so on average half way.
@@ -208,7 +216,7 @@ def integrate(model: Record, path: Floats, seconds: float, motion: Record) -> No
         drifting = (
             min(each, _LONGEST_STEP + distance / _SLOWEST) if distance + angle > 1e-9 else 0.0
         )
-        by_bias = halfway @ _by_bias(shift, turn, drifting)
+        by_bias = halfway @ _by_bias(shift, turn, drifting, rotation_of(start))
         noise = load(model.per_metre) * distance + load(model.per_radian) * angle
         noise = sandwich(halfway, noise + load(model.per_second) * each)
         _append(motion, changed(step, by_bias @ bias), noise, by_bias, distance)
@@ -217,3 +225,16 @@ def integrate(model: Record, path: Floats, seconds: float, motion: Record) -> No
     if size < _CREEP * seconds:
         store(motion.covariance, spread + identity(spread) * size**2)
         motion.by_bias.fill(0.0)
+
+
+@inner
+def hide_an_unclear_turn(motion: Record, covariance: Mat) -> None:
+    """Let a motion with this random error teach the turn scale only if it clearly turns.
+
+    A turn that is mostly noise never shows in the world, and would pass for too high a scale.
+    """
+    step = load(motion.step)
+    turn = turn_of(rotation_of(step))
+    if dot(turn, turn) < _CLEAR_TURN**2 * trace(rest(rest(covariance, step).T, step)):
+        for axis in range(len(covariance)):
+            motion.by_bias[axis, _TURN_SCALE_INDEX] = 0.0

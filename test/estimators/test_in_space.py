@@ -70,6 +70,49 @@ def test_it_learns_whether_odometry_knows_gravity(tilt, least, most):
     assert least < scales["tilt"] / scales["heading"] < most
 
 
+def test_a_gyros_steady_drift_is_learnt():
+    turns = Rotation.from_rotvec(np.outer(TIMES / 5, (0, 0, 1)))
+    drift, estimator = Rotation.from_rotvec(np.outer(0.01 * TIMES, (0, 0, 1))), FastSlam(FLYING)
+    steps = drift.apply(np.diff(PLACES, axis=0, prepend=PLACES[:1]))
+    odometry = [Transform(*row) for row in np.hstack([steps.cumsum(0), (drift * turns).as_quat()])]
+    for k, frame in enumerate(flight(turns, among_points)):
+        estimator.update(frame.stamp, odometry[max(k - 1, 0) : k + 1], frame.sighting)
+    last = odometry[-1]
+    hovering = [last, last @ Transform.planar(0.0, 0.0, 0.01)]  # a second of nothing but drift
+    before = Rotation.from_quat(estimator._pose()[3:])
+    blind = Sighting(IDENTITY, frame.sighting.observations[:0])
+    after = estimator.update(frame.stamp + 10**9, hovering, blind).pose
+    assert (Rotation.from_quat(after[3:]) * before.inv()).magnitude() < 0.005
+
+
+def tilts_along_a_corridor(odometry_pitch, camera_pitch):
+    """Fly 60 m straight on. Each of the two turns by so many radians a metre."""
+    random, estimator, tilts = np.random.default_rng(0), FastSlam(FLYING), []
+    points = random.uniform((0, -3, -2), (66, 3, 2), (150, 3))
+    path = [IDENTITY]
+    for k in range(600):
+        path = [path[-1], path[-1] @ Transform.from_angles(0.1, 0, 0, 0, 0.1 * odometry_pitch, 0)]
+        seen = points - (0.1 * (k + 1), 0, 0)
+        seen = seen[(seen[:, 0] > 1) & (seen[:, 0] < 6)]
+        seen[:, 2] -= 0.5 * camera_pitch * seen[:, 0] ** 2
+        noisy = cartesian_observations(random.normal(seen, 0.03), 9e-4 * np.eye(3))
+        pose = estimator.update(k * 10**8, path, Sighting(IDENTITY, noisy)).pose
+        tilts.append(np.hypot(*pose.rotate(0.0, 0.0, 1.0)[:2]))
+    return np.array(tilts), estimator._tracker.state["unlevel"]
+
+
+def test_odometry_that_knows_gravity_keeps_a_long_map_level():
+    tilts, unlevel = tilts_along_a_corridor(0.0, 0.002)
+    assert not unlevel
+    assert tilts.max() < 0.024  # by its steps alone, 0.036
+
+
+def test_odometry_that_loses_its_level_is_not_followed():
+    tilts, unlevel = tilts_along_a_corridor(0.01, 0.0)
+    assert unlevel
+    assert tilts.max() < 0.06  # odometry's is 0.6
+
+
 @pytest.mark.parametrize("first_flips", [0, 4])
 def test_one_surveyed_tag_gives_the_whole_pose_although_it_flips(first_flips):
     position, facing = np.array([1.0, 4.0, 2.0]), Rotation.from_rotvec((1.0, -0.4, 0.7))

@@ -185,11 +185,18 @@ def test_the_particle_count_grows_with_the_spread():
     assert max(counts) > 100
 
 
+def test_noise_in_the_heading_does_not_pass_for_a_wrong_turn_scale():
+    route, estimator = line(150.0, 0.5), car()
+    senses = Senses(heading_noise=0.01, scale_error=0.0, steering_error=0.0)
+    run(estimator, drive(route, scatter(route, 10.0, 20.0, 0), senses, 0))
+    assert abs(estimator._tracker.state["bias"][1]) < 0.01
+
+
 def test_a_run_repeats_whatever_the_number_of_threads():
     _, _, frames = short_drive()
 
     def cloud(**changes):
-        estimator = car(particles=2000, **changes)
+        estimator = car(particles=8000, **changes)
         run(estimator, frames[:30])
         return estimator.particles()[0].tobytes()
 

@@ -29,7 +29,7 @@ from smc_localization.estimators.fastslam.state import (
 )
 from smc_localization.geometry.rigid import carry_point, compose, position_of, to_child
 from smc_localization.maps.landmark_store import NONE, Store, remove_landmark
-from smc_localization.maps.pages import Pages, make_writable
+from smc_localization.maps.pages import Pages, room_for_copies
 from smc_localization.models.observation import linearise, surprise, widen
 from smc_localization.models.view import View, sees_through
 from smc_localization.models.warp import unwarp
@@ -49,12 +49,12 @@ _NAMED_DOUBT = 0.2  # of the reach: up to this error a single sighting of an id 
 
 @kernel
 def take_observations(
-    joint: Joint, sensors: Records, given: Records, order: Ints, frame: Frame
+    joint: Joint, sensors: Records, given: Records, order: Ints, guessed_noise: bool, frame: Frame
 ) -> None:
     """Copy the usable ones of `given` to the frame, with their whole noise."""
     state, sensor, count = joint.state[0], sensors[0], 0
-    scale = load(sensor.scale)
-    if not state.guessed_noise:
+    scale, state.guessed_noise = load(sensor.scale), guessed_noise
+    if not guessed_noise:
         scale = identity(scale)
     store(sensor.warped_by, read_vector(state.warps, max(sensor.warp, 0), load(sensor.warped_by)))
     for index in order:
@@ -117,7 +117,16 @@ def _miss(
 
 
 @kernel
-def open_nearby(
+def find_candidates(
+    joint: Joint, store_: Store, pages: Pages, sensors: Records, frame: Frame, view: View
+) -> None:
+    """Fill in the frame's candidates, from the open landmarks and the closed ones nearby."""
+    _open_nearby(joint, store_, pages, sensors, frame, view)
+    _list_open(joint, pages, sensors, frame, view)
+
+
+@inner
+def _open_nearby(
     joint: Joint, store_: Store, pages: Pages, sensors: Records, frame: Frame, view: View
 ) -> None:
     """Open the closed landmarks that are seen again, and count misses against the others."""
@@ -155,9 +164,9 @@ def open_nearby(
                 remove_landmark(store_, row)
 
 
-@kernel
-def find_candidates(joint: Joint, pages: Pages, sensors: Records, frame: Frame, view: View) -> None:
-    """List the likeliest open landmarks for each observation, and make their pages writable."""
+@inner
+def _list_open(joint: Joint, pages: Pages, sensors: Records, frame: Frame, view: View) -> None:
+    """List the likeliest open landmarks for each observation, and mark those that may change."""
     state, pose = joint.state[0], load(joint.nodes[0].pose)
     sensor, supported, state.misplaced = compose(pose, load(state.mount)), 0, 0
     for j in range(state.observations):
@@ -204,7 +213,7 @@ def find_candidates(joint: Joint, pages: Pages, sensors: Records, frame: Frame, 
         slot.gain = _evidence_since(state, traits)
         slot.loss, slot.writable = 0.5 * miss * slot.gain, offered or miss > 0.0
         if slot.writable:
-            make_writable(pages, index, state.particles)
+            slot.room = room_for_copies(pages, index, state.particles)
     state.may_slip = supported >= 2
 
 

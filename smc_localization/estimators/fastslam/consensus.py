@@ -2,11 +2,11 @@
 
 import math
 
-from smc_localization.base.arrays import Floats, Record, Records
+from smc_localization.base.arrays import Floats, Ints, Record, Records
 from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.matrices import Mat, load, store
 from smc_localization.estimators.fastslam.identity import absorb_orientation, christen, note_labels
-from smc_localization.estimators.fastslam.joint import absorb, depends, shear, slot_row
+from smc_localization.estimators.fastslam.joint import absorb, commit, depends, shear, slot_row
 from smc_localization.estimators.fastslam.odometry import widen_motion
 from smc_localization.estimators.fastslam.slots import open_slot
 from smc_localization.estimators.fastslam.state import FIRST_EVIDENCE, VEHICLE, Frame, Joint
@@ -19,7 +19,7 @@ from smc_localization.geometry.rigid import (
     to_parent,
 )
 from smc_localization.maps.landmark_store import NONE, Store
-from smc_localization.maps.pages import Pages, entry_of, fill, make_writable, share
+from smc_localization.maps.pages import Pages, entry_of, fill, separate
 from smc_localization.models.observation import first_sight, linearise
 from smc_localization.models.warp import by_warp
 
@@ -34,26 +34,48 @@ _CLUTTER_MEMORY = 0.05  # a frame's share in the count of unexplained observatio
 
 
 @kernel
-def vote(joint: Joint, pages: Pages, frame: Frame, particles: Records, weights: Floats) -> None:
-    """Keep the best particle's matches where most agree. If most slipped, widen the motion."""
-    state, matches, best, slipped = joint.state[0], frame.matches, 0, 0.0
-    for i in range(len(weights)):
-        slipped += weights[i] * particles[i].slipped
+def vote(
+    joint: Joint,
+    pages: Pages,
+    frame: Frame,
+    particles: Records,
+    weights: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    """Answer some independent questions: of a slip, of each observation, then of each slot."""
+    state, best = joint.state[0], 0
+    for i in range(len(weights) if start <= state.observations else 0):
         if weights[i] > weights[best]:
             best = i
-    for j in range(state.observations):
-        agreed = unmatched = 0.0
-        for i in range(len(weights)):
-            agreed += weights[i] * (matches[j, i] == matches[j, best])
-            unmatched += weights[i] * (matches[j, i] == NONE)
-        verdict = frame.verdicts[j]
-        verdict.slot = matches[j, best] if agreed >= _AGREED else NONE
-        verdict.unmatched, verdict.id, verdict.confirmed = unmatched, NONE, False
-    if slipped > _SLIPPED:
-        widen_motion(joint, frame.motion[0], load(state.slip))
-    for index in range(state.slots):
-        if joint.slots[index].used:
+    for question in range(start, stop):
+        j, index = question - 1, question - 1 - state.observations
+        if question == 0:
+            _follow_a_slip(joint, frame, particles, weights)
+        elif j < state.observations:
+            _poll(frame.verdicts[j], frame.matches[j], frame.matches[j, best], weights)
+        elif joint.slots[index].used:
             _tally(joint.slots[index], pages, index, weights, state.time)
+
+
+@inner
+def _follow_a_slip(joint: Joint, frame: Frame, particles: Records, weights: Floats) -> None:
+    slipped = 0.0
+    for i in range(len(weights)):
+        slipped += weights[i] * particles[i].slipped
+    if slipped > _SLIPPED:
+        widen_motion(joint, frame.motion[0], load(joint.state[0].slip))
+
+
+@inner
+def _poll(verdict: Record, matches: Ints, best: int, weights: Floats) -> None:
+    """Keep the best particle's match of an observation, if most agree."""
+    agreed = unmatched = 0.0
+    for i in range(len(weights)):
+        agreed += weights[i] * (matches[i] == best)
+        unmatched += weights[i] * (matches[i] == NONE)
+    verdict.slot = best if agreed >= _AGREED else NONE
+    verdict.unmatched, verdict.id, verdict.confirmed = unmatched, NONE, False
 
 
 @inner
@@ -74,7 +96,23 @@ def _tally(slot: Record, pages: Pages, index: int, weights: Floats, time: float)
 
 
 @kernel
-def absorb_matches(joint: Joint, store_: Store, sensors: Records, frame: Frame) -> None:
+def settle(
+    joint: Joint,
+    store_: Store,
+    pages: Pages,
+    sensors: Records,
+    frame: Frame,
+    particles: Records,
+    weights: Floats,
+) -> None:
+    """Put what was voted for into the joint Gaussian and the map."""
+    _absorb_matches(joint, store_, sensors, frame)
+    commit(joint)
+    _add_new_landmarks(joint, pages, sensors, frame, particles, weights)
+
+
+@inner
+def _absorb_matches(joint: Joint, store_: Store, sensors: Records, frame: Frame) -> None:
     """Take in the agreed matches, and confirm the landmarks that have stayed where they were."""
     state, sensor, pose = joint.state[0], sensors[0], load(joint.nodes[0].pose)
     eye = compose(pose, load(state.mount))
@@ -165,8 +203,8 @@ def _note_sighting(
         traits.sight_range += (observation.range - traits.sight_range) / min(traits.sightings, 20)
 
 
-@kernel
-def add_new_landmarks(
+@inner
+def _add_new_landmarks(
     joint: Joint, pages: Pages, sensors: Records, frame: Frame, particles: Records, weights: Floats
 ) -> None:
     """Start a landmark, in the particles that found none, for each unexplained observation."""
@@ -195,8 +233,7 @@ def add_new_landmarks(
         state.next_id += 1
         if verdict.slot == NONE:
             _note_sighting(state, sensors[0], slot, observation, verdict, eye)
-        share(pages, index, len(weights))
-        make_writable(pages, index, len(weights))
+        separate(pages, index, len(weights))
         centre, in_base = position - position, to_parent(mount, load(observation.point))
         for i in range(len(weights)):
             own, new = to_parent(load(particles[i].pose), in_base), frame.matches[j, i] == NONE

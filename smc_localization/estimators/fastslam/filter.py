@@ -12,6 +12,7 @@ from smc_localization.estimators.estimate import Estimate, Status, describe_scal
 from smc_localization.estimators.fastslam.given import in_dimension
 from smc_localization.estimators.fastslam.health import Health
 from smc_localization.estimators.fastslam.history import History, PlacedLeg, bounded
+from smc_localization.estimators.fastslam.joint import add_stretch
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
 from smc_localization.estimators.fastslam.rehearsal import rehearse
 from smc_localization.estimators.fastslam.search import Search
@@ -43,7 +44,6 @@ class FastSlam:
         if not parameters.mapping and not len(self._reference.ids):
             raise InputError("with mapping false, a map that has landmarks must be given")
         self._exact = np.zeros(Shapes.of(self._dimension).spread)
-        self._least = _LEAST_VARIANCE * np.eye(len(self._exact))
         self._senses = Senses(self._dimension)
         self._legs: list[PlacedLeg] = []
         self._updates = self._reinitialisations = 0
@@ -128,7 +128,7 @@ class FastSlam:
         """Start a tracker. Without a pose it runs in a frame of its own until that is placed."""
         parameters, known = self._parameters, self._reference
         self._awaits_odometry = self._dimension == 3 and pose is None and odometry is None
-        self._search = Search(known) if len(known.ids) else None
+        self._search_in(known)
         self._placement, self._rivals, self._next_search = IDENTITY, self._exact, _GRACE
         start = pose or odometry or IDENTITY
         if self._search is None:
@@ -142,7 +142,16 @@ class FastSlam:
             self._health = Health(Status.SEARCHING, "checking the pose against the map")
         matrix = start.matrix(self._dimension)
         self._tracker = Tracker(parameters, self._senses, known, matrix, covariance)
-        self._origin = np.array((self._search.centre if self._search else start)[: self._dimension])
+        origin = self._search.centre if self._search else start
+        self._origin = np.array(origin[: self._dimension], float)
+
+    def _search_in(self, known: LandmarkMap) -> None:
+        self._search = Search(known) if len(known.ids) else None
+        floor = np.full(len(self._exact), _LEAST_VARIANCE)
+        if self._search:  # the errors of a loaded map do not average out
+            shift = _SHARED_SHIFT * self._parameters.landmark_sigma
+            floor[: self._dimension] += self._search.variance + shift**2
+        self._floor = np.diag(floor)
 
     def _check(self, search: Search, seconds: float, sensor: str) -> None:
         tracker, health = self._tracker, self._health
@@ -157,7 +166,7 @@ class FastSlam:
         elif was_tracking or tracker.state["time"] >= self._next_search:
             if was_tracking:
                 self._reference = self._map_so_far()
-                self._search = Search(self._reference)
+                self._search_in(self._reference)
             self._look_everywhere()
 
     def _look_everywhere(self) -> None:
@@ -206,23 +215,19 @@ class FastSlam:
         return pose if self._placement is IDENTITY else self._placement @ pose
 
     def _spanning(self, covariance: Floats) -> Floats:
-        dimension, covariance = self._dimension, covariance + self._least
-        search, position = self._search, covariance[:dimension, :dimension]
+        """Return a tracker's covariance with all that the joint Gaussian does not know of."""
+        search, is_placed = self._search, self._placement is IDENTITY
         stretch = _SCALE_ERROR if self._senses.measures_scale else _CAMERA_SCALE_ERROR
-        away = (self._tracker.pose[:, -1] - self._origin) * stretch
-        if search is None:
-            position += away * away[:, None]
-            return covariance
-        # The errors of a loaded map do not average out. Unless surveyed, it is stretched too.
-        shared = search.variance + (_SHARED_SHIFT * self._parameters.landmark_sigma) ** 2
-        away *= search.variance > 0.0 and self._placement is IDENTITY
-        position += away * away[:, None] + shared * np.eye(dimension)
-        if self._placement is not IDENTITY:
+        if search and not (search.variance > 0.0 and is_placed):  # a survey is not stretched
+            stretch = 0.0
+        covariance = covariance + self._floor
+        add_stretch(covariance, self._tracker.pose, self._origin, stretch)
+        if not is_placed:
             rotation = self._placement.matrix(3)[:, :3]
-            kept = [0, 1, 5] if dimension == 2 else slice(None)
+            kept = [0, 1, 5] if self._dimension == 2 else slice(None)
             axes = np.kron(np.eye(2), rotation)[kept][:, kept]
             covariance = axes @ covariance @ axes.T
-        return covariance + self._rivals
+        return covariance + self._rivals if search else covariance
 
 
 def warm_up(dimension: int) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats, Ints, Records, grown, record
+from smc_localization.base.arrays import Floats, Ints, Mask, Records, grown, record
 from smc_localization.base.kernels import kernel
 from smc_localization.base.matrices import load, read, read_vector, store
 from smc_localization.estimators.fastslam.state import MOST_OBSERVATIONS, Frame, Joint
@@ -18,6 +18,7 @@ from smc_localization.models.warp import CAMERA_WARP, RADAR_WARP, unwarp
 
 MOST_KEY_FRAMES = 20_000
 _MATCHES_PER_FRAME = 16  # on average; with more, fewer frames are kept
+_PACKED_AT_ONCE = 1000
 _MOST_LEGS, _FRAMES_OF_OLD_LEG = 1000, 200
 # Travel between key frames, in reaches: of a sensor that matches landmarks, and at the most.
 _CLOSEST, _FARTHEST = 0.002, 0.05
@@ -128,6 +129,9 @@ class Recorder:
 
     def log(self) -> Log:
         """Return a copy of the log, with merged landmarks under one id."""
+        return Log(*(part.copy() for part in self._in_use()))
+
+    def _in_use(self) -> Log:
         frames, motions, matches, observations = self._log
         count, matched = self._used["frames"], self._used["matches"]
         if self._merged:
@@ -135,8 +139,7 @@ class Recorder:
             matches["id"][:matched] = np.array([self._final(i) for i in ids.tolist()])[places]
             self._merged.clear()
         count += count < len(frames) and frames[count]["update"] > 0
-        parts = frames[:count], motions[:count], matches[:matched], observations[:matched]
-        return Log(*(part.copy() for part in parts))
+        return Log(frames[:count], motions[:count], matches[:matched], observations[:matched])
 
     def _final(self, number: int) -> int:
         while number in self._merged:
@@ -145,19 +148,32 @@ class Recorder:
 
     def thin(self, alive: Ints) -> None:
         """Drop every other key frame, but keep a sighting of each landmark in `alive`."""
-        frames, motions, matches, observations = self.log()
+        frames, motions, matches, observations = self._in_use()
         keep = np.arange(len(frames)) % 2 == 0
-        counted = matches[matches["confirmed"] & np.isin(matches["id"], alive)]
-        alone = counted[~np.isin(counted["id"], counted["id"][keep[counted["frame"]]])]
-        keep[alone["frame"][np.unique(alone["id"], return_index=True)[1]]] = keep[-1] = True
+        counted = matches["confirmed"] & np.isin(matches["id"], alive)
+        ids, seen_in = matches["id"][counted], matches["frame"][counted]
+        alone = ~np.isin(ids, ids[keep[seen_in]])
+        keep[seen_in[alone][np.unique(ids[alone], return_index=True)[1]]] = keep[-1] = True
         _join_motions(motions, keep)
         matched = keep[matches["frame"]]
         matches["frame"] = (np.cumsum(keep) - 1)[matches["frame"]]
-        self._log = Log(frames[keep], motions[keep], matches[matched], observations[matched])
+        for rows in (frames, motions):
+            _pack(rows, keep)
+        for rows in (matches, observations):
+            _pack(rows, matched)
+        frames["update"][keep.sum() :] = 0
         self._used["frames"], self._used["matches"] = keep.sum(), matched.sum()
         self._limit = max(
             MOST_KEY_FRAMES, int(1.5 * max(keep.sum(), matched.sum() / _MATCHES_PER_FRAME))
         )
+
+
+def _pack(rows: Records, keep: Mask) -> None:
+    """Move the rows to keep to the front, a few at a time: a copy of all would stay resident."""
+    kept = np.flatnonzero(keep)
+    for start in range(0, len(kept), _PACKED_AT_ONCE):
+        some = kept[start : start + _PACKED_AT_ONCE]
+        rows[start : start + len(some)] = rows[some]
 
 
 @kernel

@@ -5,7 +5,7 @@ over the covariance once.
 """
 
 from smc_localization.base.arrays import Floats, Record
-from smc_localization.base.kernels import apart, inner, kernel
+from smc_localization.base.kernels import apart, inner, kernel, multiply_add
 from smc_localization.base.matrices import (
     Mat,
     identity,
@@ -78,6 +78,14 @@ def disagreement(covariance: Floats, first: int, by_first: Mat, second: int, by_
         + sandwich(by_second, read(covariance, second, second, b, b))
         - (cross + cross.T)
     )
+
+
+@kernel
+def add_stretch(covariance: Floats, pose: Floats, origin: Floats, stretch: float) -> None:
+    """Add to a pose's covariance that of a map whose scale about `origin` is off by `stretch`."""
+    for i in range(len(origin)):
+        for j in range(len(origin)):
+            covariance[i, j] += stretch**2 * (pose[i, -1] - origin[i]) * (pose[j, -1] - origin[j])
 
 
 @inner
@@ -153,18 +161,25 @@ def commit(joint: Joint) -> None:
         for i in range(size):
             factors[k, i] = 0.0
     for i in range(size):
-        row = covariance[i]
+        row, width = covariance[i], _past_the_diagonal(i, size)
         for k in range(0, count, 4):  # four at a time, or the stores would set the pace
             a, b, c, d = factors[k], factors[k + 1], factors[k + 2], factors[k + 3]
-            ai, bi, ci, di = a[i], b[i], c[i], d[i]
-            for j in range(i + 1):
-                row[j] -= ai * a[j] + bi * b[j] + ci * c[j] + di * d[j]
+            ai, bi, ci, di = -a[i], -b[i], -c[i], -d[i]
+            for j in range(width if ai or bi or ci or di else 0):  # many rows are not in use
+                first = multiply_add(bi, b[j], multiply_add(ai, a[j], row[j]))
+                row[j] = multiply_add(di, d[j], multiply_add(ci, c[j], first))
     state.factors = 0
     _move_mean(joint, size)
     _follow_mean(joint, size)
     for i in range(size):  # so far only the lower triangle was kept
-        for j in range(i):
+        for j in range(i if covariance[i, i] else 0):
             covariance[j, i] = covariance[i, j]
+
+
+@inner
+def _past_the_diagonal(row: int, size: int) -> int:
+    """Return how much of a row to work on: whole vectors are quicker than the exact length."""
+    return min((row | 15) + 1, size)
 
 
 @inner
@@ -215,5 +230,5 @@ def _follow_mean(joint: Joint, size: int) -> None:
             half[i] = covariance[max(i, turn), min(i, turn)] + 0.5 * covariance[turn, turn] * arm[i]
         for i in range(size):
             row, arm_i, half_i = covariance[i], arm[i], half[i]
-            for j in range(i + 1):
-                row[j] += arm_i * half[j] + half_i * arm[j]
+            for j in range(_past_the_diagonal(i, size) if arm_i or half_i else 0):
+                row[j] = multiply_add(arm_i, half[j], multiply_add(half_i, arm[j], row[j]))

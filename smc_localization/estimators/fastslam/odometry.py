@@ -10,6 +10,7 @@ from smc_localization.base.matrices import (
     dot,
     identity,
     load,
+    matrix,
     read,
     read_vector,
     sandwich,
@@ -23,18 +24,22 @@ from smc_localization.geometry.rigid import (
     carry_pose,
     change_axes,
     compose,
+    lever,
     position_of,
     rotation_by,
     rotation_of,
     to_parent,
     turn_of,
 )
-from smc_localization.models.motion import integrate
+from smc_localization.models.motion import hide_an_unclear_turn, integrate
 
 _SLIP_VARIANCE = 25.0  # times the ordinary
 _LONGEST_SLIP = 0.5  # seconds
 _DOPPLER_GATE = 16.0
 _DOPPLER_WEIGHT = 0.25  # successive sweeps share odometry's samples
+_TILT_MEMORY = 10.0  # seconds for which an error of odometry's roll or pitch lasts
+_LEAST_TILT, _MOST_TILT = 0.003, 0.015  # bounds on its standard deviation, in radians
+_LEVEL_GATE = 16.0
 _LESSON_TIME = 0.5  # seconds over which odometry's noise is summed
 _SLOWEST_LEARNING, _LARGEST_LESSON = 0.03, 6.0
 # Bounds on the learnt scale. Wheels can slip at any time, so distance by them is trusted less.
@@ -64,6 +69,7 @@ def predict(joint: Joint, models: Records, path: Floats, seconds: float, motions
     integrate(model, path, seconds, motion)
     noise = _noise_in_map(state, pose, motion)
     store(motion.covariance, sandwich(change_axes(pose).T, noise))
+    hide_an_unclear_turn(motion, noise)
     derive(joint, vehicle, state.first_bias, _transition(pose, motion), noise)
     for row, column in ((0, 0), (0, vehicle), (vehicle, 0)):
         write(covariance, row, column, read(covariance, row, column, noise, noise) + noise)
@@ -158,6 +164,26 @@ def absorb_velocity(
     noise += identity(place) * dot(along, along) - along @ along.T
     depends(joint, state.first_bias, by_step @ load(motion.by_bias))
     absorb(joint, innovation, noise, _DOPPLER_WEIGHT, _DOPPLER_GATE)
+
+
+@kernel
+def absorb_level(joint: Joint, odometry: Floats) -> None:
+    """In space, take in that gravity brings odometry's roll and pitch back to the truth.
+
+    Its steps alone would let the map's tilt wander. Odometry that once strays further than such
+    an error does knows no gravity, and is not asked again.
+    """
+    state, pose = joint.state[0], load(joint.nodes[0].pose)
+    seconds = state.time - state.noise_since
+    if seconds < _LESSON_TIME or state.unlevel:
+        return
+    up = matrix(((0.0,), (0.0,), (1.0,)))
+    seen = rotation_of(pose) @ rotation_of(read(odometry, 0, 0, pose, pose.T)).T @ up
+    variance = 0.5 * _TILT_MEMORY * state.noise_prior[3, 3] / seconds + _LEAST_TILT**2
+    depends(joint, state.vehicle + 3, lever(up))
+    weight = min(seconds / (2.0 * _TILT_MEMORY), 1.0)
+    noise = identity(up) * min(variance, _MOST_TILT**2)
+    state.unlevel = absorb(joint, up - seen, noise, weight, _LEVEL_GATE) > _LEVEL_GATE
 
 
 @kernel

@@ -13,6 +13,7 @@ from smc_localization.base.matrices import (
     store,
     zeros,
 )
+from smc_localization.base.threads import TILE
 from smc_localization.estimators.fastslam.state import MOST_EVIDENCE, Frame, Joint
 from smc_localization.geometry.rigid import (
     carry_point,
@@ -22,7 +23,7 @@ from smc_localization.geometry.rigid import (
     position_of,
 )
 from smc_localization.maps.landmark_store import NONE
-from smc_localization.maps.pages import Pages, entry_of
+from smc_localization.maps.pages import Pages, copy_entries, entry_of
 from smc_localization.models.observation import density, kalman_update, linearise, surprise
 from smc_localization.smc.streams import normals, stream, uniform
 
@@ -44,6 +45,26 @@ def step_particles(
     stop: int,
 ) -> None:
     """Step the particles from `start` to `stop`, filling their matches and likelihoods."""
+    for first in range(start, stop, TILE):  # whose landmarks stay in the cache from pass to pass
+        last = min(first + TILE, stop)
+        for index in range(joint.state[0].slots):
+            if joint.slots[index].used and joint.slots[index].writable:
+                copy_entries(pages, index, joint.slots[index].room, first, last)
+        _propose(joint, pages, frame, particles, log_likelihoods, first, last)
+        _update_maps(joint, pages, frame, particles, first, last)
+
+
+@inner
+def _propose(
+    joint: Joint,
+    pages: Pages,
+    frame: Frame,
+    particles: Records,
+    log_likelihoods: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    """Match the confirmed landmarks, draw each pose, and weigh it."""
     state, slots, motion = joint.state[0], joint.slots, frame.motion[0]
     observations, verdicts, candidates = frame.observations, frame.verdicts, frame.candidates
     matches, count = frame.matches, state.observations
@@ -115,8 +136,16 @@ def step_particles(
         # The second term is zero, but lets a pose that is not a number show in the weight.
         log_likelihoods[i] = log_likelihood + math.log(likelihood) + (pose[0, 0] - pose[0, 0])
 
-    # A landmark at a time from here on, so that the particles' arithmetic can overlap.
-    for j in range(count):
+
+@inner
+def _update_maps(
+    joint: Joint, pages: Pages, frame: Frame, particles: Records, start: int, stop: int
+) -> None:
+    """Go a landmark at a time, so that the particles' arithmetic can overlap."""
+    state, slots, matches = joint.state[0], joint.slots, frame.matches
+    observations, verdicts, candidates = frame.observations, frame.verdicts, frame.candidates
+    mount = load(state.mount)
+    for j in range(state.observations):
         for i in range(start, stop):
             sensor = compose(load(particles[i].pose), mount)
             if matches[j, i] == NONE:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from smc_localization.estimators.fastslam.factors import match_factors, motion_factors, move_frames
+from smc_localization.estimators.fastslam.joint import add_stretch
 from smc_localization.estimators.fastslam.jolts import move_vehicle
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
 from smc_localization.estimators.fastslam.senses import Senses
@@ -34,7 +35,7 @@ def rehearse(dimension: int) -> None:
     for update in range(4, NODES[dimension] + 6):
         tracker.step(update, 1.0, path, Sighting(IDENTITY, seen[:0]))
     tracker.cloud.resample()
-    tracker.covariance_after(path, 1.0)
+    add_stretch(tracker.covariance_after(path, 1.0), tracker.pose, np.zeros(dimension), 0.0)
     tracker.recorder.thin(known.ids)
 
     log, table, blocks = tracker.leg().log, np.zeros((0, 0)), np.zeros((0, 0, 0))

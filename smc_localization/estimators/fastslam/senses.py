@@ -23,7 +23,7 @@ class Senses:
         self.measures_scale = False  # some sensor ranges better than a camera does
         self.free_warps: list[int] = []  # those that are learnt; it only grows
         self.has_only_radars = False
-        self._held_scale: list[int] | None = []  # None once something else measures distance
+        self._holds_turn = self._holds_scale = True
         self._sensors: dict[str, Records] = {}
         self._texts: dict[int, str] = {}
         self._most_texts = _FEWEST_PRUNED
@@ -34,6 +34,7 @@ class Senses:
             is_alone = self.has_only_radars or not self._sensors
             self.has_only_radars = is_alone and sighting.warp == RADAR_WARP
             self._sensors[sighting.sensor] = self._new(sighting.warp)
+            self._free()
         sensor = self._sensors[sighting.sensor]
         gives_scale = not self.measures_scale and sensor["warp_kind"][0] != CAMERA_WARP
         if gives_scale and not sighting.observations["bearing_only"].all():
@@ -43,32 +44,34 @@ class Senses:
 
     def trust_the_scale(self) -> None:
         """Let every camera's range scale be learnt, now that something else measures distance."""
-        self.free_warps += self._held_scale or []
-        self._held_scale = None
+        self._holds_scale = False
+        self._free()
 
     def _new(self, warp_kind: int) -> Records:
         sensor = np.zeros(1, sensor_type(self._dimension))
         sensor["bit"], sensor["reach"] = 1 << len(self._sensors) % 63, LEAST_REACH
         sensor["scale"] = np.eye(self._dimension)
         sensor["warp"], sensor["warp_kind"] = NONE, warp_kind
-        # The first sensor's turn, number 0, and the first camera's range scale are held. The
-        # others are measured against them, and with nothing held the whole map would drift.
         first = max(self._warped, bool(self._sensors))
-        if warp_kind == MOUNT_WARP and self._holds_a_rough_turn():
-            # A lidar takes that role over. If it were the one to turn, a false match between the
-            # two sensors would turn the whole map.
-            self.free_warps.append(0)
+        is_rough = any(each["warp"][0] == 0 for each in self._sensors.values())
+        if warp_kind == MOUNT_WARP and self._holds_turn and is_rough:
+            # A lidar's turn is held instead of a camera's or a radar's. If it were the one to
+            # turn, a false match between the two sensors would turn the whole map.
+            self._holds_turn = False
         elif (self._sensors or warp_kind > MOUNT_WARP) and first + warp_kind <= WARPS:
             sensor["warp"], self._warped = first, first + warp_kind
-            if warp_kind == CAMERA_WARP and self._held_scale == []:
-                self._held_scale = [first + RANGE_SCALE_INDEX]
-            held = {0, *(self._held_scale or [])}
-            self.free_warps += sorted(set(range(first, self._warped)) - held)
         return sensor
 
-    def _holds_a_rough_turn(self) -> bool:
-        """Whether the turn that is held is a camera's or a radar's."""
-        return 0 not in self.free_warps and any(s["warp"][0] == 0 for s in self._sensors.values())
+    def _free(self) -> None:
+        """Learn all but the first sensor's turn, number 0, and the first camera's range scale.
+
+        The others are measured against those, and with nothing held the whole map would drift.
+        """
+        held = [0] if self._holds_turn else []
+        if self._holds_scale:
+            warps = [s["warp"][0] for s in self._sensors.values() if s["warp_kind"] == CAMERA_WARP]
+            held += [warp + RANGE_SCALE_INDEX for warp in warps[:1] if warp != NONE]
+        self.free_warps += sorted(set(range(self._warped)) - {*held, *self.free_warps})
 
     def start_over(self) -> None:
         """Expect a tracker that has not travelled yet."""

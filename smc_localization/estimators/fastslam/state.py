@@ -68,6 +68,7 @@ def _slot_type(dimension: int) -> np.dtype[np.void]:
         doubt=shapes.square,  # against the vehicle, where the particles' own covariance omits that
         traits=traits_type(dimension),  # in the map's frame; the evidence is the particles' mean
         row=int,  # in the store, or NONE
+        room=int,  # in its page, for the copies that the particles make before they write
         existence=float,  # the weight of the particles that have it
         gain=float,  # evidence for a match in this frame
         loss=float,  # and against it, without one
@@ -103,6 +104,7 @@ def _state_type(dimension: int) -> np.dtype[np.void]:
         noise_since=float,
         noise_scale=shapes.spread,  # of its standard deviations, along the map's axes; diagonal
         noise_lessons=float,
+        unlevel=bool,  # odometry has shown that it does not know which way is up
         wander=float,  # a factor on the variance by which the bias drifts
         reach=float,  # the greatest range of any observation so far
         travel=float,  # in reaches, turns included
@@ -190,7 +192,7 @@ class Frame(NamedTuple):
             np.zeros(MOST_OBSERVATIONS, observation_type(dimension)),
             np.zeros(MOST_OBSERVATIONS, _VERDICT),
             np.zeros((MOST_OBSERVATIONS, MOST_CANDIDATES), _CANDIDATE),
-            np.zeros((MOST_OBSERVATIONS, particles), np.int64),
+            np.zeros((MOST_OBSERVATIONS, particles), np.int32),
             np.zeros((2 * SLOTS, 2), np.int64),
             np.zeros(MOST_MOBILE, np.int64),
         )

@@ -12,7 +12,6 @@ from smc_localization.estimators.fastslam.anchors import SURVEY_SPACING, Anchors
 from smc_localization.estimators.fastslam.cloud import Cloud
 from smc_localization.estimators.fastslam.history import Leg, Recorder, rewarp
 from smc_localization.estimators.fastslam.identity import check_ids
-from smc_localization.estimators.fastslam.joint import commit
 from smc_localization.estimators.fastslam.jolts import LEAST_MISPLACED, follow_jolt
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
 from smc_localization.estimators.fastslam.proposal import step_particles
@@ -29,6 +28,7 @@ from smc_localization.smc.resampling import needs_resampling
 from smc_localization.smc.streams import stream
 from smc_localization.smc.weights import Reweighting
 
+_STEP_NANOSECONDS, _VOTE_NANOSECONDS = 130.0, 1.5  # for a particle and an observation
 _LEAST_BOW = 0.005  # metres
 _RETRY = 1.0  # seconds between attempts at a loop closure
 _HASTE = 0.8  # of that wait is waived when a landmark is confirmed
@@ -95,37 +95,44 @@ class Tracker:
         if cloud.bow > self._most_bow / state["reach"] and state["observations"]:
             # The particles' landmarks would lie on an arc, whose mean is not on it.
             cloud.draw(self.motion["step"])
-        candidates.open_nearby(joint, store, pages, sensor, frame, sighting.view)
-        candidates.find_candidates(joint, pages, sensor, frame, sighting.view)
+        candidates.find_candidates(joint, store, pages, sensor, frame, sighting.view)
         if state["misplaced"] >= LEAST_MISPLACED and follow_jolt(joint, frame):
             cloud.draw(self.motion["step"])
-            candidates.find_candidates(joint, pages, sensor, frame, sighting.view)
+            candidates.find_candidates(joint, store, pages, sensor, frame, sighting.view)
 
-        count, threads = len(cloud.weights), self._parameters.threads
-        arguments = joint, pages, frame, cloud.particles, cloud.log_likelihoods
-        over_tiles(step_particles, count, threads, *arguments, nanoseconds=200)
-        weights = cloud.weigh()
-        if weights.degenerate:
-            cloud.draw()
-            state["observations"] = 0
-
-        consensus.vote(joint, pages, frame, cloud.particles, cloud.weights)
-        consensus.absorb_matches(joint, store, sensor, frame)
+        weights, used = self._step_particles()
         if sighting.velocity:
             self._absorb_velocity(sighting.velocity)
-        commit(joint)
-        consensus.add_new_landmarks(joint, pages, sensor, frame, cloud.particles, cloud.weights)
+        if self._dimension == 3:
+            odometry.absorb_level(joint, path[-1])
+        consensus.settle(joint, store, pages, sensor, frame, cloud.particles, cloud.weights)
         self._recognise(sensor)
         slots.retire(joint, store)
 
         cloud.recentre()
-        used = int(state["observations"])
+        count = len(cloud.weights)
         resampled = needs_resampling(weights.ess, count, used)
         if resampled:
             cloud.resample()
         if self.recorder.add(joint, sensor, frame, update, path[-1]):
             self.recorder.thin(self.landmarks().ids)
         return Step(weights, count, resampled, used)
+
+    def _step_particles(self) -> tuple[Reweighting, int]:
+        """Let each particle match and move, and all vote. Also return the observations used."""
+        cloud, threads, used = self.cloud, self._parameters.threads, int(self.state["observations"])
+        shared, count = (self.joint, cloud.pages, self.frame, cloud.particles), len(cloud.weights)
+        cost = _STEP_NANOSECONDS * (1 + used)
+        over_tiles(step_particles, count, threads, *shared, cloud.log_likelihoods, nanoseconds=cost)
+        weights = cloud.weigh()
+        if weights.degenerate:
+            cloud.draw()
+            used = self.state["observations"] = 0
+        questions, cost = 1 + used + int(self.state["slots"]), _VOTE_NANOSECONDS * count
+        over_tiles(
+            consensus.vote, questions, threads, *shared, cloud.weights, nanoseconds=cost, tile=1
+        )
+        return weights, used
 
     def _take(self, update: int, sighting: Sighting) -> Records:
         """Put a sighting in the frame, and return its sensor's record."""
@@ -136,7 +143,6 @@ class Tracker:
             row = state["freedom"] + warp
             self.joint.covariance[row, row], self._freed_warps = 1.0, self._freed_warps + 1
         state["key"] = stream(self._parameters.seed, update)
-        state["guessed_noise"] = sighting.guessed_noise
         if sighting.mount != self._mount:
             self._mount, state["mount"] = sighting.mount, sighting.mount.matrix(self._dimension)
         if sighting.labels and self._senses.note_labels(sighting.labels):
@@ -147,13 +153,15 @@ class Tracker:
                 np.hstack([traits["tag"], traits["kind"], given["tag"], given["kind"]])
             )
         order = given["range"].argsort(kind="stable")
-        candidates.take_observations(self.joint, sensor, given, order, self.frame)
+        candidates.take_observations(
+            self.joint, sensor, given, order, bool(sighting.guessed_noise), self.frame
+        )
         return sensor
 
     def _survey_if_due(self) -> None:
-        reach = self.state["reach"]
+        reach = float(self.state["reach"])
         self._anchors.make_room()
-        self._since_survey += self.motion["distance"]
+        self._since_survey += float(self.motion["distance"])
         if self._since_survey > SURVEY_SPACING * reach or reach > 1.05 * self._surveyed_reach:
             self._anchors.survey()
             self._since_survey, self._surveyed_reach = 0.0, reach

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from smc_localization.base.parameter_files import read_parameters
-from smc_localization.estimators.calibration.posterior import Calibration, calibrate
+from smc_localization.estimators.calibration.posterior import Calibration, Drive, calibrate
 from smc_localization.maps.grid_file import write_grid
 from smc_localization.offline.calibration import GridSurvey, LandmarkSurvey
 from smc_localization.offline.interruption import Interruption
@@ -39,6 +39,14 @@ def of_messages(
     executor: Executor | None = None,
 ) -> Calibration:
     """Calibrate as the command does: in the map that the values name, or else with landmarks."""
+    drive, settings = surveyed(messages, topics, values)
+    return calibrate(drive, settings, settings.seed, executor)
+
+
+def surveyed(
+    messages: Iterable[tuple[str, Any]], topics: Topics, values: dict[str, Any]
+) -> tuple[Drive, Any]:
+    """Replay a drive for a calibration, and also return the settings."""
     kind, group = (
         (GridSurvey, LocalizerSettings) if "map" in values else (LandmarkSurvey, FastSlamSettings)
     )
@@ -46,7 +54,7 @@ def of_messages(
     job = kind("", replace(settings, threads=1), topics)
     with tempfile.TemporaryDirectory() as out:
         job.run(messages, Path(out), Interruption())
-    return calibrate(job.drive(), settings, settings.seed, executor)
+    return job.drive(), settings
 
 
 def of_scene(scene: str, seed: int) -> tuple[Calibration, dict[str, float]]:

@@ -58,7 +58,7 @@ class Run(Journal):
     def __init__(self, simulation: Simulation, seed: int, **changes: object) -> None:
         super().__init__()
         self._simulation, self._drive = simulation, SimulatedDrive(simulation)
-        self._topics, self._rows = self._drive.topics(), []
+        self._topics, self._estimates = self._drive.topics(), []
         self.pipeline = self._new_pipeline({"seed": seed, "threads": 1} | changes)
 
     def _new_pipeline(self, changes: dict[str, object]) -> Pipeline:
@@ -70,14 +70,14 @@ class Run(Journal):
         """Take what the pipeline has released."""
         rows = list(rows)
         super().extend(rows)
-        self._rows += [row.estimate for row in rows]
+        self._estimates += [row.estimate for row in rows]
 
     def drive(self, seconds: float = np.inf) -> Track:
         """Drive the route, or its first seconds."""
         replay(self._drive.measurements(seconds), self._topics, self.pipeline, self, Interruption())
-        assert self._rows, self.pipeline.waiting_for()
+        assert self._estimates, self.pipeline.waiting_for()
         trajectory, axes = self.trajectory(), slice(self.pipeline.dimension)
-        updates = [estimate for estimate in self._rows if estimate]
+        updates = [estimate for estimate in self._estimates if estimate]
         last = self.updates_so_far() - 1
         return Track(
             (trajectory.stamps - self._simulation.start_ns) / 1e9,
@@ -85,7 +85,7 @@ class Run(Journal):
             self.odometry().positions[:, axes],
             self._drive.truth().at(trajectory.stamps).positions[:, axes],
             np.array([estimate.status.value for estimate in updates])[last],
-            np.array([estimate is not None for estimate in self._rows]),
+            np.array([estimate is not None for estimate in self._estimates]),
             np.array([estimate.covariance[axes, axes] for estimate in updates])[last],
         )
 

@@ -11,6 +11,8 @@ WIDE = (
     "scaling",
     "dimensions",
     "smc_speed",
+    "cores",
+    "library",
     # The localizer
     "beluga",
     "localizer_sizes",

@@ -12,7 +12,7 @@ from smc_localization.estimators.fastslam.filter import FastSlam, warm_up
 from smc_localization.models.observation import polar_observations
 
 _PARTICLES = (100, 1000)
-_SENSES = fields.Senses(reach=20.0)
+SENSES = fields.Senses(reach=20.0)
 _STRETCH = 50  # frames
 
 
@@ -20,8 +20,8 @@ def measure(seeds: int | None) -> Iterator[Figure]:
     """Map a loop with both filters in turn, on one thread."""
     warm_up(3)
     route, random = fields.circle(60.0, laps=1.3), np.random.default_rng(0)
-    flat = fields.drive(route, fields.scatter(route, 9.0, 18.0, seed=0), _SENSES, seed=0)
-    lifted = [_in_space(frame, random) for frame in flat]
+    flat = fields.drive(route, fields.scatter(route, 9.0, 18.0, seed=0), SENSES, seed=0)
+    lifted = [in_space(frame, random) for frame in flat]
     for particles in _PARTICLES:
         planar = FastSlam(settings(particles=particles, threads=1))
         spatial = FastSlam(settings(particles=particles, threads=1, motion_model="flying"))
@@ -35,9 +35,9 @@ def measure(seeds: int | None) -> Iterator[Figure]:
         yield Figure(f"{name}, against a planar one", slow / quick, "×", Target(most=4))
 
 
-def _in_space(frame: Frame, random: np.random.Generator) -> Frame:
+def in_space(frame: Frame, random: np.random.Generator) -> Frame:
     """Return the frame of a sensor that measures elevation as well as it does bearing."""
-    flat, sigma = frame.sighting.observations, _SENSES.bearing_sigma
+    flat, sigma = frame.sighting.observations, SENSES.bearing_sigma
     points = np.column_stack([flat["point"], random.normal(0.0, sigma * flat["range"])])
-    observations = polar_observations(points, np.diag([_SENSES.range_sigma, sigma, sigma]) ** 2)
+    observations = polar_observations(points, np.diag([SENSES.range_sigma, sigma, sigma]) ** 2)
     return frame._replace(sighting=frame.sighting._replace(observations=observations))

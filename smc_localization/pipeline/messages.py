@@ -7,6 +7,7 @@ import math
 from array import array
 from collections import Counter
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +24,8 @@ MOST_BEAMS = 100_000
 POSE_BLOCK = {2: np.ix_((0, 1, 5), (0, 1, 5)), 3: np.ix_(range(6), range(6))}
 _FARTHEST = 1e8  # metres; far beyond UTM, and far short of an overflow
 _WIDEST = 1e18  # of a variance
+_LAYOUT = attrgetter("angle_min", "angle_increment", "time_increment", "range_min", "range_max")
+_NO_INTENSITIES = np.zeros(0, np.float32)
 
 
 @lru_cache(4096)
@@ -64,21 +67,20 @@ def covariance_of(values: Message, dimension: int, counters: Counter[str]) -> Fl
 def scan_of(message: Message) -> tuple[Scan, int] | None:
     """Return a scan and the nanoseconds from its first beam to its last, or None if unusable."""
     # As on the wire, so that a message gives the same result whether or not it was sent.
-    angles = message.angle_min, message.angle_increment
-    reach = message.range_min, message.range_max
-    numbers = array("f", (*angles, message.time_increment, *reach))
-    angle_min, angle_increment, time_increment, range_min, range_max = numbers
+    angle_min, angle_increment, time_increment, range_min, range_max = array("f", _LAYOUT(message))
     ranges = np.asarray(message.ranges, np.float32)
     intensities = np.asarray(message.intensities, np.float32)
-    if len(ranges) > MOST_BEAMS or not math.isfinite(angle_min + angle_increment):
+    count = len(ranges)
+    if count > MOST_BEAMS or not math.isfinite(angle_min + angle_increment):
         return None
-    if len(ranges) > 1 and angle_increment == 0.0:
+    if count > 1 and angle_increment == 0.0:
         return None
-    if len(intensities) != len(ranges):
-        intensities = intensities[:0]
+    if len(intensities) != count:
+        intensities = _NO_INTENSITIES
     if not range_max > 0.0:  # left unset, so the lidar is known to reach only as far as it has seen
         range_max = float(ranges.max(initial=0.0, where=np.isfinite(ranges)))
-    sweep = time_increment * max(len(ranges) - 1, 0)
+    sweep = time_increment * (count - 1) if count else 0.0
     # No lidar takes a second; drivers that say so have mixed up their units.
     duration = round(sweep * SECOND) if abs(sweep) <= 1.0 else 0
-    return Scan(ranges, intensities, angle_min, angle_increment, range_min, range_max), duration
+    fields = ranges, intensities, angle_min, angle_increment, range_min, range_max
+    return packed(Scan, fields), duration

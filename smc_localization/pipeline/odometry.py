@@ -16,6 +16,7 @@ from smc_localization.pipeline.timing import JUMP
 
 _TWIST_TIME = SECOND // 20  # over which a velocity is measured
 _MOST_SPARE = 2000  # messages of the topic since TF last spoke
+_SPARE_BATCH = 32  # of those are left unread, unless a reading waits
 _INVALID = "has numbers that are not finite, or quaternions of zeros: check its publisher"
 
 
@@ -64,7 +65,7 @@ class Odometry:
             return
         if self.source == "tf":
             self._spare.append(message)
-            if len(self._spare) > 2 or self.topic_stands_in:
+            if self.topic_stands_in or not len(self._spare) % _SPARE_BATCH:
                 self._stand_in()
             return
         parent = bare(message.header.frame_id) or self._given.odom or "odom"
@@ -107,7 +108,8 @@ class Odometry:
             elif parent != self._tf_link.odom:
                 self._note_rival(Frames(parent, child), stamp)
             else:
-                self._spare, self.topic_stands_in = [], False
+                self._spare.clear()
+                self.topic_stands_in = False
                 self.stream.add(stamp, parent, pose)
         elif not static and (link := self._link(child)):
             link.add(stamp, parent, pose)
@@ -139,7 +141,9 @@ class Odometry:
         return bool(self.source)
 
     def give_way(self, sensor_frame: str) -> None:
-        """Give up a source that has stopped, if odometry has gone on in other frames."""
+        """Replace a source that has stopped, by the topic or by odometry in other frames."""
+        if self._spare:
+            self._stand_in()
         above = [sensor_frame, *self.transforms.ancestors(sensor_frame)]
         base, first, last = self._rival or ("", 0, 0)
         goes_on = last - first > JUMP and base in above and self.stream.complaint
@@ -192,14 +196,13 @@ class Odometry:
 
     def spatial(self, stamp: int) -> Transform:
         """Return the whole pose of the base, with the jumps taken out."""
+        if self._is_direct and not self._bridge.jumps and self._seam is IDENTITY:  # as usual
+            return self.stream.track.at(stamp)[1]
         for before, after, _ in self._bridge.jumps:
             if before < stamp < after:
                 share = (stamp - before) / (after - before)
                 return self.spatial(before).towards(self.spatial(after), share)
-        pose, seams = (
-            self._reported(stamp),
-            self._seams(stamp) if self._bridge.jumps else self._seam,
-        )
+        pose, seams = self._reported(stamp), self._seams(stamp)
         return pose if seams is IDENTITY else seams @ pose
 
     def mount(self, frame: str, stamp: int) -> Transform:

@@ -265,7 +265,7 @@ class Pipeline(Generic[AnyEstimator]):
             self._trail.pin_poses()
         if self._trail.last:
             # Until then a scan may still arrive, and the rows after it must take it in.
-            certain = self.odometry.newest + 1 - (0 if final else PATIENCE)
+            certain = self.odometry.stream.newest + 1 - (0 if final else PATIENCE)
             if certain > self._trail.stamp + ROW_PERIOD:
                 waiting = self._sensors.first()
                 end = min(certain, waiting.queue[0].stamp) if waiting else certain
@@ -273,8 +273,8 @@ class Pipeline(Generic[AnyEstimator]):
         return rows
 
     def _update(self, turn: Turn, rows: list[Output]) -> None:
-        (sensor, reading, spatial, moment), trail = turn, self._trail
-        stamp, odometry = reading.stamp, self.odometry.flat(spatial)
+        (sensor, reading, moment), trail = turn, self._trail
+        stamp, odometry = reading.stamp, self.odometry.flat(moment.odometry)
         if trail.last:
             trail.fill_in(stamp, rows)
         elif sensor.intermittent:  # the first tag may be far from where the vehicle set off

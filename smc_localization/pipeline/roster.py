@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from smc_localization.geometry.buffer import SECOND
+from smc_localization.geometry.transform import packed
 from smc_localization.pipeline.detections import camera_of
 from smc_localization.pipeline.kinds import KINDS
 from smc_localization.pipeline.messages import Message, bare, stamp_of, transform_of
@@ -66,7 +67,8 @@ class Roster:
             sensor.required = True
             sensor.fault = f"the messages on {sensor.topic} {converted}"
         else:
-            sensor.add(Reading(stamp_of(message), converted[1], frame, converted[0]), now)
+            data, duration = converted
+            sensor.add(packed(Reading, (stamp_of(message), duration, frame, data, None)), now)
         return sensor
 
     def add_tag(self, camera: str, tag: str, item: Message, now: int | None) -> None:
@@ -111,7 +113,7 @@ class Roster:
             return True
         for sensor in self._sensors:
             if sensor.pulse.last is not None:
-                if sensor.may_precede(stamp, now):
+                if sensor.pulse.last <= stamp and sensor.may_precede(stamp, now):
                     return True
             elif sensor.expected and starting:
                 return True

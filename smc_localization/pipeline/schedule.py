@@ -1,10 +1,10 @@
 """Whether the oldest reading is used, waits or is dropped, and the reason in words."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TypeAlias
 
 from smc_localization.geometry.buffer import SECOND, NotYetError, TransformError
-from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.geometry.transform import IDENTITY, Transform, packed
 from smc_localization.models.moment import Moment
 from smc_localization.pipeline.kinds import BOXES
 from smc_localization.pipeline.odometry import Odometry
@@ -13,14 +13,8 @@ from smc_localization.pipeline.sensors import TAGS, Reading, Sensor
 from smc_localization.pipeline.timing import JUMP, PATIENCE, seconds
 from smc_localization.pipeline.trail import ROW_PERIOD, Trail
 
-
-class Turn(NamedTuple):
-    """A reading that is ready, with all that its front end has to know."""
-
-    sensor: Sensor
-    reading: Reading
-    pose: Transform  # the base in the odom frame, not flattened
-    moment: Moment
+# A reading that is ready, with all that its front end has to know.
+Turn: TypeAlias = tuple[Sensor, Reading, Moment]
 
 
 class Schedule:
@@ -37,7 +31,7 @@ class Schedule:
         self.idle_until = 0
         while sensor := self._sensors.first():
             outcome = self._try_reading(sensor, final)
-            if isinstance(outcome, Turn):
+            if not isinstance(outcome, bool):
                 return outcome
             if not outcome:
                 if not final:
@@ -76,13 +70,16 @@ class Schedule:
         """Return the turn of the sensor's oldest reading, or else whether it has been dropped."""
         odometry, trail, reading = self._odometry, self._trail, sensor.queue[0]
         stamp = reading.stamp
-        since = trail.stamp if trail.last else stamp
-        if not odometry.connect(reading.frame, since, bool(trail.last), final):
-            sensor.fault = odometry.obstacle
-            return False
-        now, heard = odometry.newest, sensor.pulse.last or 0
-        if stamp < odometry.oldest or trail.has_passed(stamp, sensor.name):
-            if not final and stamp < now - JUMP and odometry.stream.may_have_looped:
+        if odometry.source != "tf":
+            since = trail.stamp if trail.last else stamp
+            if not odometry.connect(reading.frame, since, bool(trail.last), final):
+                sensor.fault = odometry.obstacle
+                return False
+        stream, heard = odometry.stream, sensor.pulse.last or 0
+        now = stream.newest
+        has_passed = stamp <= trail.stamp and trail.has_passed(stamp, sensor.name)
+        if has_passed or stamp < stream.track.stamps[0]:
+            if not final and stamp < now - JUMP and stream.may_have_looped:
                 return False
             sensor.fault = self._offset(sensor, min(heard - now, stamp - now, 0))
             sensor.drop("late_scans")
@@ -95,14 +92,14 @@ class Schedule:
             elif trail.last and odometry.source == "tf":
                 self.idle_until = min(ready, trail.stamp + ROW_PERIOD + PATIENCE)
             return False
-        if odometry.stream.is_guesswork(stamp):
+        if stream.is_guesswork(stamp):
             sensor.drop("expired_scans")
             return True
         if not final and self._sensors.more_may_come(stamp, now):
             return False
-        return self._complete(sensor, overdue=final or now - stamp > self._max_wait)
+        return self._complete(sensor, awaited, final or now - stamp > self._max_wait)
 
-    def _complete(self, sensor: Sensor, overdue: bool) -> Turn | bool:
+    def _complete(self, sensor: Sensor, awaited: int, overdue: bool) -> Turn | bool:
         odometry, reading = self._odometry, sensor.queue[0]
         try:
             pose = odometry.spatial(reading.stamp)
@@ -117,7 +114,8 @@ class Schedule:
         elif sensor.kind is TAGS:
             reading.data.sort()  # whatever order they came in
         sensor.use(mount)
-        return Turn(sensor, reading, pose, Moment(mount, pose, *self._step(sensor, reading, pose)))
+        step, lasting = self._step(reading, pose, sensor.kind.lookback, awaited)
+        return sensor, reading, packed(Moment, (mount, pose, step, lasting))
 
     def _offset(self, sensor: Sensor, lead: int) -> str:
         odometry = self._odometry
@@ -169,14 +167,15 @@ class Schedule:
         sensor.drop("unmounted_scans")
         return True
 
-    def _step(self, sensor: Sensor, reading: Reading, pose: Transform) -> tuple[Transform, float]:
+    def _step(
+        self, reading: Reading, pose: Transform, lookback: int, awaited: int
+    ) -> tuple[Transform, float]:
         """Return the base's motion over a sweep or a look back, and the seconds that it took."""
-        stamp, lookback = reading.stamp, sensor.kind.lookback
+        stamp = reading.stamp
         try:
             if lookback:
                 return self._odometry.spatial(stamp - lookback).inverse() @ pose, lookback / SECOND
             if reading.duration:
-                awaited = self._awaited(reading.duration)
                 step = pose.inverse() @ self._odometry.spatial(stamp + awaited)
                 if awaited != reading.duration:
                     step = IDENTITY.towards(step, reading.duration / awaited)

@@ -73,7 +73,7 @@ class Sensor:
             return
         self._stuck, self._blank = 0, self._blank + 1 if self.kind.is_blank(reading.data) else 0
         self.pulse.beat(stamp)
-        if now is not None and now - stamp < _LONGEST_WAIT:
+        if now is not None and now - stamp < _LONGEST_WAIT and (self._latency or now > stamp):
             self._latency = max(now - stamp, self._latency - self._latency // _LATENCY_MEMORY)
             self.wait = min(max(self._max_wait, self._latency * 3 // 2), _LONGEST_WAIT)
         self.queue.append(reading)

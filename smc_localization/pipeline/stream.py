@@ -23,6 +23,7 @@ class Stream:
     def __init__(self, track: Track) -> None:
         self.track = track
         self.newest = track.stamps[-1] if track.stamps else 0
+        self._gapless_since = self.newest
         self.first = track.samples[0][1] if track.samples else None  # outlasts its history
         self.bridge: Bridge | None = None  # if it is watched for jumps
         self.complaint = ""  # what is wrong with the samples since the last that was believed
@@ -78,6 +79,8 @@ class Stream:
 
     def is_guesswork(self, stamp: int) -> bool:
         """Say whether a stamp lies in a long and unusual gap, in which the frame has moved."""
+        if stamp >= self._gapless_since:
+            return False
         stamps, samples = self.track.stamps, self.track.samples
         after = bisect_left(stamps, stamp)
         gap = stamps[after] - stamps[after - 1] if after and stamps[after] != stamp else 0
@@ -90,12 +93,14 @@ class Stream:
         stamps = self.track.stamps
         if not stamps or stamp > stamps[-1]:
             self.first = self.first or pose
+            self._gapless_since = stamp
             self._append(stamp, parent, pose, twist)
         elif not stamp or stamp >= stamps[-1] - JUMP:
             # Not sorted in: that would change the past, for some orders of arrival and not others.
             self._refuse(stamp, stamps[-1])
         else:
             self.track.clear()
+            self._gapless_since = stamp
             if self.bridge:
                 self.bridge.restart()
             self._append(stamp, parent, pose, twist)

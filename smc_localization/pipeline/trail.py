@@ -8,7 +8,7 @@ from typing import NamedTuple
 from smc_localization.base.arrays import Floats
 from smc_localization.estimators.estimate import Estimate
 from smc_localization.geometry.buffer import SECOND, TransformError
-from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.geometry.transform import IDENTITY, Transform, packed
 from smc_localization.pipeline.odometry import Odometry
 from smc_localization.pipeline.timing import PATIENCE
 
@@ -65,7 +65,7 @@ class Trail:
 
     def add_update(self, stamp: int, topic: str, odometry: Transform, estimate: Estimate) -> Output:
         """Go on from an update, and return its row."""
-        self.last = Output(stamp, estimate.pose, odometry, estimate)
+        self.last = packed(Output, (stamp, estimate.pose, odometry, estimate))
         self._last_topic, self.stamp, self.path = topic, stamp, [odometry]
         self._carry = None
         return self.last

@@ -33,39 +33,36 @@ def measure(seeds: int | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         bags = [recordings(Path(scratch, str(length)), length)["MCAP"] for length in _SECONDS]
 
-        def times(verb: str, *words: object) -> list[float]:
-            jobs = [partial(_smc, verb, bag, *words, "--out", bag.with_name(verb)) for bag in bags]
-            jobs[0]()  # compiles
-            return [seconds(job, _children) for job in jobs]
+        def times(job: str, verb: str, *words: object) -> list[float]:
+            """Return the times of a first run and of both bags, with the job's own cache."""
+            runs = [
+                partial(_smc, verb, bag, *words, "--out", bag.with_name(verb), **cache(job))
+                for bag in bags
+            ]
+            return [seconds(run, _children) for run in (runs[0], *runs)]
 
-        name = f"{_SECONDS[0]} s"
-        for verb, *words in ("localize", "--map", MAP), ("fastslam",), ("map",):
-            yield Cost(f"smc {verb}, {name}", times(verb, *words, "--no-report"), *start)
-        reported = times("localize", "--map", MAP)
+        def cache(job: str) -> dict[str, str]:
+            return {"NUMBA_CACHE_DIR": str(Path(scratch, job))}
+
+        name, known = f"{_SECONDS[0]} s", ("--map", MAP)
+        for verb, *words in ("localize", *known), ("fastslam",), ("map",), ("calibrate", *known):
+            job = "localize" if verb == "calibrate" else verb
+            first, *warm = times(job, verb, *words, "--no-report")
+            yield Cost(f"smc {verb}, {name}", warm, *start)
+            yield Figure(f"smc {verb}, {name}, with its first compile", first, "s")
+        reported = times("localize", "localize", *known)[1:]
         yield Cost(f"smc localize with its report, {name}", reported, "and matplotlib", [plots] * 2)
-        yield Cost(
-            f"smc calibrate, {name}", times("calibrate", "--map", MAP, "--no-report"), *start
-        )
-        paths = [
-            [bag.with_name(verb) / "trajectory.tum" for verb in ("localize", "map")] for bag in bags
+        jobs = [
+            partial(
+                _smc, "evaluate", *(b.parent / v / "trajectory.tum" for v in ("localize", "map"))
+            )
+            for b in bags
         ]
-        jobs = [partial(_smc, "evaluate", *pair) for pair in paths]
         yield Cost(f"smc evaluate, {name}", quickest(*jobs, repeats=1, clock=_children), *start)
         out = "--out", Path(scratch, "out")
         for words in ("parameters",), ("simulate", "warehouse", *out), ("demo", *out):
-            once = quickest(partial(_smc, *words), repeats=1, clock=_children)
+            once = quickest(partial(_smc, *words, **cache("fastslam")), repeats=1, clock=_children)
             yield Cost(" ".join(["smc", *(w for w in words if w not in out)]), once, *start)
-        for verb, *words in ("localize", "--map", MAP), ("fastslam",), ("map",):
-            cold = partial(
-                _smc,
-                verb,
-                bags[0],
-                *words,
-                *out,
-                "--no-report",
-                NUMBA_CACHE_DIR=f"{scratch}/{verb}",
-            )
-            yield Figure(f"smc {verb}, {name}, first compile", seconds(cold, _children), "s")
 
 
 def _smc(*words: object, **variables: str) -> None:

@@ -70,18 +70,20 @@ class Sample:
         """Return the mean of a quantity under the target."""
         values = self._values(quantity)
         terms = self._masses * values
-        value, shape = float(terms.sum()), tail_shape(np.abs(terms))
+        sizes = np.abs(terms)
+        value, shape = float(terms.sum()), tail_shape(sizes)
         if self.self_normalised:  # the delta method, for a ratio of two means
             errors = terms - self.weights * value
             shape = float(np.maximum(shape, tail_shape(self.weights)))
         else:
             errors = terms - value / len(terms)
-        peak = np.abs(terms).max()
-        if not peak:
+        if not (peak := sizes.max()):
             return Estimate(0.0, 0.0, 0.0, math.nan)
-        sizes = np.abs(terms) / peak  # or the squares of a tiny probability's terms are zero
-        error = peak * np.linalg.norm(errors / peak)
-        ess = float(sizes.sum() ** 2 / (sizes @ sizes))
+        sizes /= peak  # or the squares of a tiny probability's terms are zero
+        errors /= peak
+        # Not `@`: it would wake BLAS's threads, which then spin for longer than all this takes.
+        error = peak * math.sqrt(np.einsum("n,n", errors, errors))
+        ess = float(sizes.sum() ** 2 / np.einsum("n,n", sizes, sizes))
         return Estimate(value, float(error), ess, shape, self._caveat)
 
     def log_normalising_constant(self) -> Estimate:

@@ -51,15 +51,25 @@ class _Mixture(NamedTuple):
         noise = rng.standard_normal((count, self.means.shape[1])) @ self.root.T
         return self.means[rng.choice(len(self.shares), count, p=self.shares)] + noise  # type: ignore[no-any-return]
 
-    def log_parts(self, u: Floats) -> Floats:
-        """Return the log of each component's part of the density, over the unit normal's."""
-        whitener = np.linalg.inv(self.root).T
-        white, means = u @ whitener, self.means @ whitener
-        common = 0.5 * (_squares(u) - _squares(white)) - np.linalg.slogdet(self.root)[1]
-        return common[:, None] + white @ means.T + np.log(self.shares) - 0.5 * _squares(means)  # type: ignore[no-any-return]
-
     def log_ratios(self, u: Floats) -> Floats:
-        return -np.logaddexp.reduce(self.log_parts(u), axis=1)  # type: ignore[no-any-return]
+        """Return the log of the unit normal density over the mixture's."""
+        whitener = np.linalg.inv(self.root).T
+        white = u @ whitener
+        common = 0.5 * (_squares(u) - _squares(white)) - np.linalg.slogdet(self.root)[1]
+        parts, peaks = _parts(white, self.shares, self.means @ whitener)
+        return -(common + peaks + np.log(parts.sum(axis=0)))  # type: ignore[no-any-return]
+
+
+def _parts(u: Floats, shares: Floats, means: Floats) -> tuple[Floats, Floats]:
+    """Return a row for each component of unit covariance: its density over the unit normal's.
+
+    Each draw's are divided by their greatest, whose log is returned too.
+    """
+    parts = means @ u.T
+    parts += (np.log(shares) - 0.5 * _squares(means))[:, None]
+    peaks = parts.max(axis=0)
+    parts -= peaks
+    return np.exp(parts, out=parts), peaks
 
 
 def cross_entropy(
@@ -186,22 +196,20 @@ def _scored_fit(rng: Generator, u: Floats, weights: Floats, count: int) -> tuple
 
 
 def _expectation_maximisation(rng: Generator, u: Floats, weights: Floats, count: int) -> _Mixture:
-    means = u[[rng.choice(len(u), p=weights)]]
+    means, nearest = u[[rng.choice(len(u), p=weights)]], np.full(len(u), math.inf)
     while len(means) < count:  # k-means++
-        gaps = ((u[:, None] - means) ** 2).sum(axis=2).min(axis=1) ** 2 * weights + 1e-300
+        nearest = np.minimum(nearest, _squares(u - means[-1]))
+        gaps = nearest**2 * weights + 1e-300
         means = np.vstack([means, u[rng.choice(len(u), p=gaps / gaps.sum())]])
-    unit = np.eye(u.shape[1])
-    mixture = _Mixture(np.full(count, 1.0 / count), means, unit)
+    shares = np.full(count, 1.0 / count)
     for _ in range(_EM_STEPS if count > 1 else 1):
-        parts = mixture.log_parts(u)
-        owned = np.exp(parts - parts.max(axis=1, keepdims=True))
-        owned *= (weights / owned.sum(axis=1))[:, None]
-        shares = owned.sum(axis=0) + 1e-300
-        means = owned.T @ u / shares[:, None]
-        mixture = _Mixture(shares / shares.sum(), means, unit)
+        owned = _parts(u, shares, means)[0]
+        owned *= weights / owned.sum(axis=0)
+        shares = owned.sum(axis=1) + 1e-300
+        means = owned @ u / shares[:, None]
     variances, axes = np.linalg.eigh((u.T * weights) @ u - (means.T * shares) @ means)
     # Below the edge of Marchenko and Pastur's law, a direction stands out only by chance.
-    plain = variances < variances.mean() * (1.0 + math.sqrt(len(unit) * (weights @ weights))) ** 2
+    plain = variances < variances.mean() * (1.0 + math.sqrt(u.shape[1] * (weights @ weights))) ** 2
     if plain.any():
         variances[plain] = np.median(variances[plain])
-    return mixture._replace(root=axes * np.sqrt(np.maximum(variances, 1.0)))
+    return _Mixture(shares / shares.sum(), means, axes * np.sqrt(np.maximum(variances, 1.0)))

@@ -84,7 +84,7 @@ def overheads(job: str, faster: int) -> Overheads:
 
 
 def measure(seeds: int | None) -> Iterator[Row]:
-    """The front end, all publishing, the mapper's drawing and saving count as outside."""
+    """The front end, publishing and the mapper's drawing count as outside the filter."""
     for job in JOBS:
         slow, fast = overheads(job, 1), overheads(job, 10)
         yield Cost(

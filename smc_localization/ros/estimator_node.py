@@ -104,9 +104,8 @@ class EstimatorNode(ManagedNode[Settings], Generic[Settings, AnyPipeline]):
         self._listeners: list[Listener] = []
         static = self.listen(TFMessage, "/tf_static", partial(self._on_tf, True), qos.ALL_LATCHED)
         moving = self.listen(TFMessage, "/tf", partial(self._on_tf, False), qos.STREAM)
-        self.create_subscription(
-            PoseWithCovarianceStamped, "initialpose", self._on_initial_pose, qos.SENSOR
-        )
+        # Reliable, as in AMCL: a pose is sent once, perhaps over a poor link.
+        self.listen(PoseWithCovarianceStamped, "initialpose", self._on_initial_pose, qos.STREAM)
         self._odometry: Any = None
         self._hear_odometry(settings.odom_source != "tf")
         self.resources.callback(self._hear_odometry, False)

@@ -18,7 +18,9 @@ from rclpy.timer import Timer
 from smc_localization.base.errors import InputError
 from smc_localization.ros.spinner import Spinner
 
-_SIGNALS = signal.SIGINT, signal.SIGTERM
+_SIGNALS = [signal.SIGINT, signal.SIGTERM]
+if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a terminal that closes, but not under nohup
+    _SIGNALS.append(signal.SIGHUP)
 # Each kernel and each call of DDS lets go of the GIL, and waits this long for a thread that saves.
 _SWITCH_INTERVAL = 1e-4  # seconds
 
@@ -32,7 +34,7 @@ def wall_timer(
 
 @contextmanager
 def ended_by_signals() -> Iterator[None]:
-    """End the process at once on SIGINT or SIGTERM, in a body that has nothing to lose.
+    """End the process at once on a signal to stop, in a body that has nothing to lose.
 
     Python's own handlers would wait for the compiler, which can also swallow their exception.
     """
@@ -56,7 +58,7 @@ def ended_by_signals() -> Iterator[None]:
 
 
 def run(new_node: Callable[[], Node], argv: list[str]) -> int:
-    """Run a node until SIGINT or SIGTERM, and return the exit status. Bad input raises.
+    """Run a node until a signal stops it, and return the exit status. Bad input raises.
 
     The node needs a wall timer: Python sees a signal only when the spinner wakes.
     """

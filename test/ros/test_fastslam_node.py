@@ -366,11 +366,19 @@ def test_bad_input_gets_one_message_and_status_2(probe, words, message):
     assert "Traceback" not in process.output
 
 
-def test_compiling_is_announced_and_a_signal_cuts_it_short(probe):
-    process = probe.start(node_command("fastslam"), NUMBA_CACHE_DIR=str(probe.folder))
+@pytest.mark.parametrize("managed", [False, True])
+def test_compiling_is_announced_and_a_signal_cuts_it_short(probe, managed):
+    command = node_command("fastslam", autostart=not managed)
+    process = probe.start(command, NUMBA_CACHE_DIR=str(probe.folder))
+    if managed:
+        client = probe.node.create_client(ChangeState, "fastslam/change_state")
+        probe.until(client.service_is_ready)
+        configure = Transition(id=Transition.TRANSITION_CONFIGURE)
+        client.call_async(ChangeState.Request(transition=configure))
     probe.until(lambda: "Compiling the kernels" in process.output)
     assert process.stop(signal.SIGTERM) == 0
     assert "Traceback" not in process.output
+    assert len(list(probe.folder.rglob("*.nbc"))) < 10  # of dozens of kernels
 
 
 def test_the_benchmarks_measure_something(simulation):

@@ -75,7 +75,7 @@ def test_it_publishes_and_saves_a_map_and_spares_other_maps(probe, simulation):
     assert (probe.folder / "office.png").read_text() == "precious"
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP])
 def test_it_saves_when_it_is_stopped(probe, simulation, ending):
     process = started(probe, save_period=1000.0)
     probe.deliver(simulation.messages(4.0))

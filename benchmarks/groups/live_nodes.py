@@ -77,6 +77,7 @@ def overheads(job: str, faster: int) -> Overheads:
             node.child.send_signal(signal.SIGUSR1)
         probe.until(lambda: all(len(_spent(node)) == 2 for node in nodes))
         assert probe.status == "tracking", nodes[0].output
+        assert "/odom" not in nodes[1].output, "the node drops this topic, so the floor must too"
         heard = dict(zip(map(stamp_of, probe.poses), probe.heard_at["pose"], strict=True))
         delays = [heard[stamp] - at for stamp, at in sent.items() if stamp in heard]
         assert len(delays) > 0.97 * len(sent), "scans were dropped, which would flatter the node"

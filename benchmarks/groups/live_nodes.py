@@ -59,20 +59,21 @@ def overheads(job: str, faster: int) -> Overheads:
         probe.connect()
         gc.disable()  # this process's pauses are not the node's
         probe.callback(gc.enable)
-        sent, start = {}, drive[0].stamp + _RUN_UP * 1e9
+        sent, began, start = {}, 0.0, drive[0].stamp + _RUN_UP * 1e9
         offset = time.perf_counter() - drive[0].stamp / 1e9
         for message, publisher, data in queue:
             probe.spin(offset + message.stamp / 1e9 - time.perf_counter())
-            if len(nodes) == 1 and message.stamp > drive[0].stamp + 0.5e9:
+            if len(nodes) == 1 and not probe.node.count_subscribers("/odom"):  # TF has taken over
                 nodes.append(probe.start([*_METERED, "empty", "it"]))
             if message.topic == "scan" and message.stamp >= start:
-                if not sent and "subscribed to" not in nodes[1].output:
-                    continue
-                for node in () if sent else nodes:
-                    node.child.send_signal(signal.SIGUSR1)
-                sent[stamp_of(message.body)] = time.perf_counter()
+                if not sent and nodes[1:] and "subscribed to" in nodes[1].output:
+                    for node in nodes:
+                        node.child.send_signal(signal.SIGUSR1)
+                    began = time.perf_counter()
+                if began:
+                    sent[stamp_of(message.body)] = time.perf_counter()
             publisher.publish(data)
-        seconds = time.perf_counter() - min(sent.values())
+        seconds = time.perf_counter() - began
         for node in nodes:
             node.child.send_signal(signal.SIGUSR1)
         probe.until(lambda: all(len(_spent(node)) == 2 for node in nodes))

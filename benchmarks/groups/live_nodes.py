@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,7 +77,8 @@ def overheads(job: str, faster: int) -> Overheads:
         seconds = time.perf_counter() - began
         for node in nodes:
             node.child.send_signal(signal.SIGUSR1)
-        probe.until(lambda: all(len(_spent(node)) == 2 for node in nodes))
+        wake = partial(probe.publish, drive[0])  # or the empty node would not see the signal
+        probe.until(lambda: all(len(_spent(node)) == 2 for node in nodes), wake)
         assert probe.status == "tracking", nodes[0].output
         assert "/odom" not in nodes[1].output, "the node drops this topic, so the floor must too"
         heard = dict(zip(map(stamp_of, probe.poses), probe.heard_at["pose"], strict=True))

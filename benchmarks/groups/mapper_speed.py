@@ -31,7 +31,7 @@ def measure(seeds: int | None) -> Iterator[Row]:
     yield Cost(f"last pass, {sizes} key scans", quickest(*(partial(refined, h) for h in histories)))
     drawings = (partial(rendered, each.scans, 0.05) for each in histories)
     yield Cost(f"drawing the map, {sizes} key scans", quickest(*drawings))
-    yield from large_run("mapper, 1,000 particles", partial(_run, short, 1000), repeats=3)
+    yield from large_run("mapper, 1,000 particles", partial(_run, short, 1000), repeats=2)
     yield from small_run("mapper, 5 particles", partial(_run, short, 5))
 
 

@@ -19,17 +19,21 @@ from smc_localization.sim.floor_plan import floor_plan
 from smc_localization.sim.scene import Scene
 from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.simulation import Simulation
+from smc_localization.sim.warehouse import warehouse
 from smc_localization.sim.world import World, box
 
 _NEVER = 1e9  # seconds until a kidnap
+_KIDNAPS, _RUN_UP = 8, 6.0  # for each seed; seconds
 _FACE = 10.0  # metres
 _FACE_ROWS = [5.2 * row + side for row in (-0.5, 0.5, 1.5, 2.5) for side in (-0.6, 0.6)]
 
 
 class _Localizing(Run):
-    def __init__(self, scene: Scene, grid: OccupancyGrid, seed: int, **changes: object) -> None:
+    def __init__(
+        self, simulation: Simulation, grid: OccupancyGrid, seed: int, **changes: object
+    ) -> None:
         self._grid = grid
-        super().__init__(Simulation(scene, seed), seed, **changes)
+        super().__init__(simulation, seed, **changes)
 
     def _new_pipeline(self, changes: dict[str, object]) -> LocalizerPipeline:
         known = LocalizerSettings.declarations()
@@ -43,6 +47,26 @@ def measure(seeds: int | None) -> Iterator[Figure]:
     faces = [_with_long_faces(scene, seed) for seed, scene in enumerate(loads)]
     yield from _figures("warehouse", loads, Target(90, 99))
     yield from _figures(f"faces of {_FACE:g} m", faces, None, initial_pose="0 0 0")
+    for changed in (0.0, 0.3):
+        ways = np.array([_kidnap(changed, n) for n in range(_KIDNAPS * (seeds or SEEDS))])
+        name = f"{len(ways)} kidnaps with {100 * changed:g} % of the loads changed"
+        yield Figure(f"{name}, mended within 3 m", 100 * (ways[:, 0] <= 3.0).mean(), "%")
+        yield Figure(f"{name}, longest way while tracking over 1 m off", ways[:, 1].max(), "m")
+
+
+def _kidnap(changed: float, seed: int) -> tuple[float, float]:
+    """Return the way until it is tracking in the right place again, and that in a wrong one."""
+    random = np.random.default_rng([seed, 1])
+    scene = warehouse(random, changed)
+    start, leap = random.uniform((0.0, 5.0), scene.route.length - 5.0)
+    simulation = Simulation(scene, seed, start=start)
+    simulation.kidnap(leap, _RUN_UP)
+    track = _Localizing(simulation, _redrawn(scene, seed), seed).drive(2 * _RUN_UP)
+    after = track.seconds > _RUN_UP
+    way = scene.route.speed * (track.seconds[after] - _RUN_UP)
+    is_off, tracking = track.errors()[after] > 1.0, track.tracking[after]
+    wrong = np.diff(way, prepend=0.0)[tracking & is_off].sum()
+    return way[tracking & ~is_off].min(initial=np.inf), wrong
 
 
 def _figures(
@@ -50,7 +74,7 @@ def _figures(
 ) -> Iterator[Figure]:
     errors, lost, claims, covered = [], 0, 0, 0
     for seed, scene in enumerate(scenes):
-        track = _Localizing(scene, _redrawn(scene, seed), seed, **changes).drive()
+        track = _Localizing(Simulation(scene, seed), _redrawn(scene, seed), seed, **changes).drive()
         outcome = judge(track, Alignment(np.eye(2), np.zeros(2)), _NEVER, 1.0)
         errors.append(track.rms_once_found())
         lost += (track.statuses == Status.LOST.value).sum()

@@ -1,5 +1,6 @@
 """FastSLAM and the bootstrap filter on two cores, and FastSLAM with ever more particles."""
 
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -10,7 +11,7 @@ from benchmarks import smc_models as models
 from benchmarks.cores import large_run, small_run
 from benchmarks.fields import Frame
 from benchmarks.figure import Figure, Target
-from benchmarks.harness import quickest, settings
+from benchmarks.harness import settings
 from smc_localization import smc
 from smc_localization.estimators.fastslam.filter import FastSlam
 
@@ -25,8 +26,8 @@ def measure(seeds: int | None) -> Iterator[Figure]:
     frames = fields.drive(route, fields.scatter(route, 10.0, 20.0, seed=3), _SENSES, seed=3)
     yield from large_run("FastSLAM, 10,000 particles", partial(_mapping, frames, 10_000), 3)
     yield from small_run("FastSLAM, 100 particles", partial(_mapping, frames, 100))
-    runs = [lambda count=count: _mapping(frames, count, 1)() for count in _PARTICLES]
-    each = np.divide(quickest(*runs, repeats=2), _PARTICLES) / len(frames)
+    rounds = [[_seconds(_mapping(frames, n, 1)) for n in _PARTICLES] for _ in range(3)]
+    each = np.min(rounds, axis=0) / _PARTICLES / len(frames)
     for count, seconds in zip(_PARTICLES, each, strict=True):
         yield Figure(f"FastSLAM, {count:,} particles: update time for each", 1e6 * seconds, "µs")
     name = "FastSLAM, the slowest of those against the quickest"
@@ -36,6 +37,12 @@ def measure(seeds: int | None) -> Iterator[Figure]:
         name = f"{kind} bootstrap"
         yield from large_run(f"{name}, 1,000,000 particles", partial(_filter, model, 10**6), 3)
         yield from small_run(f"{name}, 1,000 particles", partial(_filter, model, 1000))
+
+
+def _seconds(run: Callable[[], object]) -> float:
+    begun = time.process_time()
+    run()
+    return time.process_time() - begun
 
 
 def _mapping(frames: list[Frame], particles: int, threads: int) -> Callable[[], object]:

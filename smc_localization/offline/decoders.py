@@ -5,6 +5,7 @@ all nested types, and are several times as fast. The tests compare the two on ev
 """
 
 from collections.abc import Callable
+from keyword import iskeyword
 from struct import Struct, calcsize
 from typing import Any
 
@@ -67,7 +68,7 @@ class _Writer:
 
     def _message(self, kind: str) -> str:
         own = [field for field in self._layouts[kind][1] if self._cdr or field[0] != _PLACEHOLDER]
-        values = {field: self._value(layout) for field, layout in own}
+        values = {field + "_" * iskeyword(field): self._value(layout) for field, layout in own}
         new = self._name(type(kind, (), {"__slots__": tuple(values)}))
         name = self._name()
         self._waiting += [f"{name} = {new}()", *(f"{name}.{f} = {v}" for f, v in values.items())]

@@ -6,6 +6,7 @@ from types import SimpleNamespace as Fields
 import numpy as np
 import pytest
 from rosbags.interfaces import Nodetype
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from smc_localization.offline.decoders import cdr_decoders, ros1_decoder
 from smc_localization.offline.message_types import DETECTIONS, ODOMETRY, SCAN, message_types
@@ -71,3 +72,10 @@ def test_padding_is_accepted_and_a_message_of_another_length_is_not(kind):
             decode((data + bytes(8))[:length])
             accepted.append(length - len(data))
     assert accepted == [0, 1, 2, 3]
+
+
+def test_a_field_may_have_the_name_of_a_python_keyword():
+    types = get_typestore(Stores.EMPTY)
+    types.register(get_types_from_msg("int32 from\nint32 to", "a/msg/Span"))
+    span = ros1_decoder(types, "a/msg/Span")(bytes([1, 0, 0, 0, 2, 0, 0, 0]))
+    assert (span.from_, span.to) == (1, 2)

@@ -63,6 +63,8 @@ def run(arguments: Namespace) -> None:
     given.pop("seed", None)
     learnt = given | calibration.learnt_values(result, settings)
     target = arguments.out / out_folder.PARAMETERS
+    for notice in out_folder.set_parameters_aside(arguments.out):
+        tell(f"smc: warning: {notice}")
     write_atomically(target, calibration.parameter_file(result, learnt))
     print(f"\nCalibrated over {result.steps:,} steps.\n")
     rows = calibration.table(result)

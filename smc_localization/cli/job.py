@@ -118,7 +118,7 @@ def run_job(
 
         write_atomically(out / out_folder.REPORT, report_page(results))
     summarise(results, out, not arguments.no_report)
-    for warning in warnings:
+    for warning in *warnings, *job.notices:
         tell(f"smc: warning: {warning}")
     if failure:
         raise failure

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from smc_localization.base.errors import InputError
-from smc_localization.base.files import write_atomically
 from smc_localization.base.parameter_files import format_parameters
 from smc_localization.estimators.estimate import Status
 from smc_localization.offline import out_folder
@@ -39,6 +38,7 @@ class Job(Generic[AnyPipeline]):
 
     def __init__(self, title: str, settings: Any, topics: Topics) -> None:
         self.damage: DamageError | None = None  # what ended the recording early
+        self.notices: list[str] = []  # of files, which says nothing of how the run went
         self._title, self._topics, self._journal = title, topics, Journal()
         self._pipeline = self._new_pipeline(settings)
         self._values = self._pipeline.parameters.values()
@@ -112,5 +112,5 @@ class Job(Generic[AnyPipeline]):
     def _write_online_files(self, out: Path) -> None:
         self._write_path(out / out_folder.TRAJECTORY, self._journal.trajectory())
         self._journal.write_diagnostics(out / out_folder.DIAGNOSTICS)
-        write_atomically(out / out_folder.PARAMETERS, format_parameters(self._values))
+        self.notices = out_folder.write_used_parameters(out, format_parameters(self._values))
         (out / out_folder.REPORT).unlink(missing_ok=True)  # it tells of an earlier run

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Collection, Iterable, Mapping
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -52,9 +53,32 @@ def spare_other_maps(folder: Path, names: Collection[str]) -> None:
 def note_own_maps(folder: Path, names: Collection[str]) -> None:
     """Record the maps that a run has just written, so that the next may replace them."""
     if own := _maps_among(folder, names):
-        others = [line for line in _marks(folder) if line.rpartition(" ")[2] not in own]
-        lines = others + [_mark(folder / name) for name in own]
-        write_atomically(folder / _OWN_MAPS, "".join(f"{line}\n" for line in lines))
+        _note(folder, own)
+
+
+def set_parameters_aside(folder: Path) -> list[str]:
+    """Keep a parameter file that was calibrated or edited under another name, and say so."""
+    file = folder / PARAMETERS
+    if not file.exists() or _mark(file) in _marks(folder):
+        return []
+    names = (file.with_stem(f"{file.stem}-{number}") for number in count(1))
+    kept = next(name for name in names if not name.exists())
+    write_atomically(kept, file.read_bytes())
+    return [f"{file} held other parameters than a replay's own; they are now in {kept}"]
+
+
+def write_used_parameters(folder: Path, text: str) -> list[str]:
+    """Write a replay's parameters, which the next may replace. Return any warning."""
+    warnings = set_parameters_aside(folder)
+    write_atomically(folder / PARAMETERS, text)
+    _note(folder, [PARAMETERS])
+    return warnings
+
+
+def _note(folder: Path, own: list[str]) -> None:
+    others = [line for line in _marks(folder) if line.rpartition(" ")[2] not in own]
+    lines = others + [_mark(folder / name) for name in own]
+    write_atomically(folder / _OWN_MAPS, "".join(f"{line}\n" for line in lines))
 
 
 def _maps_among(folder: Path, names: Collection[str]) -> list[str]:

@@ -171,7 +171,7 @@ def _draw_view(axes: Axes, results: Results, shown: list[int]) -> None:
         path, tracking = results.paths[ONLINE].positions[:, shown], results.journal.tracking()
         axes.plot(*np.where(tracking, path.T, np.nan), color=_BLUE, label="tracking")
         if not tracking.all():
-            axes.plot(*path[~tracking].T, ".", color=_ORANGE, ms=3, label="searching or lost")
+            axes.plot(*path[~tracking].T, "x", color=_ORANGE, ms=4, label="searching or lost")
     first = 0 if SMOOTHED in results.paths else results.journal.tracking().argmax()
     start = results.paths[results.best].positions[first, shown]
     axes.plot(*start, "o", color="#1f2933", markerfacecolor="white", label="start")
@@ -200,7 +200,8 @@ def draw_errors(axes: Axes, results: Results) -> None:
     """Draw each path's distance from the truth."""
     for name, (stamps, distances) in results.errors.items():
         floored = np.maximum(distances, 1e-3)
-        axes.plot(results.since_start(stamps), floored, color=_PATH_COLOURS[name], label=name)
+        label = f"{name}, aligned"
+        axes.plot(results.since_start(stamps), floored, color=_PATH_COLOURS[name], label=label)
     if errors := results.unaligned.get(ONLINE):
         time, floored = results.since_start(errors.stamps), np.maximum(errors.distances, 1e-3)
         axes.plot(time, floored, color=_RED, label="online, not aligned")

@@ -74,7 +74,7 @@ class SimulatorNode(Node):
         if speed < _LEAST_PACE * settings.speed:
             text = f"the simulation runs at speed {speed:.2g}, not {settings.speed:g}: lower speed"
             warn(f"{text}, or give the other nodes use_sim_time", throttle_duration_sec=_LOG_PERIOD)
-        if len(self.get_publishers_info_by_topic("/clock")) > 1:
+        if self.count_publishers("/clock") > 1 and self.count_subscribers("/clock"):
             warn("another node also publishes /clock: stop it", throttle_duration_sec=_LOG_PERIOD)
         sent = {info.topic_type for info in self.get_publishers_info_by_topic("cmd_vel")}
         if settings.driver == "cmd_vel" and (others := sent - {_TWIST}):

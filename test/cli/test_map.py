@@ -49,6 +49,16 @@ def test_it_replaces_its_own_map_but_another_only_if_asked(smc, bag, tmp_path, n
     assert f"{name} is another map" in smc(*words).refusal
 
 
+def test_parameters_that_no_replay_wrote_are_kept(smc, bag, tmp_path):
+    words, file = ("map", bag, "--out", ".", "--no-report"), tmp_path / "params.yaml"
+    for number, text in enumerate(("distance_scale: 1.03", "distance_scale: 1.04"), 1):
+        file.write_text(text)
+        assert f"now in params-{number}.yaml" in smc(*words).err
+        assert (tmp_path / f"params-{number}.yaml").read_text() == text
+    assert "now in" not in smc(*words, "--seed", "1").err
+    assert len(list(tmp_path.glob("params*"))) == 3
+
+
 def test_scans_without_returns_make_no_map(smc, bag, tmp_path):
     assert "no scan had enough returns" in smc("map", bag, "-p", "laser_max_range:=0.2").refusal
     assert not (tmp_path / "smc_out" / "map.yaml").exists()

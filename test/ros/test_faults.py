@@ -304,6 +304,7 @@ def test_the_simulator_names_what_is_wrong_and_carries_on(probe):
     truth = probe.listen("ground_truth", PoseStamped)
     process = probe.start(node_command("simulator", scene="trail", driver="cmd_vel", speed=50))
     probe.node.create_publisher(Clock, "/clock", qos.NEWEST)
+    probe.node.create_subscription(Clock, "/clock", lambda _: None, qos.NEWEST)
     with Probe() as other:  # one participant cannot have two types on a topic
         other.node.create_publisher(TwistStamped, "cmd_vel", qos.NEWEST)
         for words in (

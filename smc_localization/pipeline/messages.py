@@ -22,7 +22,7 @@ Message: TypeAlias = Any
 MOST_BEAMS = 100_000
 # By dimension, the pose's part of a message's 6 × 6 covariance: x, y and yaw, or all.
 POSE_BLOCK = {2: np.ix_((0, 1, 5), (0, 1, 5)), 3: np.ix_(range(6), range(6))}
-_FARTHEST = 1e8  # metres; far beyond UTM, and far short of an overflow
+FARTHEST = 1e8  # metres; far beyond UTM, and far short of an overflow
 _WIDEST = 1e18  # of a variance
 _LAYOUT = attrgetter("angle_min", "angle_increment", "time_increment", "range_min", "range_max")
 _NO_INTENSITIES = np.zeros(0, np.float32)
@@ -45,7 +45,7 @@ def transform_of(position: Message, rotation: Message, counters: Counter[str]) -
     x, y, z = position.x, position.y, position.z
     qx, qy, qz, qw = rotation.x, rotation.y, rotation.z, rotation.w
     norm = math.hypot(qx, qy, qz, qw)
-    if not (1e-3 < norm < 1e3 and math.hypot(x, y, z) < _FARTHEST):
+    if not (1e-3 < norm < 1e3 and math.hypot(x, y, z) < FARTHEST):
         counters["invalid_poses"] += 1
         return None
     if not 0.995 < norm < 1.005:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from smc_localization.base.errors import InputError
 from smc_localization.base.parameters import Parameters, Value, parameter
 from smc_localization.geometry.transform import Transform
-from smc_localization.pipeline.messages import bare
+from smc_localization.pipeline.messages import FARTHEST, bare
 
 SENSOR_TOPICS = ("scan_topics", "cloud_topics", "radar_topics", "detection_topics", "box_topics")
 CAMERA_INFO = "camera_info_topics"
@@ -91,13 +91,15 @@ class InputParameters(Parameters):
             numbers = [math.nan]
         if not numbers:
             return None
-        if math.isfinite(sum(numbers)):
+        if math.hypot(*numbers) < FARTHEST:
             if len(numbers) == 3:
                 return Transform.planar(*numbers)
             if len(numbers) == 6:
                 return Transform.from_angles(*numbers)
             if len(numbers) == 7 and abs((norm := math.hypot(*numbers[3:])) - 1) < 0.05:
                 return Transform(*numbers[:3], *(part / norm for part in numbers[3:]))
+        elif all(map(math.isfinite, numbers)):
+            raise InputError(f"parameter initial_pose must lie within {FARTHEST / 1e3:,.0f} km")
         raise InputError(
             "parameter initial_pose must be three numbers (x y yaw), six (x y z roll pitch yaw) "
             f"or seven (x y z and a unit quaternion), not {self.initial_pose!r}"

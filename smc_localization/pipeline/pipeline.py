@@ -144,7 +144,7 @@ class Pipeline(Generic[AnyEstimator]):
         if pose is None or frame not in ("", map_frame):
             self.counters["refused_initial_poses"] += 1
             if pose is None:
-                return "it has a number that is not finite, or a quaternion of zeros"
+                return "it has a number that is huge or not finite, or a quaternion of zeros"
             return f"it is in {frame}, not {map_frame}: send it in that (RViz2's fixed frame)"
         covariance = covariance_of(message.pose.covariance, self.dimension, self.counters)
         given = GivenPose(stamp_of(message), self.odometry.flat(pose), covariance)

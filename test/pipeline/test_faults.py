@@ -112,6 +112,17 @@ def test_a_gap_of_30_s(run, silent):
     assert max(map(run.error, estimates)) < 5.0
 
 
+@pytest.mark.parametrize("seconds", [2, 8])
+@pytest.mark.parametrize("silent", [ODOMETRY, SCAN + ODOMETRY], ids=["odometry", "all"])
+@pytest.mark.parametrize("name", ["localizer", "mapper"])
+def test_a_base_that_restarts_while_the_robot_rolls_on_is_found_again(name, silent, seconds):
+    run, anew = Run(name), faults.restarted()
+    run.go(faults.SCENE.route.length / faults.SCENE.route.speed + 6)  # to ground that is mapped
+    run.go(seconds, faults.without(silent))
+    estimates = run.go(6, anew)
+    run.assert_tracks(estimates)
+
+
 def test_each_lap_of_a_looping_bag_tracks(run):
     lap = run.drive.go(8)
     for _ in range(3):

@@ -29,6 +29,7 @@ from pipeline.events import (
 )
 from scipy.spatial.transform import Rotation
 
+from smc_localization.base.errors import InputError
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.pipeline.parameters import PipelineParameters
 from smc_localization.sim import messages as made
@@ -239,6 +240,11 @@ def test_initial_pose_takes_angles_or_a_quaternion(angles):
         pipeline = new_pipeline(3, initial_pose=" ".join(map(str, numbers)))
         assert_same(pipeline.estimator.pose, expected)
         assert pipeline.estimator.given[0].shape == (6, 6)
+
+
+def test_an_initial_pose_beyond_any_map_is_refused():
+    with pytest.raises(InputError, match="within 100,000 km"):
+        new_pipeline(2, initial_pose="1e300 0 0")
 
 
 def test_odometry_in_a_frame_called_map_is_renamed_and_its_echo_ignored():

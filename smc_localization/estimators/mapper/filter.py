@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats, Mask, Records
+from smc_localization.base.arrays import Floats, Mask, Record, Records
 from smc_localization.estimators.estimate import Estimate, Status, describe_scales
 from smc_localization.estimators.given import odometry_matrices
 from smc_localization.estimators.localizer.filter import Localizer
@@ -36,6 +36,10 @@ _POOR_FIT, _CONFLICT, _TELLING_POINTS = 0.25, 0.25, 30
 _MISFITS, _LONGEST_PAUSE = 3, 2.0  # such scans running are `lost`; metres for which none is drawn
 _LOST = "the scans contradict the map: if the robot was moved, give its pose on initialpose"
 _ADRIFT = 0.7  # metres of uncertainty from which it looks for the robot in the map
+_PAUSE, _LONGEST_UNSEEN = 1.5, 30.0  # seconds between two scans
+_FALL, _SOME_CONFLICT = 0.2, 0.05  # shares of the points of the scan after it
+_UNSEEN_MOTION = np.diag([0.35, 0.35, 0.2]) ** 2  # in each of those seconds
+_ANYWHERE_NEAR = np.diag([5.0, 5.0, 1.5]) ** 2  # while the scans contradict the map
 _NO_EDGES = np.zeros(0, EDGE)
 
 
@@ -100,10 +104,15 @@ class Mapper:
         usable = len(points) >= tracking.FEWEST_POINTS
         tracking.predict(self._tracks, self._model, odometry_matrices(path, 2), seconds)
         if usable and self._is_adrift():
-            pose, path = Transform.planar(*self._pose.tolist()), path[-1:]
-            self._search(is_adrift=True).set_pose(pose, self._track["covariance"])
+            path = path[-1:]
+            self._search_around()
         seen = points[:0] if self._finder else points
+        reckoned = self._tracks.copy() if seconds > _PAUSE and usable and self.revision else None
         tracking.follow(self._tracks, particles.tiles, particles.best, seen, self._matches)
+        if reckoned is not None and not self._finder and self._has_moved_unseen(reckoned[0]):
+            self._tracks[:], path = reckoned, path[-1:]
+            self._search_around()
+            self._track["covariance"] += _UNSEEN_MOTION * min(seconds, _LONGEST_UNSEEN) ** 2
         if self._finder:
             return self._find(self._finder, stamp, path, scan)
         resampled = False
@@ -118,7 +127,7 @@ class Mapper:
         return Estimate(
             stamp,
             Transform.planar(*self._pose.tolist()),
-            self._track["covariance"] + self._spread + self._drift,
+            self._published(self._track["covariance"]),
             Status.LOST if is_lost else Status.TRACKING,
             _LOST if is_lost else "",
             len(particles.weights),
@@ -136,7 +145,7 @@ class Mapper:
         tracks = self._tracks.copy()
         path = odometry_matrices([IDENTITY, step], 2)
         tracking.predict(tracks, self._model, path, float(seconds))
-        return np.add(tracks[0]["covariance"], self._spread + self._drift)
+        return self._published(tracks[0]["covariance"])
 
     def particles(self) -> tuple[Floats, Floats]:
         """Return the (N, 7) poses of the particles, carried to the last scan, and their weights."""
@@ -181,6 +190,10 @@ class Mapper:
         near_surfaces(own.tiles, own.best, np.ascontiguousarray(points), found)
         return found
 
+    def _published(self, covariance: Floats) -> Floats:
+        covariance = covariance + self._spread + self._drift
+        return covariance + _ANYWHERE_NEAR if self._misfits >= _MISFITS else covariance
+
     def _is_contradicted(self, points: Records) -> bool:
         if self._track["fit"] >= _POOR_FIT or len(points) < _TELLING_POINTS:
             return False
@@ -192,6 +205,11 @@ class Mapper:
             return False
         covariance = self._track["covariance"]
         return bool(covariance[0, 0] + covariance[1, 1] > _ADRIFT**2)
+
+    def _has_moved_unseen(self, before: Record) -> bool:
+        """Say whether the first scan after a pause speaks against odometry, as after a reset."""
+        has_fallen = self._track["fit"] < before["fit"] - _FALL
+        return bool(has_fallen and self._matches[0]["conflict"] > _SOME_CONFLICT)
 
     def _is_due(self) -> bool:
         (x, y, yaw), (u, v, heading) = self._travel.tolist(), self._travel_at_key.tolist()
@@ -263,6 +281,10 @@ class Mapper:
         self._finder = Finder(self._parameters, self._chain.archive.scans, is_adrift)
         self._has_left_map = False
         return self._finder.localizer
+
+    def _search_around(self) -> None:
+        pose = Transform.planar(*self._pose.tolist())
+        self._search(is_adrift=True).set_pose(pose, self._track["covariance"].copy())
 
     def _find(self, finder: Finder, stamp: int, path: Sequence[Transform], scan: Scan) -> Estimate:
         estimate = finder.update(stamp, path, scan, self._pose, self._track["covariance"])

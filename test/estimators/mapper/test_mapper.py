@@ -202,6 +202,7 @@ def test_scans_that_contradict_the_map_are_lost_and_are_not_drawn():
     keys, hits = len(robot.true_keys), 0.8 * np.column_stack([np.cos(ANGLES), np.sin(ANGLES)])
     clear, robot.scan = robot.scan, lambda sensor: Scan(hits, sensor=sensor)
     assert robot.drive(1.4).estimates[-1].status is Status.LOST
+    assert robot.estimates[-1].covariance[0, 0] > 4.0
     assert len(robot.true_keys) == keys
     robot.scan = clear
     assert robot.drive(1.0).estimates[-1].status is Status.TRACKING

@@ -213,6 +213,8 @@ class Probe(ExitStack):
             self._publishers["odom"].publish(odometry)
             self._publishers["/tf"].publish(TFMessage(transforms=[TransformStamped()]))
 
+        if any(process.child.poll() is not None for process in self._processes):
+            self.spin(0.5)  # the last report of a node that has ended would pass for this one's
         self.heard["/diagnostics"].clear()
         signs = {"invalid_poses", "invalid_frames", *(f"sensor {topic}" for topic in sensors)}
         self.until(lambda: signs <= self.diagnosis.keys(), knock)

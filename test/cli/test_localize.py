@@ -56,7 +56,7 @@ def test_a_turtlebot_bag_needs_only_its_map(smc, tmp_path, data_folder, monkeypa
     page = (tmp_path / "smc_out" / "report.html").read_text()
     assert f"{on_walls(outcome)} %" in page
     names = {"trajectory.tum", "diagnostics.csv", "params.yaml", "report.html", "smc_out"}
-    assert {path.name for path in tmp_path.rglob("*")} == names
+    assert {path.name for path in tmp_path.rglob("*")} == {*names, ".maps.sha256"}
 
     again = smc(
         "localize", folder / "bag", "--params", "smc_out/params.yaml", "--out=b", "--no-report"

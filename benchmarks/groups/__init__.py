@@ -17,6 +17,7 @@ WIDE = (
     "beluga",
     "localizer_sizes",
     "map_loading",
+    "gpu",
     # The mapper
     "gmapping",
     "mapper_speed",

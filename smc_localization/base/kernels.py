@@ -49,13 +49,18 @@ _CACHE = (
 )
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, and keep the result on disk."""
+def cached(jit: Callable[..., Any], function: Function, **options: Any) -> Function:
+    """Apply one of numba's decorators, with the package's own cache."""
     users_cache, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
     try:
-        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+        return cast(Function, jit(cache=True, **options)(function))
     finally:
         numba.config.CACHE_DIR = users_cache
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the result on disk."""
+    return cached(numba.njit, function, no_cfunc_wrapper=True, **_OPTIONS)
 
 
 def inner(function: Function) -> Function:

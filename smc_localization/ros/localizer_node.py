@@ -63,7 +63,7 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
         file = self.settings.map
         grid = read_grid(user_path(file)) if file else None
         pipeline = LocalizerPipeline(self.settings, grid)
-        warm_up()
+        warm_up(self.settings.gpu)
         if grid:
             self._server.publish(grid)
             self._announce(grid)

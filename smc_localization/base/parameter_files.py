@@ -5,11 +5,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-
 from smc_localization.base.errors import InputError
 from smc_localization.base.paths import user_path
-from smc_localization.base.yaml_files import Keys, parse_yaml, read_yaml
+from smc_localization.base.yaml_files import Keys, format_yaml, parse_yaml, read_yaml
 
 PRESETS = Path(__file__).parents[1] / "presets"
 
@@ -62,7 +60,7 @@ def read_settings(source: str, node: str) -> dict[str, Setting]:
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
-    """Split NAME:=VALUE, reading the value as ROS does."""
+    """Split NAME:=VALUE, reading the value as in a file."""
     name, separator, value = text.partition(":=")
     if not separator:
         raise InputError(f"write a parameter as NAME:=VALUE, not {text}")
@@ -71,7 +69,7 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 def format_parameters(values: Mapping[str, Any]) -> str:
     """Return a file that both `read_parameters` and a launch file take."""
-    return yaml.safe_dump({"/**": {"ros__parameters": dict(values)}}, allow_unicode=True)
+    return format_yaml({"/**": {"ros__parameters": dict(values)}})
 
 
 def _narrowness(key: str, node: str) -> tuple[bool, bool, int]:

@@ -11,6 +11,10 @@ from smc_localization.base.files import read_text
 
 LARGEST_FILE = 4_000_000  # bytes
 _MOST_VALUES = 200_000  # with every alias written out
+_TAG = "tag:yaml.org,2002:"
+_WHOLE = re.compile(r"[-+]?[0-9]+$")
+_PADDING = re.compile(r"[-+]?(0+)[0-9]+")
+_LIKE_A_VALUE = re.compile(r"(?:[-+]?(?:[\d.][\w.+-]*|inf|infinity|nan)|[yn])$", re.IGNORECASE)
 
 
 class Keys(dict[Any, Any]):
@@ -56,8 +60,24 @@ class _Loader(yaml.SafeLoader):
             keys.add(next(pair), next(pair), key.start_mark.line + 1)
         return keys
 
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        """Do without YAML 1.1's surprises: 060 is not 48, 1:30 not 90, and a date is text."""
+        tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        if kind is not yaml.ScalarNode or not implicit[0]:
+            return tag
+        if _WHOLE.match(value):
+            return "decimal"
+        is_text = ":" in value or tag in (f"{_TAG}timestamp", f"{_TAG}value")
+        return f"{_TAG}str" if is_text else tag
 
-_Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_keys)
+
+class _Dumper(yaml.SafeDumper):
+    """Also quotes the texts that only ROS takes for a number or a truth value, as 08, 1e3 or y."""
+
+
+_Loader.add_constructor(f"{_TAG}map", _Loader.construct_keys)
+_Loader.add_constructor("decimal", lambda _, node: int(node.value))
+_Dumper.add_implicit_resolver("value", _LIKE_A_VALUE, None)  # type: ignore[no-untyped-call]
 
 
 def read_yaml(path: Path, what: str) -> Any:
@@ -68,9 +88,9 @@ def read_yaml(path: Path, what: str) -> Any:
 def parse_yaml(text: str, what: str) -> Any:
     """Return the value of a YAML document; `what` names it in the error."""
     try:
-        return yaml.load("\n".join(map(_without_tabs, text.split("\n"))), _Loader)
+        return yaml.load(_without_tabs(text), _Loader)
     except (yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError) as error:
-        # PyYAML lets Python's own errors through, as for the date 2026-13-01.
+        # PyYAML lets Python's own errors through, as for `!!bool 3`.
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
         cause = re.sub(r"found character '\\t' that .*", "indent with spaces, not tabs", cause)
         mark, position = getattr(error, "problem_mark", None), getattr(error, "position", None)
@@ -81,8 +101,30 @@ def parse_yaml(text: str, what: str) -> Any:
         raise InputError(f"{what} is nested too deeply") from error
 
 
-def _without_tabs(line: str) -> str:
+def format_yaml(document: Any) -> str:
+    """Return a document that ROS reads as `parse_yaml` does."""
+    return yaml.dump(document, Dumper=_Dumper, allow_unicode=True)
+
+
+def without_leading_zeros(text: str) -> str:
+    """Return a document with 60 for each number 060, which ROS would take for octal."""
+    try:
+        tokens = yaml.scan(_without_tabs(text))
+        scalars: list[Any] = [t for t in tokens if isinstance(t, yaml.ScalarToken) and t.plain]
+    except (yaml.YAMLError, ValueError):  # for its reader to explain
+        return text
+    for scalar in reversed(scalars):
+        start, end = scalar.start_mark.index, scalar.end_mark.index
+        if padded := _PADDING.fullmatch(text, start, end):
+            text = text[: padded.start(1)] + text[padded.end(1) :]
+    return text
+
+
+def _without_tabs(text: str) -> str:
     """YAML allows a tab anywhere but before a line's content. PyYAML allows it nowhere."""
-    content = line.lstrip()
-    indentation = len(line) - len(content) if content[:1] not in ("", "#") else 0
-    return line[:indentation] + line[indentation:].replace("\t", " ")
+    lines = []
+    for line in text.split("\n"):
+        content = line.lstrip()
+        indentation = len(line) - len(content) if content[:1] not in ("", "#") else 0
+        lines.append(line[:indentation] + line[indentation:].replace("\t", " "))
+    return "\n".join(lines)

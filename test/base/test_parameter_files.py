@@ -6,6 +6,7 @@ from smc_localization.base.parameter_files import (
     parse_assignment,
     read_parameters,
 )
+from smc_localization.base.yaml_files import without_leading_zeros
 
 
 @pytest.fixture
@@ -49,7 +50,7 @@ def test_an_empty_file_sets_nothing(read, text):
         ("/**:\n\tros__parameters: {}", "not valid YAML, line 2: indent with spaces"),
         ("seed: [3", "not valid YAML"),
         ("a: 1\nseed: \x00", "not valid YAML, line 2"),
-        ("landmarks: 2026-13-01", "not valid YAML: month"),
+        ("landmarks: !!timestamp 2026-13-01", "not valid YAML: month"),
         ("seed: !!bool 3", "not valid YAML"),
         ("a: &a {b: *a}", "over 200,000 values"),
         pytest.param("[" * 1000, "nested too deeply", id="deep"),
@@ -93,3 +94,37 @@ def test_assignments(text, value):
 def test_a_bad_assignment_gets_its_cause(text, cause):
     with pytest.raises(InputError, match=cause):
         parse_assignment(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("060", 60),
+        ("-010", -10),
+        ("08", 8),
+        ("00", 0),
+        ("01.5", 1.5),
+        ("0x10", 16),
+        ("'060'", "060"),
+        ("1:30", "1:30"),
+        ("0:30.5", "0:30.5"),
+        ("2026-03-01", "2026-03-01"),
+        ("=", "="),
+    ],
+)
+def test_a_value_is_neither_octal_nor_in_minutes_nor_a_date(read, text, value):
+    for found in read(f"a: {text}")["a"], parse_assignment(f"a:={text}")[1]:
+        assert (found, type(found)) == (value, type(value))
+
+
+@pytest.mark.parametrize("text", ["060", "08", "1e3", "y", "N", "nan", "1:30", "2026-03-01"])
+def test_text_that_some_reader_takes_for_another_type_is_written_in_quotes(read, text):
+    written = format_parameters({"a": text, "b": 60, "c": 0.5, "d": True})
+    assert f"a: '{text}'\n    b: 60\n    c: 0.5\n    d: true" in written
+    assert read(written)["a"] == text
+
+
+def test_only_numbers_lose_their_leading_zeros():
+    text = "é: 060  # was: 070\nb:\t[-007, 00, 0, 0.05, 100]\nc: 'd: 010'\ne: tag_01\n"
+    assert without_leading_zeros(text) == text.replace("060", "60").replace("007, 00", "7, 0")
+    assert without_leading_zeros("a: '060") == "a: '060"

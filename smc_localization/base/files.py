@@ -38,8 +38,13 @@ def make_folder(path: Path) -> None:
         raise InputError(f"cannot create the folder {path}: {error.strerror}") from error
 
 
-def write_atomically(path: Path, content: str | bytes | Iterable[str]) -> None:
-    """Replace `path` by `content`. A reader sees the whole old file or the whole new one."""
+def write_atomically(
+    path: Path, content: str | bytes | Iterable[str], stands_for: Path | None = None
+) -> None:
+    """Replace `path` by `content`. A reader sees the whole old file or the whole new one.
+
+    stands_for: the file to name in an error, if `path` is only a step towards it.
+    """
     make_folder(path.parent)
     _clear_drafts(path.parent)
     draft = path.parent / f"{_DRAFT}{uuid.uuid4().hex}"
@@ -53,7 +58,7 @@ def write_atomically(path: Path, content: str | bytes | Iterable[str]) -> None:
         draft.replace(path)
         _keep_names(path.parent)
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+        raise InputError(f"cannot write {stands_for or path}: {error.strerror}") from error
     finally:
         with suppress(OSError):  # gone already, or never made
             draft.unlink()

@@ -6,6 +6,7 @@ import math
 import os
 import warnings
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -78,12 +79,13 @@ def write_grid(path: Path, grid: OccupancyGrid) -> None:
     copy = path.with_suffix(f".saving-{zlib.crc32(encoded.getvalue()):08x}.png")
     place = {"resolution": float(grid.resolution), "origin": [float(v) for v in grid.origin]}
     for each in (copy, image) if os.path.lexists(path) else (image,):
-        write_atomically(each, encoded.getvalue())
+        write_atomically(each, encoded.getvalue(), stands_for=image)
         keys = {"image": each.name, **place, **_DEFAULTS}
         text = yaml.safe_dump(keys, sort_keys=False, default_flow_style=None, allow_unicode=True)
         write_atomically(path, text)
     for each in path.parent.glob(f"{glob.escape(path.stem)}.saving-????????.png"):
-        each.unlink()
+        with suppress(OSError):  # the map is saved all the same
+            each.unlink()
 
 
 def _number(key: str, value: Any) -> float:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,10 +53,10 @@ _ABSENT = {"tag": "", "class": "", "orientation": [0] * 4, "distortion": 0}
 
 def write_landmarks(path: Path, landmarks: LandmarkMap) -> None:
     """Write a map, one landmark a line."""
+    encode = json.JSONEncoder(allow_nan=False).encode
     rows = ",\n".join(
-        json.dumps(
-            {key: part for key, part in zip(_KEYS, row, strict=True) if part != _ABSENT.get(key)},
-            allow_nan=False,
+        encode(
+            {key: part for key, part in zip(_KEYS, row, strict=True) if part != _ABSENT.get(key)}
         )
         for row in zip(*(column.tolist() for column in landmarks), strict=True)
     )
@@ -100,49 +100,70 @@ def _checked(document: Any) -> LandmarkMap:
             f"its format version is {document.get('version')!r}, and this release reads {VERSION}"
         )
     rows = document.get("landmarks")
-    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+    if not isinstance(rows, list) or not _are(rows, dict):
         raise ValueError('"landmarks" must be a list of objects')
+    ids, positions, covariances, tags, classes, orientations, distortions = (
+        list(map(dict.get, rows, repeat(key), repeat(_ABSENT.get(key)))) for key in _KEYS
+    )
     seen: set[int] = set()
-    first = rows[0].get("position") if rows else None
-    point = (3,) if isinstance(first, list) and len(first) == 3 else (2,)
-    for place, row in enumerate(rows, 1):
-        number = row.get("id")
+    for place, number in enumerate(ids, 1):
         if type(number) is not int or not 0 <= number < _LARGEST_ID or number in seen:
             raise ValueError(f"landmark number {place} needs a whole id of its own, from 0 up")
         seen.add(number)
-        for name, shape in (("position", point), ("covariance", 2 * point), ("orientation", (4,))):
-            if not _is_array(row.get(name, [0] * 4), shape):
-                size = " by ".join(map(str, shape))
-                raise ValueError(f"the {name} of landmark {number} must be {size} finite numbers")
-        if not (_is_array(row.get("distortion", 0), ()) and row.get("distortion", 0) >= 0):
-            raise ValueError(f"the distortion of landmark {number} must be a number from 0 up")
-        if not all(isinstance(row.get(name, ""), str) for name in ("tag", "class")):
-            raise ValueError(f"the tag and the class of landmark {number} must be text")
-    orientations = np.array([row.get("orientation", [0] * 4) for row in rows], float).reshape(-1, 4)
-    lengths = np.linalg.norm(orientations, axis=1, keepdims=True)
+    if not _are(tags + classes, str):
+        number = next(n for n, *both in zip(ids, tags, classes, strict=True) if not _are(both, str))
+        raise ValueError(f"the tag and the class of landmark {number} must be text")
+
+    def array(name: str, values: list[Any], *shape: int, least: float = -_LARGEST_NUMBER) -> Floats:
+        if (whole := _numbers(values, shape, least)) is not None:
+            return whole
+        index = next(k for k, one in enumerate(values) if _numbers([one], shape, least) is None)
+        wanted = f"{' by '.join(map(str, shape))} finite numbers" if shape else "a number from 0 up"
+        raise ValueError(f"the {name} of landmark {ids[index]} must be {wanted}")
+
+    size = 3 if rows and isinstance(positions[0], list) and len(positions[0]) == 3 else 2
     landmarks = LandmarkMap(
-        np.array([row["id"] for row in rows], np.int64),
-        np.array([row["position"] for row in rows], float).reshape(-1, *point),
-        np.array([row["covariance"] for row in rows], float).reshape(-1, *point, *point),
-        np.array([row.get("tag", "") for row in rows], object),
-        np.array([row.get("class", "") for row in rows], object),
-        orientations / np.where((lengths == 0.0) | (abs(lengths - 1.0) < 1e-12), 1.0, lengths),
-        np.array([row.get("distortion", 0) for row in rows], float),
+        np.array(ids, np.int64),
+        array("position", positions, size),
+        array("covariance", covariances, size, size),
+        np.array(tags, object),
+        np.array(classes, object),
+        _unit(array("orientation", orientations, 4)),
+        array("distortion", distortions, least=0.0),
     )
+    _check_covariances(landmarks)
+    return landmarks
+
+
+def _check_covariances(landmarks: LandmarkMap) -> None:
     covariances = landmarks.covariances
     symmetric = np.isclose(covariances, covariances.swapaxes(1, 2)).all(axis=(1, 2))
     valid = symmetric & (np.linalg.eigvalsh(covariances) > -1e-9).all(axis=1)
     if not valid.all():
         number = landmarks.ids[valid.argmin()]
         raise ValueError(f"the covariance of landmark {number} is not symmetric and positive")
-    return landmarks
 
 
-def _is_array(value: Any, shape: tuple[int, ...]) -> bool:
-    if not shape:
-        return type(value) in (int, float) and abs(value) < _LARGEST_NUMBER
-    return (
-        isinstance(value, list)
-        and len(value) == shape[0]
-        and all(_is_array(item, shape[1:]) for item in value)
-    )
+def _unit(quaternions: Floats) -> Floats:
+    """Return them at unit length. Zeros stay, and so do the last bits of what was saved."""
+    lengths = np.linalg.norm(quaternions, axis=1, keepdims=True)
+    return quaternions / np.where((lengths == 0.0) | (abs(lengths - 1.0) < 1e-12), 1.0, lengths)
+
+
+def _numbers(values: list[Any], shape: tuple[int, ...], least: float) -> Floats | None:
+    """Return values as an array, if each has this shape and holds only usable numbers."""
+    for length in shape:
+        if not _are(values, list) or set(map(len, values)) - {length}:
+            return None
+        values = list(chain.from_iterable(values))
+    if not _are(values, int, float):
+        return None
+    try:
+        numbers = np.fromiter(values, float).reshape(-1, *shape)
+    except OverflowError:
+        return None
+    return numbers if ((numbers >= least) & (numbers < _LARGEST_NUMBER)).all() else None
+
+
+def _are(values: list[Any], *kinds: type) -> bool:
+    return set(map(type, values)) <= set(kinds)

@@ -96,3 +96,20 @@ def test_public_maps_have_walls_and_open_space(data_folder):
         cells = read_grid(path).cells
         assert (cells == 0).mean() > 0.05, path
         assert (cells == 100).mean() > 0.004, path
+
+
+def test_a_number_with_a_leading_zero_is_decimal_as_in_nav2(tmp_path):
+    write_grid(path := tmp_path / "map.yaml", OccupancyGrid(np.zeros((2, 2), np.int8), 0.05))
+    path.write_text("image: map.png\nresolution: 0.05\norigin: [-010, 060, 0]")
+    assert read_grid(path).origin == (-10, 60, 0)
+
+
+def test_a_failed_save_over_an_older_map_names_the_users_file(tmp_path, monkeypatch):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    grid = OccupancyGrid(np.zeros((2, 2), np.int8), 0.05)
+    write_grid(tmp_path / "office.yaml", grid)
+    monkeypatch.setattr("os.fsync", fail)
+    with pytest.raises(InputError, match=r"cannot write \S+/office\.png: No space"):
+        write_grid(tmp_path / "office.yaml", grid)

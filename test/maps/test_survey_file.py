@@ -63,6 +63,10 @@ def test_an_orientation_is_optional_and_follows_ros(read, text):
     assert not second.any()
 
 
+def test_an_empty_cell_between_tabs_shifts_no_column(read):
+    assert read("id\tclass\tx\ty\tz\n7\t\t1\t2\t3").positions.tolist() == [[1, 2, 3]]
+
+
 def test_a_planar_survey_has_classes_and_sigmas(read):
     landmarks = read("id;x;y;class;sigma_cm\ngate;1,250;0,5;post;2\ntag36h11:4;3;4\n")
     assert landmarks.positions.tolist() == [[1.25, 0.5], [3, 4]]
@@ -90,6 +94,10 @@ def test_a_planar_survey_has_classes_and_sigmas(read):
         ("# id x y heading\n1 2 3 90", "line 2: the column heading is unknown"),
         ("id\tx\ty\tz\n1\t2\t3\t#REF!", "line 2: z must be a number, not '#REF!'"),
         ("id\tx\ty\tz\n1\t\t3\t4", "line 2: x must be a number"),
+        ("id\tx\ty\tz\tsigma\n1\t\t3\t4\t5", "line 2: x must be a number"),
+        ("id x y sigma\n1 0 0\n\n2 0 0 1\n3 0 0 -1", "line 5: sigma cannot be negative"),
+        ("id x y sigma\n1 0 0\n\n2 0 0 1\n3 0 0 a", "line 5: sigma must be a number, not 'a'"),
+        ("1 2 1e999", "line 1: y must be a number"),
         ("1 2.O 3.O\n2 1 1", "line 1: x must be a number"),
         ("1 2 nan", "line 1: y must be a number"),
         ("1 2 3\n2 1 1 1", "line 2: either every landmark has a z"),

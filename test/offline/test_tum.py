@@ -60,6 +60,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
         ("noon 1 2 3 0 0 0 1\n" + CLEAN, "line 1: stamp must be a number"),
         ("1700000000000000000 1 2 3 0 0 0 1", "stamps are in seconds"),
         (CLEAN + "#REF!,1,2,3,0,0,0,1", "line 3: stamp must be a number, not '#REF!'"),
+        pytest.param(3000 * f"{CLEAN}\n" + "1 2 y 4 0 0 0 1", "line 9001: y must be", id="long"),
         ("1 1 2 3 0 0 0 0", "no rotation"),
         ("1 1e200 2 3 0 0 0 1", "from the origin"),
         (

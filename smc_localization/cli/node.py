@@ -4,7 +4,13 @@ from importlib import import_module
 
 from smc_localization.base.errors import InputError
 
-NODES = ("fastslam", "localizer", "mapper", "simulator", "gazebo_rig")
+NODES = {  # each is a class in ros/NAME_node.py
+    "fastslam": "FastSlamNode",
+    "localizer": "LocalizerNode",
+    "mapper": "MapperNode",
+    "simulator": "SimulatorNode",
+    "gazebo_rig": "GazeboRigNode",
+}
 
 
 def run(words: list[str]) -> int:
@@ -12,9 +18,11 @@ def run(words: list[str]) -> int:
     if not words or words[0] not in NODES:
         raise InputError(f"name a node: {', '.join(NODES)}")
     try:
+        from smc_localization.ros import process
+
         module = import_module(f"smc_localization.ros.{words[0]}_node")
     except ModuleNotFoundError as error:
         if error.name != "rclpy":
             raise
         raise InputError("the node needs rclpy: has ROS 2 been sourced?") from error
-    return int(module.main(words[1:]))
+    return process.run(getattr(module, NODES[words[0]]), words[1:])

@@ -28,6 +28,12 @@ class Interruption:
     signal: int = 0
 
 
+def stop_signals() -> list[signal.Signals]:
+    """Return the signals that ask for a stop. A terminal that closes does, but not under nohup."""
+    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    return [signal.SIGINT, signal.SIGTERM, *hang_up]
+
+
 def stopping_at_signals() -> AbstractContextManager[None]:
     """Raise `Stopped` wherever the command is, so that it clears up."""
 
@@ -68,10 +74,7 @@ def abandonable(work: Callable[[], Result]) -> Result:
 
 @contextmanager
 def _handling(handle: Callable[[int], None]) -> Iterator[None]:
-    stops = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-        stops.append(signal.SIGHUP)
-    before = {stop: signal.signal(stop, lambda number, _: handle(number)) for stop in stops}
+    before = {s: signal.signal(s, lambda number, _: handle(number)) for s in stop_signals()}
     try:
         yield
     finally:

@@ -10,7 +10,6 @@ from typing import Any, Generic, TypeVar
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile
-from rclpy.validate_topic_name import validate_topic_name
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
@@ -27,6 +26,7 @@ from smc_localization.ros.broadcaster import Broadcaster
 from smc_localization.ros.inputs import Inputs
 from smc_localization.ros.listener import Listener
 from smc_localization.ros.managed_node import ManagedNode, Settings
+from smc_localization.ros.names import with_full_names
 from smc_localization.ros.outputs import ODOMETRY_TOPIC, Contract, Outputs
 from smc_localization.ros.rivals import Rivals
 from smc_localization.ros.tf_output import TfOutput
@@ -50,8 +50,8 @@ class EstimatorNode(ManagedNode[Settings], Generic[Settings, AnyPipeline]):
         self.create_service(Trigger, "~/reset", self._on_reset)
         process.wall_timer(self, _WATCH_PERIOD, self._watch)
 
-    def new_pipeline(self) -> AnyPipeline:
-        """Return the pipeline for `settings`, with its kernels compiled."""
+    def new_pipeline(self, settings: Settings) -> AnyPipeline:
+        """Return the pipeline, with its kernels compiled."""
         raise NotImplementedError
 
     def add_interfaces(self) -> None:
@@ -95,8 +95,7 @@ class EstimatorNode(ManagedNode[Settings], Generic[Settings, AnyPipeline]):
         """Create the topics first, so that discovery goes on while the kernels load."""
         settings, own = self.settings, self.resources.enter_context
         self.resources.callback(vars(self).pop, "pipeline", None)  # it may hold a large map
-        for topic in settings.odom_topic, *settings.topics():
-            validate_topic_name(topic)
+        in_full = with_full_names(self, settings)
         if self.resolve_topic_name(settings.odom_topic) == self.resolve_topic_name(ODOMETRY_TOPIC):
             raise InputError(
                 f"parameter odom_topic must not be {ODOMETRY_TOPIC}, the node's output"
@@ -109,14 +108,16 @@ class EstimatorNode(ManagedNode[Settings], Generic[Settings, AnyPipeline]):
         self._odometry: Any = None
         self._hear_odometry(settings.odom_source != "tf")
         self.resources.callback(self._hear_odometry, False)
-        self._inputs = own(closing(Inputs(self, settings, self._on_message, self._on_skip)))
+        self._inputs = own(
+            closing(Inputs(self, settings, in_full, self._on_message, self._on_skip))
+        )
         self._outputs = Outputs(self, settings.map_frame, self.contract)
         self._broadcaster = own(closing(Broadcaster(self, settings)))
         self._rivals = Rivals(self, moving, static, self._broadcaster.is_own)
         self._tf = TfOutput(settings, self._broadcaster, self._rivals)
         self.add_interfaces()
         with process.ended_by_signals(), announcing_compilation(self.get_logger().info):
-            self.pipeline = self.new_pipeline()
+            self.pipeline = self.new_pipeline(in_full)
         self._survey()
 
     def _on_message(self, topic: str, message: Message) -> None:

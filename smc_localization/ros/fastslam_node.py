@@ -8,9 +8,10 @@ from visualization_msgs.msg import MarkerArray
 from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.maps.landmark_file import write_landmarks
 from smc_localization.pipeline.fastslam import FastSlamPipeline, FastSlamSettings, warm_up
-from smc_localization.ros import process, qos
+from smc_localization.ros import qos
+from smc_localization.ros.map_files import Writer
 from smc_localization.ros.markers import landmark_markers
-from smc_localization.ros.saving import NoMapError, Writer
+from smc_localization.ros.saving import NoMapError
 from smc_localization.ros.saving_node import SavingNode
 
 
@@ -20,10 +21,10 @@ class FastSlamNode(SavingNode[FastSlamSettings, FastSlamPipeline]):
     def __init__(self) -> None:
         super().__init__("fastslam", FastSlamSettings)
 
-    def new_pipeline(self) -> FastSlamPipeline:
+    def new_pipeline(self, settings: FastSlamSettings) -> FastSlamPipeline:
         """Load the map, if there is one, and then the kernels."""
-        pipeline = FastSlamPipeline(self.settings)
-        warm_up(self.settings.dimension)
+        pipeline = FastSlamPipeline(settings)
+        warm_up(settings.dimension)
         return pipeline
 
     def add_interfaces(self) -> None:
@@ -67,8 +68,3 @@ class FastSlamNode(SavingNode[FastSlamSettings, FastSlamPipeline]):
             return partial(write_landmarks, landmarks=landmarks)
 
         return finish
-
-
-def main(argv: list[str]) -> int:
-    """Run the node with these ROS arguments, and return the exit status."""
-    return process.run(FastSlamNode, argv)

@@ -14,6 +14,7 @@ from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.transform import Transform
 from smc_localization.pipeline.messages import Message, stamp_of, transform_of
 from smc_localization.ros import process, qos
+from smc_localization.ros.names import full_name
 from smc_localization.ros.parameters import DeclaredParameters
 from smc_localization.ros.scene_outputs import SceneOutputs
 from smc_localization.sim.gazebo import pilot
@@ -77,10 +78,6 @@ class GazeboRigNode(Node):
     def _watch(self) -> None:
         self._waited += _WATCH_PERIOD
         if not self._rig and self._waited == _PATIENCE:
-            text = f"nothing has arrived on {_TRUTH}: are Gazebo and ros_gz_bridge running?"
+            topic = full_name(self, _TRUTH)
+            text = f"nothing has arrived on {topic}: are Gazebo and ros_gz_bridge running?"
             self.get_logger().warning(text)
-
-
-def main(argv: list[str]) -> int:
-    """Run the node with these ROS arguments, and return the exit status."""
-    return process.run(GazeboRigNode, argv)

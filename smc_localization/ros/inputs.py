@@ -13,6 +13,7 @@ from smc_localization.pipeline.messages import Message
 from smc_localization.pipeline.parameters import CAMERA_INFO, InputParameters
 from smc_localization.ros import qos
 from smc_localization.ros.conversion import message_class
+from smc_localization.ros.names import full_name, topics_in
 from smc_localization.ros.spinner import Perishable
 
 _TYPES = {kind.topics: kind.types for kind in KINDS} | {
@@ -28,17 +29,24 @@ class Inputs:
     def __init__(
         self,
         node: Node,
-        parameters: InputParameters,
+        given: InputParameters,
+        in_full: InputParameters,
         take: Callable[[str, Message], None],
         skip: Callable[[str, int], None],
     ) -> None:
-        """`skip` is told how many of a sensor's messages there was no time for."""
+        """`take` and `skip` are told the topic as `in_full` names it.
+
+        `skip` is also told how many of a sensor's messages there was no time for.
+        """
         self.faults: list[str] = []  # topics that have a publisher, and cannot be read
         self._node, self._take, self._skip = node, take, skip
         self._skipped_at: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_SKIPS))
-        named = parameters.topics().items()
+        named = in_full.topics().items()
         self._types = {t: types for name, types in _TYPES.items() for t, n in named if n == name}
-        self._full_names = {topic: node.resolve_topic_name(topic) for topic in self._types}
+        listed = (t for name in given.topic_parameters() for t in topics_in(getattr(given, name)))
+        # ROS is asked by the given name, or it would remap a topic twice.
+        self._given = {full_name(node, topic): topic for topic in listed}
+        self._absolute = {t: node.resolve_topic_name(self._given[t]) for t in self._types}
         self._classes: dict[str, Any] = {}
         self._subscriptions: dict[str, tuple[str, Any]] = {}
         for name in dict.fromkeys(name for names in self._types.values() for name in names):
@@ -53,10 +61,11 @@ class Inputs:
     def survey(self) -> list[str]:
         """Follow the graph, and return the topics that have a publisher that can be heard."""
         self.faults, heard = [], []
-        for topic, full_name in self._full_names.items():
-            if not self._node.count_publishers(full_name):
+        for topic, absolute in self._absolute.items():
+            if not self._node.count_publishers(absolute):
                 continue
-            sent = {info.topic_type for info in self._node.get_publishers_info_by_topic(topic)}
+            publishers = self._node.get_publishers_info_by_topic(self._given[topic])
+            sent = {info.topic_type for info in publishers}
             wanted = [name for name in self._types[topic] if name in sent]
             if usable := [name for name in wanted if name in self._classes]:
                 if self._subscriptions.get(topic, ("",))[0] not in usable:
@@ -90,8 +99,11 @@ class Inputs:
         take: Callable[[Message], None] = partial(self._take, topic)
         if name not in _TYPES[CAMERA_INFO]:
             take = Perishable(take, partial(self._note_skip, topic))
-        subscription = self._node.create_subscription(self._classes[name], topic, take, qos.SENSOR)
-        self._subscriptions[topic] = name, subscription
+        kind, given = self._classes[name], self._given[topic]
+        self._subscriptions[topic] = (
+            name,
+            self._node.create_subscription(kind, given, take, qos.SENSOR),
+        )
 
     def _note_skip(self, topic: str, count: int) -> None:
         self._skipped_at[topic].append(time.monotonic())

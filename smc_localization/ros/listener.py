@@ -8,6 +8,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks
 
 from smc_localization.pipeline.messages import Message
+from smc_localization.ros.names import full_name
 
 
 class Listener:
@@ -20,7 +21,7 @@ class Listener:
     def __init__(
         self, node: Node, kind: Any, topic: str, take: Callable[[Message], None], usual: QoSProfile
     ) -> None:
-        self.topic = topic
+        self._given, self.topic = topic, full_name(node, topic)
         self.publishers: list[str] = []  # the name of the node of each, as of the last survey
         self.misses_the_past = False  # a publisher is volatile, and should be latched
         self._node, self._kind, self._take, self._depth = node, kind, take, usual.depth
@@ -30,7 +31,7 @@ class Listener:
 
     def survey(self) -> None:
         """Follow the graph."""
-        found = self._node.get_publishers_info_by_topic(self.topic)
+        found = self._node.get_publishers_info_by_topic(self._given)
         self.publishers = [f"{each.node_namespace.rstrip('/')}/{each.node_name}" for each in found]
         offers = {_policies(each.qos_profile) for each in found}
         self.misses_the_past = self._usual[1] and not all(latched for _, latched in offers)
@@ -55,7 +56,7 @@ class Listener:
         # rclpy would warn that such a publisher is not heard.
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
         self._subscriptions[reliable, latched] = self._node.create_subscription(
-            self._kind, self.topic, self._take, profile, event_callbacks=quiet
+            self._kind, self._given, self._take, profile, event_callbacks=quiet
         )
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from nav_msgs import msg
 from rclpy.lifecycle import LifecycleState, TransitionCallbackReturn
-from rclpy.validate_topic_name import validate_topic_name
 from std_srvs.srv import Empty
 
 from smc_localization.base.errors import InputError
@@ -17,7 +16,7 @@ from smc_localization.maps.grid_file import read_grid
 from smc_localization.pipeline import amcl
 from smc_localization.pipeline.localizer import LocalizerPipeline, LocalizerSettings, warm_up
 from smc_localization.pipeline.messages import Message, bare
-from smc_localization.ros import process, qos
+from smc_localization.ros import qos
 from smc_localization.ros.conversion import service_class
 from smc_localization.ros.estimator_node import EstimatorNode
 from smc_localization.ros.map_server import MapServer, grid_of
@@ -45,7 +44,6 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
     def add_interfaces(self) -> None:
         """Add the map and AMCL's services."""
         settings = self.settings
-        validate_topic_name(settings.map_topic)
         if settings.map:
             names = settings.map_topic, settings.map_frame
             self._server = MapServer(self, *names, self._adopt, self._broadcaster.kept_alive)
@@ -58,12 +56,11 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
         self._keeper = PoseKeeper(self, settings)
         self.resources.callback(self._keeper.flush)
 
-    def new_pipeline(self) -> LocalizerPipeline:
+    def new_pipeline(self, settings: LocalizerSettings) -> LocalizerPipeline:
         """Load the map, if there is a file, and then the kernels."""
-        file = self.settings.map
-        grid = read_grid(user_path(file)) if file else None
-        pipeline = LocalizerPipeline(self.settings, grid)
-        warm_up(self.settings.gpu)
+        grid = read_grid(user_path(settings.map)) if settings.map else None
+        pipeline = LocalizerPipeline(settings, grid)
+        warm_up(settings.gpu)
         if grid:
             self._server.publish(grid)
             self._announce(grid)
@@ -113,7 +110,7 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
             with self._broadcaster.kept_alive:
                 self._adopt(grid_of(message))
         except InputError as error:
-            self.health.warn(f"ignored a map on {self.settings.map_topic}: {error}")
+            self.health.warn(f"ignored a map on {self.pipeline.settings.map_topic}: {error}")
 
     def _on_global_search(self, request: Message, response: Message) -> Message:
         self.pipeline.forget_pose()
@@ -131,8 +128,3 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
 def _is_same(first: OccupancyGrid, second: OccupancyGrid) -> bool:
     is_placed_alike = (first.resolution, first.origin) == (second.resolution, second.origin)
     return is_placed_alike and np.array_equal(first.cells, second.cells)
-
-
-def main(argv: list[str]) -> int:
-    """Run the node with these ROS arguments, and return the exit status."""
-    return process.run(LocalizerNode, argv)

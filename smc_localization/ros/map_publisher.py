@@ -11,7 +11,7 @@ from smc_localization.estimators.mapper.keys import KeyScans
 from smc_localization.estimators.mapper.rendering import rendered
 from smc_localization.pipeline.mapper import MapperSettings
 from smc_localization.ros import cdr, qos
-from smc_localization.ros.saving import Chore, cause_of
+from smc_localization.ros.background import Chore, cause_of
 
 _MAP_PERIOD = 1.0  # seconds
 

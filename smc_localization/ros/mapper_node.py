@@ -4,15 +4,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from rclpy.validate_topic_name import validate_topic_name
-
 from smc_localization.estimators.mapper.hindsight import refined
 from smc_localization.estimators.mapper.rendering import rendered
 from smc_localization.maps.grid_file import write_grid
 from smc_localization.pipeline.mapper import MapperPipeline, MapperSettings, own_values, warm_up
-from smc_localization.ros import process
+from smc_localization.ros.map_files import Writer
 from smc_localization.ros.map_publisher import MapPublisher
-from smc_localization.ros.saving import NoMapError, Writer
+from smc_localization.ros.saving import NoMapError
 from smc_localization.ros.saving_node import SavingNode
 
 
@@ -31,13 +29,12 @@ class MapperNode(SavingNode[MapperSettings, MapperPipeline]):
     def add_interfaces(self) -> None:
         """Add the map."""
         super().add_interfaces()
-        validate_topic_name(self.settings.map_topic)
         self._map = MapPublisher(self, self.settings)
 
-    def new_pipeline(self) -> MapperPipeline:
+    def new_pipeline(self, settings: MapperSettings) -> MapperPipeline:
         """Load the kernels."""
         warm_up()
-        return MapperPipeline(self.settings)
+        return MapperPipeline(settings)
 
     def keep_up(self) -> None:
         """Publish the map too."""
@@ -59,8 +56,3 @@ class MapperNode(SavingNode[MapperSettings, MapperPipeline]):
             return partial(write_grid, grid=rendered(refined(history), resolution))
 
         return finish
-
-
-def main(argv: list[str]) -> int:
-    """Run the node with these ROS arguments, and return the exit status."""
-    return process.run(MapperNode, argv)

@@ -14,7 +14,7 @@ from smc_localization.geometry.transform import Transform
 from smc_localization.maps.grid import OccupancyGrid
 from smc_localization.maps.pose_file import read_pose, write_pose
 from smc_localization.pipeline.localizer import LocalizerSettings
-from smc_localization.ros.saving import WORKER
+from smc_localization.ros.background import WORKER
 
 _STILL = 0.01  # in position and quaternion; a parked robot should not wear out its flash
 

@@ -1,7 +1,6 @@
-"""A node as a process: its arguments, signals and exit status."""
+"""A node as a process: its signals, timers and exit status."""
 
 import os
-import re
 import signal
 import sys
 import threading
@@ -12,15 +11,13 @@ import rclpy
 from rclpy.callback_groups import CallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from rclpy.signals import SignalHandlerOptions
 from rclpy.timer import Timer
 
-from smc_localization.base.errors import InputError
+from smc_localization.offline.interruption import stop_signals
+from smc_localization.ros.arguments import initialise
 from smc_localization.ros.spinner import Spinner
 
-_SIGNALS = [signal.SIGINT, signal.SIGTERM]
-if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a terminal that closes, but not under nohup
-    _SIGNALS.append(signal.SIGHUP)
+_SIGNALS = stop_signals()
 # Each kernel and each call of DDS lets go of the GIL, and waits this long for a thread that saves.
 _SWITCH_INTERVAL = 1e-4  # seconds
 
@@ -67,7 +64,7 @@ def run(new_node: Callable[[], Node], argv: list[str]) -> int:
     try:
         for number in _SIGNALS:
             signal.signal(number, signal.default_int_handler)
-        _initialise(argv)
+        initialise(argv)
         node = new_node()
         for number in _SIGNALS:
             signal.signal(number, lambda *_: stopping.set())
@@ -84,16 +81,3 @@ def run(new_node: Callable[[], Node], argv: list[str]) -> int:
             signal.signal(number, signal.SIG_IGN)
         rclpy.try_shutdown()
     return 0
-
-
-def _initialise(argv: list[str]) -> None:
-    try:
-        # rclpy's own handlers would shut the context down in the middle of a callback.
-        rclpy.init(args=["smc", *argv], signal_handler_options=SignalHandlerOptions.NO)
-    except RuntimeError as error:
-        cause = re.sub(r", at \S+:\d+", "", str(error)).strip()
-        raise InputError(f"cannot use the ROS arguments: {cause}") from error
-    if stray := rclpy.utilities.remove_ros_args(["smc", *argv])[1:]:
-        raise InputError(
-            f"unexpected argument {stray[0]}; set a parameter with --ros-args -p NAME:=VALUE"
-        )

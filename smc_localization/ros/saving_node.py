@@ -5,9 +5,11 @@ from typing import Any, ClassVar
 
 from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.pipeline.saving import SavingParameters
+from smc_localization.ros.background import WORKER
 from smc_localization.ros.estimator_node import AnyPipeline, EstimatorNode
 from smc_localization.ros.managed_node import Settings
-from smc_localization.ros.saving import WORKER, MapSaver, Writer, add_save_service
+from smc_localization.ros.map_files import Writer
+from smc_localization.ros.saving import MapSaver, add_save_service
 
 
 class SavingNode(EstimatorNode[Settings, AnyPipeline]):

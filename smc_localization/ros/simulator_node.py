@@ -14,6 +14,7 @@ from smc_localization.geometry.buffer import SECOND
 from smc_localization.pipeline.messages import Message
 from smc_localization.ros import process, qos
 from smc_localization.ros.conversion import set_time
+from smc_localization.ros.names import full_name
 from smc_localization.ros.parameters import DeclaredParameters
 from smc_localization.ros.scene_outputs import SceneOutputs
 from smc_localization.sim.scenes import SCENES, scene_named
@@ -78,7 +79,7 @@ class SimulatorNode(Node):
             warn("another node also publishes /clock: stop it", throttle_duration_sec=_LOG_PERIOD)
         sent = {info.topic_type for info in self.get_publishers_info_by_topic("cmd_vel")}
         if settings.driver == "cmd_vel" and (others := sent - {_TWIST}):
-            text = f"cmd_vel is not read: it is {min(others)}, not {_TWIST}"
+            text = f"{full_name(self, 'cmd_vel')} is not read: it is {min(others)}, not {_TWIST}"
             warn(text, throttle_duration_sec=_LOG_PERIOD)
 
     def _on_command(self, message: Message) -> None:
@@ -112,8 +113,3 @@ class SimulatorNode(Node):
             return None
         fresh = self._simulation.stamp - self._commanded_at <= _COMMAND_LIFE
         return self._command if fresh else _STANDING
-
-
-def main(argv: list[str]) -> int:
-    """Run the node with these ROS arguments, and return the exit status."""
-    return process.run(SimulatorNode, argv)

@@ -397,3 +397,32 @@ def test_it_takes_a_replay_s_parameter_file_as_an_editor_may_save_it(probe, simu
     probe.deliver(messages := drive(simulation, 2))
     assert_equals_replay(probe.poses, replayed(messages, **values | {"body_reach": 3.0}))
     assert distance(pose_of(probe.poses[0]), (1, -2)) < 0.01
+
+
+def test_it_reads_a_leading_zero_as_a_replay_does(probe):
+    file = probe.folder / "padded.yaml"
+    file.write_text(
+        "/**:\n  ros__parameters:\n    max_wait: 060\nother:\n  ros__parameters: {a: [01, 8]}"
+    )
+    for words in ["--params-file", str(file)], ["-p", "max_wait:=060"]:
+        process = probe.start([*node_command("fastslam"), *words])
+        assert process.wait() == 2
+        assert "from 0 to 4, not 60" in process.output
+    file.write_text("max_wait: 060")
+    process = probe.start([*node_command("fastslam"), "--params-file", str(file)])
+    assert process.wait() == 2
+    assert str(file) in process.output.rpartition("smc: error: ")[2]
+
+
+def test_it_names_topics_with_their_namespace_and_remapping(probe, simulation):
+    rules = "__ns:=/robot", "odom:=wheels", "scan:=points", "points:=roof"
+    process = probe.start([*node_command("fastslam"), *(w for r in rules for w in ("-r", r))])
+    probe.until(lambda: "no scan has arrived on /robot/points, " in process.output)
+    assert "/robot/roof, /robot/radar" in process.output
+
+    def sense():
+        for message in drive(simulation, 0.1):
+            if message.topic == "scan":
+                probe.publish(message._replace(topic="/robot/points"))
+
+    probe.until(lambda: "nothing usable has arrived on /robot/wheels" in process.output, sense)

@@ -5,12 +5,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import optimize
 
 from smc_localization.base.arrays import Floats, Ints, Records
 from smc_localization.base.errors import InputError
 from smc_localization.estimators.calibration.fixes import spaced
 from smc_localization.estimators.calibration.likelihood import Likelihood, bias_of
+from smc_localization.estimators.calibration.normal import Normal
 from smc_localization.estimators.calibration.steps import NOISES, linear_steps, noises_of
 from smc_localization.models.motion import MotionParameters
 from smc_localization.smc import Chains, metropolis
@@ -84,7 +85,7 @@ def calibrate(
         likelihood = Likelihood(steps, bias, count)
         if np.std([likelihood(rng, theta) for _ in range(40)]) < _MOST_DEVIATION:
             break
-    prior = dict(zip(NAMES, map(stats.norm, centre, _PRIOR_SPREAD), strict=True))
+    prior = dict(zip(NAMES, map(Normal, centre, _PRIOR_SPREAD), strict=True))
     iterations, effort = _ITERATIONS, _CHAINS * count * len(fixes)
     while True:  # each run starts from what the last has found
         guess = theta, covariance

@@ -264,7 +264,7 @@ def _logarithmic(axes: Axes, label: str) -> None:
     low, high = np.log10(axes.dataLim.intervaly)
     axes.set_ylim(10 ** np.floor(low), 10 ** (np.floor(high) + 1))  # at least two labelled ticks
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.tick_params(axis="y", which="minor", labelleft=False)
+    axes.minorticks_off()
 
 
 def _legend(axes: Axes) -> None:

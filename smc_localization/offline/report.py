@@ -53,6 +53,7 @@ table tr > :first-child { padding-left: 0; text-align: left; }
 @media (max-width: 600px) { .verdict tr > :nth-child(3) { display: none; } }
 """
 _WIDTH, _DPI = 10.0, 160
+_PANEL, _GAP, _MARGINS = 1.0, 0.3, 0.8  # inches in the timeline
 _OCTREE = 2  # Pillow's way to a palette that keeps rare colours
 _PATHS_NOTE = "Online is the pose as it was known at each moment."
 _SCANS_NOTE = f"A sample of the scans, each at its pose. On a wall means within {REACH:g} m of one."
@@ -173,14 +174,24 @@ def _timeline_image(results: Results, spells: Sequence[Spell]) -> str:
         plots.draw_observations: 1.0,
         plots.draw_timing: 1.0,
     }
-    figure = Figure((_WIDTH, 1.2 + 1.2 * sum(heights.values())), layout="constrained")
-    grid = figure.add_gridspec(len(heights), height_ratios=list(heights.values()))
+    # Fixed margins, since a layout engine would draw every panel twice more.
+    inches = _MARGINS + _PANEL * sum(heights.values()) + _GAP * (len(heights) - 1)
+    figure = Figure((_WIDTH, inches))
+    grid = figure.add_gridspec(
+        len(heights),
+        height_ratios=list(heights.values()),
+        left=0.08,
+        right=0.985,
+        bottom=0.6 * _MARGINS / inches,
+        top=1.0 - 0.4 * _MARGINS / inches,
+        hspace=_GAP / _PANEL / np.mean(list(heights.values())),
+    )
     for draw, axes in zip(heights, np.ravel(np.array(grid.subplots(sharex=True))), strict=True):
         draw(axes, results)
         plots.mark_times(axes, results, spells)
         axes.margins(x=0)
+        axes.yaxis.set_label_coords(-0.06, 0.5)
     figure.axes[-1].set_xlabel("time since the start [s]")
-    figure.align_ylabels()
     return _image(figure, "Status, uncertainty, effective sample size and timing over time")
 
 

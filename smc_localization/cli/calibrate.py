@@ -10,12 +10,14 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from smc_localization.cli import localize, options
-from smc_localization.cli.console import print_table, tell
+from smc_localization.cli.console import print_table, tell, warn
 
-REPLAY = "replay"  # the folder for the estimator's own files
+if TYPE_CHECKING:
+    from smc_localization.estimators.calibration.posterior import Calibration
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -53,30 +55,34 @@ def run(arguments: Namespace) -> None:
         kind, given = calibration.LandmarkSurvey, options.parameter_values(arguments, "fastslam")
     values = with_options(arguments, kind, given)
     settings = kind.settings.from_values(values)
-    out_folder.claim(arguments.out, [out_folder.PARAMETERS], input_files(arguments, kind, values))
+    out, inputs = arguments.out, input_files(arguments, kind, values)
+    out_folder.claim(out, [out_folder.PARAMETERS], inputs)
+    replay = Namespace(**vars(arguments) | {"out": out / out_folder.REPLAY})
     with workers(arguments.scheduler, settings.threads) as executor:
-        replay = Namespace(**vars(arguments) | {"out": arguments.out / REPLAY})
         job = run_recording(replay, kind, given)
         with announcing_compilation(tell):
             result = abandonable(lambda: calibrate(job.drive(), settings, settings.seed, executor))
 
     given.pop("seed", None)
     learnt = given | calibration.learnt_values(result, settings)
-    target = arguments.out / out_folder.PARAMETERS
-    for notice in out_folder.set_parameters_aside(arguments.out):
-        tell(f"smc: warning: {notice}")
-    write_atomically(target, calibration.parameter_file(result, learnt))
+    target = out / out_folder.PARAMETERS
+    with out_folder.minding_leftovers(out, [*inputs, replay.out], tell):
+        warn(*out_folder.set_aside(target))
+        write_atomically(target, calibration.parameter_file(result, learnt))
+        _summarise(result, learnt.get("distance_noise", 0.0), target)
+
+
+def _summarise(result: "Calibration", distance_noise: float, target: Path) -> None:
+    from smc_localization.offline.calibration import table
+
     print(f"\nCalibrated over {result.steps:,} steps.\n")
-    rows = calibration.table(result)
-    print_table(rows)
+    print_table(rows := table(result))
     if unknown := [name for name, *_ in rows[1:] if not result.findings[name].determined]:
         print(f"\nThis recording cannot determine {', '.join(unknown)}; left as before.")
     own = result.findings["distance_noise"]
-    if learnt.get("distance_noise", 0.0) > own.high and own.determined:
-        print(
-            f"\ndistance_noise is set to {learnt['distance_noise']:.3g}, to cover sideways_noise."
-        )
+    if distance_noise > own.high and own.determined:
+        print(f"\ndistance_noise is set to {distance_noise:.3g}, to cover sideways_noise.")
     print(f"\nParameters: {target}")
     if not result.chains.reliable:
         r_hat, ess = result.chains.r_hat.max(), result.chains.ess.min()
-        tell(f"smc: warning: the intervals are rough (R-hat {r_hat:.2f}, ESS {ess:.0f})")
+        warn(f"the intervals are rough (R-hat {r_hat:.2f}, ESS {ess:.0f})")

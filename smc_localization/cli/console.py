@@ -15,6 +15,12 @@ def tell(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
+def warn(*texts: str) -> None:
+    """Tell each as a warning."""
+    for text in texts:
+        tell(f"smc: warning: {text}")
+
+
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     """Print rows of a label and numbers, in columns."""
     label, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))

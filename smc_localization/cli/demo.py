@@ -10,13 +10,14 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from smc_localization.cli import drive, localize, mapping, options
 
 if TYPE_CHECKING:
     from smc_localization.offline.job import Job
-    from smc_localization.offline.trajectory import Trajectory
+    from smc_localization.sim.scene import Scene
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,40 +29,39 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     """Localize in a scene that has an occupancy map, make one of the offices, else run FastSLAM."""
-    from smc_localization.base.parameter_files import read_parameters
-    from smc_localization.cli.job import NO_FRAMES, Source, input_files, run_job
-    from smc_localization.offline import out_folder
-    from smc_localization.offline.fastslam import FastSlamReplay
-    from smc_localization.offline.localizer import LocalizerReplay
-    from smc_localization.offline.mapper import MapperReplay
-    from smc_localization.offline.simulated import SimulatedDrive
-    from smc_localization.offline.tum import write_tum
+    from smc_localization.cli.job import Source, input_files, run_job
 
     scene = drive.scene(arguments)
-    kind: type[Job[Any]]
-    if scene.mapped:
-        kind = LocalizerReplay
-        values = read_parameters(scene.preset, "amcl") | localize.parameter_values(arguments)
-        values |= NO_FRAMES  # a Nav2 file's are another robot's
-    elif scene.unmapped:
-        kind, values = MapperReplay, mapping.parameter_values(arguments)
-    else:
-        kind, given = FastSlamReplay, options.parameter_values(arguments, "fastslam")
-        values = read_parameters(scene.preset, "fastslam") | given
+    kind, values = _job(arguments, scene)
     checked = kind.settings.from_values(values)
-    simulated = SimulatedDrive(drive.simulation(arguments, scene, checked.values()["seed"]))
+    simulated = drive.simulated(arguments, scene, checked.values()["seed"])
     topics = simulated.topics()
     values |= topics.parameters(checked.topic_parameters())
     if (key := kind.map_parameter) and not values.get(key):
         file = drive.saved_map(scene, arguments.out, input_files(arguments, kind, values))
         values[key] = str(file or "")
 
-    def saved_truth() -> "Trajectory":
-        write_tum(arguments.out / out_folder.TRUTH, simulated.truth())
-        return simulated.truth()
-
     name = f"in the simulated {arguments.scene.replace('_', ' ')}"
-    source = Source(
-        name, topics, simulated.measurements(), simulated.measurement_count, saved_truth
-    )
+    truth = partial(drive.saved_truth, simulated, arguments.out)
+    source = Source(name, topics, simulated.measurements(), simulated.measurement_count, truth)
     run_job(arguments, kind, values, source)
+
+
+def _job(arguments: Namespace, scene: "Scene") -> "tuple[type[Job[Any]], dict[str, Any]]":
+    """Return the scene's estimator and its parameters. The others are not imported."""
+    from smc_localization.base.parameter_files import read_parameters
+    from smc_localization.cli.job import NO_FRAMES
+
+    if scene.mapped:
+        from smc_localization.offline.localizer import LocalizerReplay
+
+        values = read_parameters(scene.preset, "amcl") | localize.parameter_values(arguments)
+        return LocalizerReplay, values | NO_FRAMES  # a Nav2 file's are another robot's
+    if scene.unmapped:
+        from smc_localization.offline.mapper import MapperReplay
+
+        return MapperReplay, mapping.parameter_values(arguments)
+    from smc_localization.offline.fastslam import FastSlamReplay
+
+    given = options.parameter_values(arguments, "fastslam")
+    return FastSlamReplay, read_parameters(scene.preset, "fastslam") | given

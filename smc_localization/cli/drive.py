@@ -1,22 +1,19 @@
 """The options that choose a simulated drive, for `smc demo` and `smc simulate`."""
 
-import filecmp
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from smc_localization.base.errors import InputError
 from smc_localization.cli import options
+from smc_localization.cli.console import warn
 
 if TYPE_CHECKING:
+    from smc_localization.offline.simulated import SimulatedDrive
+    from smc_localization.offline.trajectory import Trajectory
     from smc_localization.sim.scene import Scene
-    from smc_localization.sim.simulation import Simulation
 
-SURVEY, GRID, GRID_IMAGE = "survey.csv", "warehouse.yaml", "warehouse.png"
 _LARGEST = 1e6
 
 
@@ -64,8 +61,9 @@ def scene(arguments: Namespace) -> "Scene":
     return chosen.with_mavros() if arguments.mavros else chosen
 
 
-def simulation(arguments: Namespace, chosen: "Scene", seed: int) -> "Simulation":
+def simulated(arguments: Namespace, chosen: "Scene", seed: int) -> "SimulatedDrive":
     """Return the drive through it."""
+    from smc_localization.offline.simulated import SimulatedDrive
     from smc_localization.sim.simulation import Simulation
 
     drive = Simulation(chosen, seed, start=arguments.start)
@@ -73,7 +71,7 @@ def simulation(arguments: Namespace, chosen: "Scene", seed: int) -> "Simulation"
         drive.silence(name, begin, end - begin)
     for seconds, distance in arguments.kidnap:
         drive.kidnap(distance, after=seconds)
-    return drive
+    return SimulatedDrive(drive)
 
 
 def saved_map(chosen: "Scene", folder: Path, inputs: Mapping[Path, str]) -> Path | None:
@@ -82,24 +80,28 @@ def saved_map(chosen: "Scene", folder: Path, inputs: Mapping[Path, str]) -> Path
     from smc_localization.maps.survey_file import write_survey
     from smc_localization.offline import out_folder
 
-    write: Callable[[Path], None]
-    if chosen.grid:
-        names, write = [GRID, GRID_IMAGE], partial(write_grid, grid=chosen.grid)
-    elif chosen.survey is not None:
-        names, write = [SURVEY], partial(write_survey, landmarks=chosen.survey)
-    else:
+    names = [out_folder.GRID, out_folder.GRID_IMAGE] if chosen.grid else [out_folder.SURVEY]
+    if not chosen.grid and chosen.survey is None:
         return None
     out_folder.claim(folder, names, inputs)
-    if not (folder / out_folder.TRUTH).exists():  # as it would beside an earlier drive's map
-        with TemporaryDirectory() as scratch:
-            write(Path(scratch, names[0]))
-            if others := filecmp.cmpfiles(scratch, folder, names, shallow=False)[1]:
-                raise InputError(
-                    f"{folder / others[0]} is another map and would be overwritten: "
-                    "choose another --out"
-                )
-    write(folder / names[0])
+    out_folder.spare_other_maps(folder, names)
+    if chosen.grid:
+        write_grid(folder / names[0], chosen.grid)
+    elif chosen.survey is not None:
+        write_survey(folder / names[0], chosen.survey)
+    out_folder.note_own(folder, names)
     return folder / names[0]
+
+
+def saved_truth(drive: "SimulatedDrive", folder: Path) -> "Trajectory":
+    """Write the true poses so far into a folder, and return them."""
+    from smc_localization.offline import out_folder
+    from smc_localization.offline.tum import write_tum
+
+    warn(*out_folder.set_aside(folder / out_folder.TRUTH))
+    write_tum(folder / out_folder.TRUTH, truth := drive.truth())
+    out_folder.note_own(folder, [out_folder.TRUTH])
+    return truth
 
 
 def _number(text: str) -> float:

@@ -10,14 +10,20 @@ from smc_localization.base.errors import InputError
 from smc_localization.base.files import write_atomically
 from smc_localization.base.kernels import announcing_compilation
 from smc_localization.base.paths import user_path
-from smc_localization.cli.console import progress_bar, tell
+from smc_localization.cli.console import progress_bar, tell, warn
 from smc_localization.cli.summary import summarise
 from smc_localization.offline import out_folder
 from smc_localization.offline.carmen import CarmenLog
-from smc_localization.offline.interruption import Stopped, abandonable, noting_interruptions
+from smc_localization.offline.interruption import (
+    Interruption,
+    Stopped,
+    abandonable,
+    noting_interruptions,
+)
 from smc_localization.offline.job import Job
 from smc_localization.offline.recording import open_recording
 from smc_localization.offline.replay import recorded_messages
+from smc_localization.offline.results import Results
 from smc_localization.offline.topics import Topics, find_topics
 from smc_localization.offline.trajectory import Trajectory
 from smc_localization.offline.tum import read_tum
@@ -89,10 +95,11 @@ def run_job(
 ) -> AnyJob:
     """Replay into --out, and tell how it went. What has ended it early is raised after that."""
     settings, out = kind.settings.from_values(values), arguments.out
-    out_folder.claim(out, kind.files, input_files(arguments, kind, values))
+    inputs = input_files(arguments, kind, values)
+    out_folder.claim(out, kind.files, inputs)
     if not settings.values().get("replace_map"):
-        out_folder.spare_other_maps(out, kind.files)
-    with announcing_compilation(tell):
+        out_folder.spare_other_maps(out, kind.files, ", or add -p replace_map:=true")
+    with announcing_compilation(tell), out_folder.minding_leftovers(out, inputs, tell):
         job = abandonable(lambda: kind(f"{kind.label} {source.name}", settings, source.topics))
         abandonable(job.warm_up)
         gc.freeze()  # or each collection, and the exit, walks through all of numba's objects
@@ -101,7 +108,21 @@ def run_job(
             progress_bar(kind.label, source.messages, source.total) as messages,
         ):
             results = job.run(messages, out, interruption, source.logged_stamps)
+        failure = _present(results, job, source, interruption, arguments)
+    if failure:
+        raise failure
+    return job
 
+
+def _present(
+    results: Results,
+    job: Job[Any],
+    source: Source,
+    interruption: Interruption,
+    arguments: Namespace,
+) -> BaseException | None:
+    """Measure the errors, write the report and print the summary. Return what went wrong."""
+    out = arguments.out
     kept = f"; the files in {out} hold the first {results.seconds:,.1f} s"
     failure: BaseException | None = InputError(f"{job.damage}{kept}") if job.damage else None
     if interruption.signal:
@@ -118,8 +139,5 @@ def run_job(
 
         write_atomically(out / out_folder.REPORT, report_page(results))
     summarise(results, out, not arguments.no_report)
-    for warning in *warnings, *job.notices:
-        tell(f"smc: warning: {warning}")
-    if failure:
-        raise failure
-    return job
+    warn(*warnings, *job.notices)
+    return failure

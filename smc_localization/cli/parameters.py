@@ -2,31 +2,29 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from smc_localization.base.parameters import Parameters
 
 
+_SETTINGS = {  # each is a class in pipeline/JOB.py
+    "fastslam": "FastSlamSettings",
+    "localizer": "LocalizerSettings",
+    "mapper": "MapperSettings",
+}
+
+
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the arguments."""
-    parser.add_argument(
-        "job", nargs="?", default="fastslam", choices=("fastslam", "localizer", "mapper")
-    )
+    parser.add_argument("job", nargs="?", default="fastslam", choices=_SETTINGS)
 
 
 def run(arguments: Namespace) -> None:
     """Print the table."""
-    from smc_localization.pipeline.fastslam import FastSlamSettings
-    from smc_localization.pipeline.localizer import LocalizerSettings
-    from smc_localization.pipeline.mapper import MapperSettings
-
-    groups: dict[str, type[Parameters]] = {
-        "fastslam": FastSlamSettings,
-        "localizer": LocalizerSettings,
-        "mapper": MapperSettings,
-    }
-    print(table(groups[arguments.job]))
+    module = import_module(f"smc_localization.pipeline.{arguments.job}")
+    print(table(getattr(module, _SETTINGS[arguments.job])))
 
 
 def table(group: "type[Parameters]") -> str:

@@ -10,7 +10,7 @@ import shlex
 from argparse import ArgumentParser, Namespace
 
 from smc_localization.cli import drive, options
-from smc_localization.cli.console import progress_bar
+from smc_localization.cli.console import progress_bar, tell
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,19 +26,22 @@ def run(arguments: Namespace) -> None:
     """Write the bag, the truth, and the map of a scene that has one."""
     from smc_localization.offline import out_folder
     from smc_localization.offline.bag_writer import write_bag
-    from smc_localization.offline.simulated import SimulatedDrive
-    from smc_localization.offline.tum import write_tum
 
-    scene = drive.scene(arguments)
-    simulated = SimulatedDrive(drive.simulation(arguments, scene, arguments.seed))
-    out_folder.claim(arguments.out, [out_folder.TRUTH], {})
-    saved = drive.saved_map(scene, arguments.out, {})
-    bag, truth = arguments.out / out_folder.BAG, arguments.out / out_folder.TRUTH
-    with progress_bar("Simulating", simulated.messages(), simulated.message_count) as messages:
-        write_bag(bag, messages)
-    write_tum(truth, simulated.truth())
-    verb, option = ("localize", "--map") if scene.mapped else ("fastslam", "--landmarks")
-    command = ["smc", verb, str(bag), "--params", scene.preset, "--truth", str(truth)]
-    command += [option, str(saved)] if saved else []
-    job = "localize it" + (" by the survey" if scene.survey else "") if saved else "map it"
+    scene, out = drive.scene(arguments), arguments.out
+    simulated = drive.simulated(arguments, scene, arguments.seed)
+    bag, truth = out / out_folder.BAG, out / out_folder.TRUTH
+    out_folder.claim(out, [out_folder.TRUTH], {})
+    with out_folder.minding_leftovers(out, [], tell):
+        saved = drive.saved_map(scene, out, {})
+        with progress_bar("Simulating", simulated.messages(), simulated.message_count) as messages:
+            write_bag(bag, messages)
+        drive.saved_truth(simulated, out)
+    verb, job, known = "fastslam", "map it", []
+    if scene.mapped:
+        verb, job, known = "localize", "localize it", ["--map", str(saved)]
+    elif scene.unmapped:
+        verb = "map"
+    elif saved:
+        job, known = "localize it by the survey", ["--landmarks", str(saved)]
+    command = ["smc", verb, str(bag), "--params", scene.preset, "--truth", str(truth), *known]
     print(f"Recorded {scene.duration:.0f} s. To {job}:\n  {shlex.join(command)}")

@@ -106,3 +106,21 @@ def test_a_users_map_of_the_scenes_name_is_not_overwritten(smc, tmp_path, verb):
     (tmp_path / "warehouse.yaml").write_text("precious")
     assert "warehouse.yaml is another map" in smc(verb, "warehouse", "--out", ".").refusal
     assert (tmp_path / "warehouse.yaml").read_text() == "precious"
+
+
+def test_a_drive_replaces_only_the_truth_and_the_map_that_a_drive_has_left(smc, tmp_path):
+    truth, words = tmp_path / "truth.tum", ("simulate", "drone_tags", "--out", ".")
+    truth.write_text("precious")
+    (tmp_path / "trajectory.tum").touch()
+    told = smc(*words).err
+    assert "now in truth-1.tum" in told
+    assert "not from this run: trajectory.tum\n" in told
+    assert (tmp_path / "truth-1.tum").read_text() == "precious"
+    assert smc(*words, "--layout", 1).status == 0
+    assert len(list(tmp_path.glob("truth*"))) == 2
+    (tmp_path / "survey.csv").write_text("edited")
+    assert "survey.csv is another map" in smc(*words).refusal
+
+
+def test_the_offices_come_with_the_command_that_maps_them(smc):
+    assert "\n  smc map smc_drive/bag " in smc("simulate", "offices").out

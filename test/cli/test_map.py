@@ -59,6 +59,28 @@ def test_parameters_that_no_replay_wrote_are_kept(smc, bag, tmp_path):
     assert len(list(tmp_path.glob("params*"))) == 3
 
 
+def test_what_another_job_has_left_is_removed_or_named(smc, bag, tmp_path):
+    out, localize = tmp_path / "smc_out", ("localize", bag, "--map", "smc_out/map.yaml")
+    assert "this run" not in smc("map", bag, "--no-report").err
+    assert "this run" not in smc(*localize, "--truth", out / "smoothed.tum", "--no-report").err
+    assert (out / "smoothed.tum").exists()
+    assert "this run" not in smc(*localize, "--no-report").err
+    assert not (out / "smoothed.tum").exists()
+
+    (out / "smoothed.tum").write_text("precious")
+    assert smc(*localize, "--no-report").err.endswith("not from this run: smoothed.tum\n")
+    assert (out / "smoothed.tum").read_text() == "precious"
+    assert "not from this run: map.yaml, map.png\n" in smc("fastslam", bag, "--no-report").err
+
+
+def test_a_run_that_fails_half_way_does_not_pass_the_last_map_for_its_own(smc, bag, tmp_path):
+    smc("map", bag, "--no-report")
+    failed = smc("map", bag, "-p", "laser_max_range:=0.2")
+    assert failed.status == 2
+    assert "not from this run: map.yaml, map.png\n" in failed.err
+    assert not (tmp_path / "smc_out" / "smoothed.tum").exists()
+
+
 def test_scans_without_returns_make_no_map(smc, bag, tmp_path):
     assert "no scan had enough returns" in smc("map", bag, "-p", "laser_max_range:=0.2").refusal
     assert not (tmp_path / "smc_out" / "map.yaml").exists()

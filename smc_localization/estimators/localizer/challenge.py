@@ -9,12 +9,14 @@ from smc_localization.estimators.localizer.search import fits, merits
 TIE = 0.06  # a difference in fit that chance explains
 MERIT_TIE = 0.09  # and in merit, which also depends on where in their cells the walls lie
 OVERTHROWN = 0.4  # the sum of a challenger's excess at which it wins
+EVIDENT = 0.2  # the excess of one that `is_evident` just after a break
 
 _MARGIN = 0.3  # by which a challenger must fit better
 _LEAST_FIT, _STRICTNESS = 0.6, 3.0
 _CLOSE = 0.65  # a closeness that whatever covers a lidar does not reach by chance
 _SLIGHT_WEIGHT, _WEIGHT_IF_CLEAN = 0.3, 0.6
 _ANCHORED = 0.4  # a share of hits with which a proven pose is not given up
+_BY_CHANCE = 0.15  # and one that any pose may have
 _NEAR_SHIFT, _NEAR_TURN, _NEAR_MARGIN, _NEAR_COST = 1.5, 1.0, 0.2, 1.0
 _STEADY, _STEADY_NEAR_MARGIN = 0.1, 0.5
 _UNCONTRADICTED, _BY_THROUGH, _FEW_THROUGH = 0.04, 6.0, 0.02
@@ -35,6 +37,15 @@ def has_twin(incumbent: Records, found: Records) -> bool:
         return False
     least = max(fits(incumbent)[0] - TIE, _FLAWLESS)
     return bool((fits(found)[~is_near(incumbent, found)] > least).any())
+
+
+def is_evident(incumbent: Records, challengers: Records) -> Mask:
+    """Say which challengers explain nearly all of a steady view, and the incumbent none of it.
+
+    A lorry that pulls up is the likeness of many a wall, but leaves some beams on the true ones.
+    """
+    is_bare = incumbent["change"][0] < _STEADY and incumbent["hits"][0] < _BY_CHANCE
+    return is_bare & (fits(challengers) > _FLAWLESS) & (challengers["closeness"] > _CLOSE)
 
 
 def excess(

@@ -12,10 +12,12 @@ import numpy as np
 from smc_localization.base.arrays import Floats, Records
 from smc_localization.estimators.estimate import Status
 from smc_localization.estimators.localizer.challenge import (
+    EVIDENT,
     MERIT_TIE,
     OVERTHROWN,
     excess,
     has_twin,
+    is_evident,
     is_near,
 )
 from smc_localization.estimators.localizer.hypothesis import STRAY_THROUGH
@@ -148,16 +150,22 @@ class Jury:
         if self._has_searched and len(self.rows) == 1:
             self._probation -= novelty
         seconds, self._heard_at = self._time - self._heard_at, self._time
-        if self._time < self._alarm_ends and through > STRAY_THROUGH:
-            novelty = max(novelty, min(seconds / _SCAN_PERIOD, 1.0), _LEAST_IN_ALARM)
+        scans, is_alarmed = min(seconds / _SCAN_PERIOD, 1.0), self._time < self._alarm_ends
+        haste = max(scans, _LEAST_IN_ALARM) * is_alarmed
+        if through > STRAY_THROUGH:
+            novelty = max(novelty, haste)
         if not is_calm and through > 2.0 * STRAY_THROUGH:  # the crowd opens other gaps each time
-            novelty = max(novelty, min(seconds / _SCAN_PERIOD, 1.0) * _VIEW_IN_A_CROWD)
+            novelty = max(novelty, scans * _VIEW_IN_A_CROWD)
         if self._standing.is_disproved_by(fit, novelty, is_calm, self._probation > 0.0):
             if not self._is_after_break:
                 self._standing.note_false_claim()
             self._open_contest("the scans pass through the map's walls")
         elif len(self.rows) > 1:
-            self.rows["lead"][1:] += novelty * self._excess(self.rows[1:])
+            gains = novelty * self._excess(self.rows[1:])
+            if is_alarmed and is_calm:
+                evident = is_evident(self.rows[:1], self.rows[1:])
+                gains[evident] = np.maximum(gains[evident], haste * EVIDENT)
+            self.rows["lead"][1:] += gains
             return self._review_challengers()
         return False
 

@@ -192,6 +192,27 @@ def test_a_kidnap_is_noticed_and_mended_even_when_parked(step):
     assert errors(track, truth)[-1] < 0.06
 
 
+def test_a_parked_robot_is_lost_in_a_closet_where_every_beam_ends_short():
+    closet = (6.0, 8.0, 2.2, 1.7, 0.1), (6.7, 8.5, 0.5, 0.4, 0.0)
+    place = world(HALL, *FURNITURE, *closet)
+    inside, truth = drive(place, Transform.planar(5.8, 7.9, 0.5), 20, IDENTITY)
+    grid = replace(floor_plan(place), cells=floor_plan(place).cells.clip(0))  # it has no door
+    track = follow(started(grid, IDENTITY), spliced(FRAMES[:60], inside))
+    assert track.tracking[10:60].all()
+    assert track.lost[60:65].any()
+    assert errors(track, truth)[-1] < 0.05
+
+
+def test_a_lorry_that_pulls_up_is_not_taken_for_a_wall():
+    hidden = world(HALL, *FURNITURE, (TRUTH[59, 0] + 1.0, 0.5, 1.0, 5.0, 0.0))
+    parked, truth = drive(hidden, Transform(*TRUTH[59]), 40, IDENTITY)
+    frames = spliced(FRAMES[:60], parked)
+    ahead = [f._replace(scan=Scan(f.scan.hits[f.scan.hits[:, 0] > 0])) for f in frames]
+    track = follow(started(GRID, IDENTITY), ahead)
+    assert track.tracking[10:].all()
+    assert errors(track, truth).max() < 0.05
+
+
 def test_leaving_the_map_is_lost_and_stays_so():
     elsewhere = world((0, 0, 45, 31, 0.4), (5, 6, 2, 2, 0), (3, -7, 4, 1, 1), (9, -3, 1, 1, 0))
     after, _ = drive(elsewhere, IDENTITY, 60, reach=30.0)

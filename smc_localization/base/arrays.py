@@ -26,6 +26,14 @@ def record(**fields: type | np.dtype[np.void] | tuple[int, ...]) -> np.dtype[np.
     )
 
 
+class OneRecord:
+    """A record of zeros whose fields are attributes in Python, as they are in a kernel."""
+
+    def __init__(self, kind: np.dtype[np.void]) -> None:
+        self.array: Records = np.zeros(1, kind)  # what a kernel is given
+        vars(self).update({name: self.array[0][name] for name in kind.names or ()})
+
+
 def grown(rows: Records, length: int) -> Records:
     """Return `rows` followed by zeros, `length` in all."""
     longer = np.zeros((length, *rows.shape[1:]), rows.dtype)  # takes no memory until written to

@@ -15,8 +15,8 @@ Q, R, OWN = np.diag([0.09, 0.04]), 0.01 * np.eye(2), np.array([[0.02, 0.005], [0
 
 
 def step(landmarks, seen, candidates_of):
-    joint, pages, frame = Joint.empty(2), Pages.empty(2, COUNT, 2), Frame.empty(2, COUNT)
-    particles, motion = np.zeros(COUNT, particle_type(2)), frame.motion[0]
+    joint, pages, frame = Joint.empty(2), Pages.empty(2, COUNT, 2), Frame.empty(2)
+    particles, motion = np.zeros(COUNT, particle_type(2)), frame.motion
     particles["pose"] = motion["step"] = joint.state["mount"] = IDENTITY.matrix()
     motion["covariance"][:2, :2] = Q
     joint.state["reach"], joint.state["slots"], joint.state["observations"] = 30, 2, len(seen)
@@ -29,8 +29,8 @@ def step(landmarks, seen, candidates_of):
     for j, slots in enumerate(candidates_of):
         verdicts["candidates"][j], candidates["slot"][j, : len(slots)] = len(slots), slots
     frame.observations[: len(seen)] = cartesian_observations(seen, R)
-    matches, likelihoods = frame.matches[: len(seen)], np.zeros(COUNT)
-    step_particles(joint, pages, frame, particles, likelihoods, 0, COUNT)
+    matches, likelihoods = np.zeros((len(seen), COUNT), np.int32), np.zeros(COUNT)
+    step_particles(joint.array, pages, frame.array, particles, matches, likelihoods, 0, COUNT)
     return particles["pose"][:, :, 2], pages.entries[:, :COUNT], matches, likelihoods
 
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from smc_localization.base.arrays import Ints
+from smc_localization.base.arrays import Ints, Records
 from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.base.matrices import (
     Mat,
@@ -61,15 +61,15 @@ class Anchors:
 
     def locate(self) -> None:
         """Bring the pose of every anchor up to date."""
-        _survey(self._joint, self.store, self._hanging)
+        _survey(self._joint.array, self.store, self._hanging)
 
     def survey(self) -> None:
         """Bring the anchors around the vehicle into the joint, and list their landmarks."""
         joint, store_ = self._joint, self.store
-        served = _survey(joint, store_, self._hanging)
+        served = _survey(joint.array, store_, self._hanging)
         anchors = store_.anchors[: store_.used["anchors"][0]]
         gaps = anchors["gap"]
-        wanted = np.flatnonzero(gaps < _HORIZON * joint.state["reach"][0])
+        wanted = np.flatnonzero(gaps < _HORIZON * joint.state["reach"])
         wanted = wanted[
             np.argsort(gaps[wanted], kind="stable")[: int(_MOST_WANTED * len(joint.nodes))]
         ]
@@ -79,15 +79,15 @@ class Anchors:
             # Parents first, so that their children keep their tie to them.
             for anchor in self._hanging[gaps[self._hanging] == 0.0][::-1]:
                 self._admit(int(anchor))
-        if not served and joint.state["mapping"][0]:
+        if not served and joint.state["mapping"]:
             self._admit(NONE)
-        _list_nearby(joint, store_)
+        _list_nearby(joint.array, store_)
 
     def _admit(self, anchor: int) -> None:
         joint = self._joint
         if (joint.nodes["anchor"][1:] != NONE).all():
-            self._hanging = np.append(self._hanging, _evict(joint, self.store))
-        _admit(joint, self.store, anchor)
+            self._hanging = np.append(self._hanging, _evict(joint.array, self.store))
+        _admit(joint.array, self.store, anchor)
         self._hanging = self._hanging[self._hanging != anchor]
 
 
@@ -96,7 +96,7 @@ def drift(joint: Joint, node: int, other: int) -> Mat:
     """Return the covariance of a node's pose relative to another's, along the map's axes."""
     arm = position_of(load(joint.nodes[node].pose)) - position_of(load(joint.nodes[other].pose))
     carry = carry_pose(arm)
-    rows = node_row(joint.state[0], node), node_row(joint.state[0], other)
+    rows = node_row(joint.state, node), node_row(joint.state, other)
     return disagreement(joint.covariance, rows[0], identity(carry), rows[1], carry)
 
 
@@ -108,9 +108,10 @@ def _variance_at(covariance: Mat, point_like: Mat, distance: float) -> float:
 
 
 @kernel
-def _survey(joint: Joint, store_: Store, hanging: Ints) -> bool:
+def _survey(joints: Records, store_: Store, hanging: Ints) -> bool:
     """Fill each anchor's pose, spread and gap. Say whether one can take new landmarks."""
-    anchors, reach, served = store_.anchors, joint.state[0].reach, False
+    joint = joints[0]
+    anchors, reach, served = store_.anchors, joint.state.reach, False
     here = position_of(load(joint.nodes[0].pose))
     for node in range(1, len(joint.nodes)):
         if joint.nodes[node].anchor != NONE:
@@ -140,8 +141,9 @@ def _survey(joint: Joint, store_: Store, hanging: Ints) -> bool:
 
 
 @kernel
-def _evict(joint: Joint, store_: Store) -> int:
+def _evict(joints: Records, store_: Store) -> int:
     """Hang the unwanted anchor that loses least by it on a neighbour, and return it."""
+    joint = joints[0]
     nodes, anchors = joint.nodes, store_.anchors
     like = position_of(load(nodes[0].pose))
     child, parent, least = len(joint.nodes) - 1, 1, math.inf
@@ -150,7 +152,7 @@ def _evict(joint: Joint, store_: Store) -> int:
         for other in range(1, len(joint.nodes)):
             if other != node and anchor.gap > 0.0:
                 cost = anchor.burden + _variance_at(
-                    drift(joint, node, other), like, joint.state[0].reach
+                    drift(joint, node, other), like, joint.state.reach
                 )
                 if cost < least:
                     child, parent, least = node, other, cost
@@ -164,8 +166,9 @@ def _evict(joint: Joint, store_: Store) -> int:
 
 
 @kernel
-def _admit(joint: Joint, store_: Store, index: int) -> None:
+def _admit(joints: Records, store_: Store, index: int) -> None:
     """Give a free node to an anchor or, for NONE, to a new one at the vehicle's pose."""
+    joint = joints[0]
     anchors, node, source = store_.anchors, 1, 0
     while joint.nodes[node].anchor != NONE:
         node += 1
@@ -185,13 +188,14 @@ def _admit(joint: Joint, store_: Store, index: int) -> None:
         source = link.node
     pose = load(anchors[index].pose)
     carry = carry_pose(position_of(pose) - position_of(load(joint.nodes[source].pose)))
-    derive(joint, node_row(joint.state[0], node), node_row(joint.state[0], source), carry, slack)
+    derive(joint, node_row(joint.state, node), node_row(joint.state, source), carry, slack)
     store(joint.nodes[node].pose, pose)
     joint.nodes[node].anchor, anchors[index].node = index, node
 
 
 @kernel
-def _list_nearby(joint: Joint, store_: Store) -> None:
+def _list_nearby(joints: Records, store_: Store) -> None:
+    joint = joints[0]
     for k in range(store_.used[0].nearby):
         store_.landmarks[store_.nearby[k]].listed = False
     store_.used[0].nearby = 0

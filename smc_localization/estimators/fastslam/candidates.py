@@ -49,10 +49,16 @@ _NAMED_DOUBT = 0.2  # of the reach: up to this error a single sighting of an id 
 
 @kernel
 def take_observations(
-    joint: Joint, sensors: Records, given: Records, order: Ints, guessed_noise: bool, frame: Frame
+    joints: Records,
+    sensors: Records,
+    given: Records,
+    order: Ints,
+    guessed_noise: bool,
+    frames: Records,
 ) -> None:
     """Copy the usable ones of `given` to the frame, with their whole noise."""
-    state, sensor, count = joint.state[0], sensors[0], 0
+    joint, frame = joints[0], frames[0]
+    state, sensor, count = joint.state, sensors[0], 0
     scale, state.guessed_noise = load(sensor.scale), guessed_noise
     if not guessed_noise:
         scale = identity(scale)
@@ -70,6 +76,7 @@ def take_observations(
         if finite and trace(noise) > 0 and usable_id(state, sensor, frame, observation):
             farthest = state.reach if observation.bearing_only else observation.range
             sensor.reach = max(sensor.reach, farthest)
+            sensor.ranges |= not observation.bearing_only
             frame.verdicts[count].clutter = area
             count += 1
     state.reach = max(state.reach, sensor.reach)
@@ -118,9 +125,10 @@ def _miss(
 
 @kernel
 def find_candidates(
-    joint: Joint, store_: Store, pages: Pages, sensors: Records, frame: Frame, view: View
+    joints: Records, store_: Store, pages: Pages, sensors: Records, frames: Records, view: View
 ) -> None:
     """Fill in the frame's candidates, from the open landmarks and the closed ones nearby."""
+    joint, frame = joints[0], frames[0]
     _open_nearby(joint, store_, pages, sensors, frame, view)
     _list_open(joint, pages, sensors, frame, view)
 
@@ -130,7 +138,7 @@ def _open_nearby(
     joint: Joint, store_: Store, pages: Pages, sensors: Records, frame: Frame, view: View
 ) -> None:
     """Open the closed landmarks that are seen again, and count misses against the others."""
-    state = joint.state[0]
+    state = joint.state
     sensor = compose(load(joint.nodes[0].pose), load(state.mount))
     for k in range(store_.used[0].nearby):
         row = store_.nearby[k]
@@ -167,8 +175,8 @@ def _open_nearby(
 @inner
 def _list_open(joint: Joint, pages: Pages, sensors: Records, frame: Frame, view: View) -> None:
     """List the likeliest open landmarks for each observation, and mark those that may change."""
-    state, pose = joint.state[0], load(joint.nodes[0].pose)
-    sensor, supported, state.misplaced = compose(pose, load(state.mount)), 0, 0
+    state, pose = joint.state, load(joint.nodes[0].pose)
+    sensor, supported, state.misfits = compose(pose, load(state.mount)), 0, 0
     for j in range(state.observations):
         frame.verdicts[j].candidates = 0
     for index in range(state.slots):
@@ -199,7 +207,7 @@ def _list_open(joint: Joint, pages: Pages, sensors: Records, frame: Frame, view:
             squared = surprise(innovation, spread)
             remote = not squared < _GATE
             if odds >= SAME_ID:
-                state.misplaced += 1 if remote else -1
+                state.misfits += 1 if remote else -1
             if not remote or (
                 slot.confirmed
                 and not observation.bearing_only

@@ -8,7 +8,13 @@ from smc_localization.base.arrays import Floats, Ints, Records
 from smc_localization.base.kernels import kernel
 from smc_localization.base.matrices import beside, cholesky, load, read, store, trace
 from smc_localization.estimators.fastslam.slots import against_node
-from smc_localization.estimators.fastslam.state import SLOTS, VEHICLE, Joint, particle_type
+from smc_localization.estimators.fastslam.state import (
+    MOST_OBSERVATIONS,
+    SLOTS,
+    VEHICLE,
+    Joint,
+    particle_type,
+)
 from smc_localization.geometry.rigid import (
     between,
     change_from,
@@ -31,15 +37,16 @@ _RESAMPLING_STREAM, _DRAWING_STREAM = -2, -3  # the particles have the streams f
 
 
 class Cloud:
-    """The particles, their weights and their pages."""
+    """The particles, their weights, their pages, and the slot that each gives each observation."""
 
     def __init__(self, parameters: SamplingParameters, joint: Joint) -> None:
-        self._joint, self._state = joint, joint.state[0]
+        self._joint, self._state = joint, joint.state
         dimension = int(self._state["dimension"])
         self._scheme = SCHEMES.index(parameters.resampling)
         self._least, self._most = parameters.count_limits
         self.particles, self._spare = np.zeros((2, self._most), particle_type(dimension))
         self.pages = Pages.empty(SLOTS, self._most, dimension)
+        self.matches = np.zeros((MOST_OBSERVATIONS, self._most), np.int32)
         self._log_weights, self._weights, self.log_likelihoods = np.zeros((3, self._most))
         self._ancestors, self._labels = np.zeros((2, self._most), np.int64)
         self._table = np.zeros(2 * self._most, np.int64)
@@ -52,7 +59,7 @@ class Cloud:
         step: one that the joint has taken, and the particles still have to.
         """
         back = np.eye(*self.particles["pose"].shape[1:]) if step is None else step.copy()
-        _draw(self._joint, self.pages, self.particles, back)
+        _draw(self._joint.array, self.pages, self.particles, back)
         self._start_over(len(self.weights))
         self.bow = 0.0  # by what share the spread of headings shortens the mean of a ray
 
@@ -62,21 +69,23 @@ class Cloud:
 
     def recentre(self) -> None:
         """Move all particles alike, so that their mean is the joint Gaussian's."""
-        self.bow = _recentre(self._joint, self.particles, self.weights)
+        self.bow = _recentre(self._joint.array, self.particles, self.weights)
 
     def resample(self) -> None:
         """Draw a new generation, as large as its spread calls for."""
         key, count = stream(self._state["key"], _RESAMPLING_STREAM), len(self.weights)
         resample(self.weights, self._scheme, key, self._ancestors[:count])
         if self._least < self._most:
-            _label_bins(self._joint, self.particles, self._labels)
+            _label_bins(self._joint.array, self.particles, self._labels)
             bins = occupied_bins(self._labels, self._ancestors[:count], self._table[: 2 * count])
             wanted = min(max(kld_count(bins, _KLD_ERROR, _KLD_QUANTILE), self._least), self._most)
             if wanted != count:
                 count = wanted
                 resample(self.weights, self._scheme, key, self._ancestors[:count])
         ancestors = self._ancestors[:count]
-        _descend(self._joint, self.pages, ancestors, self.particles, self._spare, self._labels)
+        _descend(
+            self._joint.array, self.pages, ancestors, self.particles, self._spare, self._labels
+        )
         self.particles, self._spare = self._spare, self.particles
         self._start_over(count)
 
@@ -87,8 +96,9 @@ class Cloud:
 
 
 @kernel
-def _draw(joint: Joint, pages: Pages, particles: Records, step: Floats) -> None:
-    state, bias = joint.state[0], load(joint.state[0].bias)
+def _draw(joints: Records, pages: Pages, particles: Records, step: Floats) -> None:
+    joint = joints[0]
+    state, bias = joint.state, load(joint.state.bias)
     spread = cholesky(read(joint.covariance, state.first_bias, state.first_bias, bias, bias))
     key = stream(state.key, _DRAWING_STREAM)
     pose = load(joint.nodes[0].pose)
@@ -105,8 +115,9 @@ def _draw(joint: Joint, pages: Pages, particles: Records, step: Floats) -> None:
 
 
 @kernel
-def _recentre(joint: Joint, particles: Records, weights: Floats) -> float:
-    target, bias = load(joint.nodes[0].pose), load(joint.state[0].bias) * 0.0
+def _recentre(joints: Records, particles: Records, weights: Floats) -> float:
+    joint = joints[0]
+    target, bias = load(joint.nodes[0].pose), load(joint.state.bias) * 0.0
     mean = target
     for i in range(len(weights)):
         mean += (load(particles[i].pose) - target) * weights[i]
@@ -121,22 +132,24 @@ def _recentre(joint: Joint, particles: Records, weights: Floats) -> float:
 
 
 @kernel
-def _label_bins(joint: Joint, particles: Records, labels: Ints) -> None:
+def _label_bins(joints: Records, particles: Records, labels: Ints) -> None:
+    joint = joints[0]
     centre = load(joint.nodes[0].pose)
-    for i in range(joint.state[0].particles):
+    for i in range(joint.state.particles):
         change, label = change_from(centre, load(particles[i].pose)), 0
         for axis in (0, 1, len(change) - 1):  # as seen from above, or six axes would fill any bins
-            width = _BIN * joint.state[0].reach if axis < len(centre) else _BIN
+            width = _BIN * joint.state.reach if axis < len(centre) else _BIN
             label = 1021 * label + math.floor(change[axis, 0] / width + 0.5)
         labels[i] = label
 
 
 @kernel
 def _descend(
-    joint: Joint, pages: Pages, ancestors: Ints, old: Records, new: Records, scratch: Ints
+    joints: Records, pages: Pages, ancestors: Ints, old: Records, new: Records, scratch: Ints
 ) -> None:
+    joint = joints[0]
     for i in range(len(ancestors)):
         new[i] = old[ancestors[i]]
-    for index in range(joint.state[0].slots):
+    for index in range(joint.state.slots):
         if joint.slots[index].used:
             inherit(pages, index, ancestors, scratch)

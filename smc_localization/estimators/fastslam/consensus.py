@@ -35,16 +35,18 @@ _CLUTTER_MEMORY = 0.05  # a frame's share in the count of unexplained observatio
 
 @kernel
 def vote(
-    joint: Joint,
+    joints: Records,
     pages: Pages,
-    frame: Frame,
+    frames: Records,
     particles: Records,
+    matches: Ints,
     weights: Floats,
     start: int,
     stop: int,
 ) -> None:
     """Answer some independent questions: of a slip, of each observation, then of each slot."""
-    state, best = joint.state[0], 0
+    joint, frame = joints[0], frames[0]
+    state, best = joint.state, 0
     for i in range(len(weights) if start <= state.observations else 0):
         if weights[i] > weights[best]:
             best = i
@@ -53,7 +55,7 @@ def vote(
         if question == 0:
             _follow_a_slip(joint, frame, particles, weights)
         elif j < state.observations:
-            _poll(frame.verdicts[j], frame.matches[j], frame.matches[j, best], weights)
+            _poll(frame.verdicts[j], matches[j], matches[j, best], weights)
         elif joint.slots[index].used:
             _tally(joint.slots[index], pages, index, weights, state.time)
 
@@ -64,7 +66,7 @@ def _follow_a_slip(joint: Joint, frame: Frame, particles: Records, weights: Floa
     for i in range(len(weights)):
         slipped += weights[i] * particles[i].slipped
     if slipped > _SLIPPED:
-        widen_motion(joint, frame.motion[0], load(joint.state[0].slip))
+        widen_motion(joint, frame.motion, load(joint.state.slip))
 
 
 @inner
@@ -97,24 +99,26 @@ def _tally(slot: Record, pages: Pages, index: int, weights: Floats, time: float)
 
 @kernel
 def settle(
-    joint: Joint,
+    joints: Records,
     store_: Store,
     pages: Pages,
     sensors: Records,
-    frame: Frame,
+    frames: Records,
     particles: Records,
+    matches: Ints,
     weights: Floats,
 ) -> None:
     """Put what was voted for into the joint Gaussian and the map."""
+    joint, frame = joints[0], frames[0]
     _absorb_matches(joint, store_, sensors, frame)
     commit(joint)
-    _add_new_landmarks(joint, pages, sensors, frame, particles, weights)
+    _add_new_landmarks(joint, pages, sensors, frame, particles, matches, weights)
 
 
 @inner
 def _absorb_matches(joint: Joint, store_: Store, sensors: Records, frame: Frame) -> None:
     """Take in the agreed matches, and confirm the landmarks that have stayed where they were."""
-    state, sensor, pose = joint.state[0], sensors[0], load(joint.nodes[0].pose)
+    state, sensor, pose = joint.state, sensors[0], load(joint.nodes[0].pose)
     eye = compose(pose, load(state.mount))
     novelty = min(max((state.travel - sensor.travel) / _NEW_VIEW, _LEAST_NOVELTY), 1.0)
     sensor.travel, state.confirmations, state.matched = state.travel, 0, 0
@@ -205,10 +209,16 @@ def _note_sighting(
 
 @inner
 def _add_new_landmarks(
-    joint: Joint, pages: Pages, sensors: Records, frame: Frame, particles: Records, weights: Floats
+    joint: Joint,
+    pages: Pages,
+    sensors: Records,
+    frame: Frame,
+    particles: Records,
+    matches: Ints,
+    weights: Floats,
 ) -> None:
     """Start a landmark, in the particles that found none, for each unexplained observation."""
-    state = joint.state[0]
+    state = joint.state
     mount = load(state.mount)
     eye = compose(load(joint.nodes[0].pose), mount)
     for j in range(state.observations):
@@ -236,7 +246,7 @@ def _add_new_landmarks(
         separate(pages, index, len(weights))
         centre, in_base = position - position, to_parent(mount, load(observation.point))
         for i in range(len(weights)):
-            own, new = to_parent(load(particles[i].pose), in_base), frame.matches[j, i] == NONE
+            own, new = to_parent(load(particles[i].pose), in_base), matches[j, i] == NONE
             fill(entry_of(pages, index, i), own, covariance, FIRST_EVIDENCE * new)
             centre += (own - position) * (weights[i] * new)
         store(slot.centre, position + centre * (1.0 / verdict.unmatched))
@@ -247,6 +257,6 @@ def _is_outlier(joint: Joint, verdict: Record, candidates: Records) -> bool:
     """Say whether an observation only just missed a confirmed landmark that got no other."""
     for k in range(verdict.candidates):
         slot = joint.slots[candidates[k].slot]
-        if slot.confirmed and slot.traits.seen < joint.state[0].time and not candidates[k].remote:
+        if slot.confirmed and slot.traits.seen < joint.state.time and not candidates[k].remote:
             return True
     return False

@@ -156,11 +156,8 @@ class FastSlam:
     def _check(self, search: Search, seconds: float, sensor: str) -> None:
         tracker, health = self._tracker, self._health
         was_tracking = health.status is Status.TRACKING
-        state, distance = tracker.state, float(tracker.motion["distance"])
-        misplaced = state["matched"] > state["fixed_matched"] and search.misplaces_an_id(
-            tracker.joint
-        )
-        health.note(state, seconds, distance, sensor, misplaced)
+        distance, misplaced = tracker.motion["distance"], search.misplaces_an_id(tracker.joint)
+        health.note(tracker.state, seconds, float(distance), sensor, misplaced)
         if health.status is Status.TRACKING:
             self._placement, self._rivals = IDENTITY, self._exact
         elif was_tracking or tracker.state["time"] >= self._next_search:

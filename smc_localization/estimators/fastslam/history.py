@@ -120,7 +120,7 @@ class Recorder:
         if matched + MOST_OBSERVATIONS > len(matches):
             size = 2 * len(matches) + MOST_OBSERVATIONS
             self._log = Log(*self._log[:2], grown(matches, size), grown(kept, size))
-        _add(self._log, self._counts, joint, sensor, frame, update, odometry)
+        _add(self._log, self._counts, joint.array, sensor, frame.array, update, odometry)
         return bool(max(count, matched / _MATCHES_PER_FRAME) >= self._limit)
 
     def merge(self, pairs: Ints) -> None:
@@ -180,21 +180,22 @@ def _pack(rows: Records, keep: Mask) -> None:
 def _add(
     log: Log,
     counts: Records,
-    joint: Joint,
+    joints: Records,
     sensors: Records,
-    work: Frame,
+    frames: Records,
     update: int,
     odometry: Floats,
 ) -> None:
-    state, used, sensor = joint.state[0], counts[0], sensors[0]
-    frame, travel = log.frames[used.frames], log.motions[used.frames]
-    if frame.update == 0:
+    joint, frame = joints[0], frames[0]
+    state, used, sensor = joint.state, counts[0], sensors[0]
+    key, travel = log.frames[used.frames], log.motions[used.frames]
+    if key.update == 0:
         stand_still(travel)
-    extend(travel, work.motion[0])
+    extend(travel, frame.motion)
     pose = load(joint.nodes[0].pose)
-    frame.update = update
-    store(frame.pose, pose)
-    store(frame.odometry, read(odometry, 0, 0, pose, pose.T))
+    key.update = update
+    store(key.pose, pose)
+    store(key.odometry, read(odometry, 0, 0, pose, pose.T))
     eventful = used.frames < _FIRST_FRAMES or state.slipped
     eventful |= 4 * state.confirmations > state.matched
     # The more a frame sees, the less is lost by leaving some out. A radar's are too noisy for that.
@@ -204,27 +205,28 @@ def _add(
     if not (eventful or new_view or state.travel - used.travel > _FARTHEST):
         return
     for j in range(state.observations):
-        verdict = work.verdicts[j]
+        verdict = frame.verdicts[j]
         if verdict.id != NONE:
             match = log.matches[used.matches]
             match.frame, match.id, match.confirmed = used.frames, verdict.id, verdict.confirmed
             match.warp, match.warp_kind = sensor.warp, sensor.warp_kind
             store(match.warped_by, load(sensor.warped_by))
             store(match.mount, load(state.mount))
-            log.observations[used.matches] = work.observations[j]
+            log.observations[used.matches] = frame.observations[j]
             used.matches += 1
     used.frames += 1
     used.travel = sensor.logged = state.travel
 
 
 @kernel
-def rewarp(log: Log, joint: Joint) -> None:
+def rewarp(log: Log, joints: Records) -> None:
     """Correct a copy of the log by what has been learnt of the sensors since."""
+    joint = joints[0]
     for k in range(len(log.matches)):
         match = log.matches[k]
         if match.warp != NONE:
             then = load(match.warped_by)
-            since = read_vector(joint.state[0].warps, match.warp, then) - then
+            since = read_vector(joint.state.warps, match.warp, then) - then
             unwarp(log.observations[k], match.warp_kind, since)
 
 

@@ -104,7 +104,7 @@ def absorb_orientation(
     joint: Joint, store_: Store, slot: Record, observation: Record, axes: Mat, weight: float
 ) -> None:
     """Turn the vehicle by how a stored landmark looks, against its anchor. A flip is refused."""
-    state, landmark = joint.state[0], store_.landmarks[slot.row]
+    state, landmark = joint.state, store_.landmarks[slot.row]
     node = store_.anchors[landmark.anchor].node
     if node == NONE or landmark.traits.turn_weight <= 0.0:
         return
@@ -122,13 +122,16 @@ def absorb_orientation(
 
 
 @kernel
-def check_ids(joint: Joint, store_: Store, pages: Pages, sensors: Records, frame: Frame) -> None:
+def check_ids(
+    joints: Records, store_: Store, pages: Pages, sensors: Records, frames: Records
+) -> None:
     """Settle what each newly confirmed landmark with an id is to the older ones.
 
     If its id belongs elsewhere, either it or the vehicle is not where it was. The landmarks that
     still fit, and those that do not, vote with their visits.
     """
-    state, disputed, against, since = joint.state[0], NONE, 0, math.inf
+    joint, frame = joints[0], frames[0]
+    state, disputed, against, since = joint.state, NONE, 0, math.inf
     state.unchecked = 0
     gaps = position_of(load(state.mount)) * 0.0
     for index in range(state.slots):
@@ -169,7 +172,7 @@ def check_ids(joint: Joint, store_: Store, pages: Pages, sensors: Records, frame
 def _witnesses(joint: Joint, since: float) -> tuple[int, int]:
     """Count the older landmarks that have been matched since some time, and their standing."""
     count = standing = 0
-    for index in range(joint.state[0].slots):
+    for index in range(joint.state.slots):
         slot = joint.slots[index]
         if slot.used and slot.confirmed and not slot.unchecked and slot.traits.seen > since:
             older = slot.row != NONE or slot.opened < since - _GAP
@@ -180,10 +183,10 @@ def _witnesses(joint: Joint, since: float) -> tuple[int, int]:
 @inner
 def _doubt_the_vehicle(joint: Joint, frame: Frame, disputed: int, gap: Mat) -> None:
     """Drop the disputed doubles, and widen the pose so that their twins will match."""
-    state = joint.state[0]
+    state = joint.state
     arm = load(joint.slots[disputed].position) - position_of(load(joint.nodes[0].pose))
     turn_variance = min(dot(gap, gap) / (dot(arm, arm) + 1e-9), 0.25)
-    widen_motion(joint, frame.motion[0], round_spread(gap, dot(gap, gap), turn_variance))
+    widen_motion(joint, frame.motion, round_spread(gap, dot(gap, gap), turn_variance))
     for index in range(state.slots):
         slot = joint.slots[index]
         if slot.used and slot.unchecked:
@@ -193,7 +196,7 @@ def _doubt_the_vehicle(joint: Joint, frame: Frame, disputed: int, gap: Mat) -> N
 @apart
 def _older(joint: Joint, store_: Store, pages: Pages, index: int, named: bool) -> int:
     """Open an older landmark, of this id or else in this place, and return its slot."""
-    state, slot = joint.state[0], joint.slots[index]
+    state, slot = joint.state, joint.slots[index]
     best, row, least = NONE, NONE, math.inf if named else (0.02 * state.reach) ** 2
     for k in range(state.slots + store_.used[0].nearby):
         if k < state.slots:

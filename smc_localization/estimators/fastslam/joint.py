@@ -8,6 +8,7 @@ from smc_localization.base.arrays import Floats, Record
 from smc_localization.base.kernels import apart, inner, kernel, multiply_add
 from smc_localization.base.matrices import (
     Mat,
+    dot,
     identity,
     inverse,
     load,
@@ -21,6 +22,7 @@ from smc_localization.base.matrices import (
     whitener,
     write,
     write_vector,
+    zeros,
 )
 from smc_localization.estimators.fastslam.state import WARPS, Joint
 from smc_localization.geometry.rigid import changed, lever, rotation_by
@@ -46,7 +48,7 @@ def slot_row(state: Record, slot: int) -> int:
 @inner
 def derive(joint: Joint, target: int, source: int, by: Mat, noise: Mat) -> None:
     """Make the rows at `target` those of `by` @ (the rows at `source`) + noise."""
-    covariance, state = joint.covariance, joint.state[0]
+    covariance, state = joint.covariance, joint.state
     own = sandwich(by, read(covariance, source, source, by.T, by.T)) + noise
     for column in range(slot_row(state, state.slots)):
         cross = by @ read(covariance, source, column, by.T, matrix(((0.0,),)))
@@ -58,7 +60,7 @@ def derive(joint: Joint, target: int, source: int, by: Mat, noise: Mat) -> None:
 @inner
 def shear(joint: Joint, target: int, source: int, by: Mat) -> None:
     """Add `by` @ (the rows at `source`) to the rows at `target`."""
-    covariance, state, one = joint.covariance, joint.state[0], matrix(((0.0,),))
+    covariance, state, one = joint.covariance, joint.state, matrix(((0.0,),))
     own = disagreement(covariance, target, identity(by), source, -by)
     for column in range(slot_row(state, state.slots)):
         cross = read(covariance, target, column, by, one)
@@ -91,7 +93,7 @@ def add_stretch(covariance: Floats, pose: Floats, origin: Floats, stretch: float
 @inner
 def depends(joint: Joint, row: int, by: Mat) -> None:
     """Say how the measurement to come changes with the rows from `row` on."""
-    state = joint.state[0]
+    state = joint.state
     for column in range(len(by.T)):
         term = joint.terms[state.terms + column]
         term.row = row + column
@@ -100,33 +102,31 @@ def depends(joint: Joint, row: int, by: Mat) -> None:
     state.terms += len(by.T)
 
 
-@inner
-def _add_to(row: Floats, other: Floats, factor: float, size: int) -> None:
-    for i in range(size):
-        row[i] += factor * other[i]
-
-
 @apart
 def absorb(joint: Joint, innovation: Mat, noise: Mat, weight: float, gate: float) -> float:
     """Take in a measurement that counts for `weight` of an independent one; return its surprise.
 
-    One that is more surprising than `gate` changes nothing.
+    It has as many rows as a point. One that is more surprising than `gate` changes nothing.
     """
-    state, factors, correction = joint.state[0], joint.factors, joint.correction
+    state, factors, correction = joint.state, joint.factors, joint.correction
     size, new, one = slot_row(state, state.slots), state.factors, matrix(((0.0,),))
     terms, state.terms = joint.terms[: state.terms], 0
 
-    for axis in range(len(innovation)):
-        cross = factors[new + axis]
+    # The new factors begin as the measurement's covariance with each row, as if after a commit.
+    for i in range(size):
+        write(factors, new, i, zeros(innovation, one))
+    for term in terms:
+        by, row = load(term.by), term.row
         for i in range(size):
-            cross[i] = 0.0
+            more = by @ read(joint.covariance, row, i, one, one)
+            write(factors, new, i, read(factors, new, i, innovation, one) + more)
+    for old in range(0, new, len(innovation)):
+        overlap = zeros(innovation, innovation)
         for term in terms:
-            _add_to(cross, joint.covariance[term.row], term.by[axis], size)
-        for k in range(new):
-            overlap = 0.0
-            for term in terms:
-                overlap += term.by[axis] * factors[k, term.row]
-            _add_to(cross, factors[k], -overlap, size)
+            overlap += load(term.by) @ read(factors, old, term.row, innovation, one).T
+        for i in range(size):
+            less = overlap @ read(factors, old, i, innovation, one)
+            write(factors, new, i, read(factors, new, i, innovation, one) - less)
     spread = noise
     for term in terms:
         spread += read(factors, new, term.row, innovation, one) @ load(term.by).T
@@ -145,15 +145,15 @@ def absorb(joint: Joint, innovation: Mat, noise: Mat, weight: float, gate: float
     for i in range(size):
         factor = whiten @ read(factors, new, i, innovation, one)
         write(factors, new, i, factor)
-        correction[i] += (factor.T @ (whiten @ innovation))[0, 0]
+        correction[i] += dot(factor, whiten @ innovation)
     state.factors += len(innovation)
     return squared
 
 
-@kernel
+@apart
 def commit(joint: Joint) -> None:
     """Apply all that was absorbed."""
-    state, covariance, factors = joint.state[0], joint.covariance, joint.factors
+    state, covariance, factors = joint.state, joint.covariance, joint.factors
     size, count = slot_row(state, state.slots), state.factors
     if count == 0:
         return
@@ -188,7 +188,7 @@ def _move_mean(joint: Joint, size: int) -> None:
 
     Shifts bend by half the turn, so that a large turn moves a neighbourhood rigidly.
     """
-    state, correction, levers = joint.state[0], joint.correction, joint.factors
+    state, correction, levers = joint.state, joint.correction, joint.factors
     for axis in range(state.freedom - state.dimension):
         for i in range(size):
             levers[axis, i] = 0.0
@@ -221,7 +221,7 @@ def _follow_mean(joint: Joint, size: int) -> None:
     A turn of the whole map cannot be observed. What that turn does to a point depends on where
     the point is, so without this each correction would seem to reveal a little of it.
     """
-    state, covariance = joint.state[0], joint.covariance
+    state, covariance = joint.state, joint.covariance
     turns = state.freedom - state.dimension
     for axis in range(turns):
         turn = state.vehicle + state.dimension + axis

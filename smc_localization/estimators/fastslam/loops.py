@@ -25,10 +25,13 @@ _RIVAL = 4.0
 
 def close_loop(joint: Joint, store_: Store, pages: Pages, frame: Frame) -> bool:
     """Try to close a loop, and say whether that was done."""
-    dimension, reach = int(joint.state["dimension"][0]), joint.state["reach"][0]
+    dimension, reach = int(joint.state["dimension"]), joint.state["reach"]
     query = np.zeros(1, query_type(dimension))
     mapped = np.zeros(store_.used["nearby"][0], star_type(dimension))
-    mapped, local = mapped[: _loose_stars(joint, store_, query, mapped)], local_stars(joint, False)
+    mapped, local = (
+        mapped[: _loose_stars(joint.array, store_, query, mapped)],
+        local_stars(joint, False),
+    )
     if min(len(local), len(mapped)) < _LEAST_STARS:
         return False
     query["coverage"], query["seeds"] = _COVERAGE, _SEEDS
@@ -39,8 +42,15 @@ def close_loop(joint: Joint, store_: Store, pages: Pages, frame: Frame) -> bool:
         return False
     if _repeats(query, reach, local[rows != NONE], local):
         return False
-    _tie(joint, store_, pages, frame, fits, local["label"][rows != NONE], rows[rows != NONE])
-    commit(joint)
+    _tie(
+        joint.array,
+        store_,
+        pages,
+        frame.array,
+        fits,
+        local["label"][rows != NONE],
+        rows[rows != NONE],
+    )
     return True
 
 
@@ -62,14 +72,15 @@ def _set_star(star: Record, position: Mat, covariance: Mat, extra: float, label:
 
 def local_stars(joint: Joint, fixed_too: bool) -> Records:
     """Return the confirmed open landmarks in the vehicle's frame, the best known first."""
-    stars = np.zeros(SLOTS, star_type(int(joint.state["dimension"][0])))
-    count = _open_stars(joint, fixed_too, stars)
+    stars = np.zeros(SLOTS, star_type(int(joint.state["dimension"])))
+    count = _open_stars(joint.array, fixed_too, stars)
     return stars[np.argsort(stars["variance"][:count], kind="stable")[:_MOST_STARS]]
 
 
 @kernel
-def _open_stars(joint: Joint, fixed_too: bool, stars: Records) -> int:
-    state, pose, count = joint.state[0], load(joint.nodes[0].pose), 0
+def _open_stars(joints: Records, fixed_too: bool, stars: Records) -> int:
+    joint = joints[0]
+    state, pose, count = joint.state, load(joint.nodes[0].pose), 0
     for index in range(state.slots):
         slot = joint.slots[index]
         # A fixed landmark may have been opened without ever being seen.
@@ -82,8 +93,9 @@ def _open_stars(joint: Joint, fixed_too: bool, stars: Records) -> int:
 
 
 @kernel
-def _loose_stars(joint: Joint, store_: Store, queries: Records, mapped: Records) -> int:
+def _loose_stars(joints: Records, store_: Store, queries: Records, mapped: Records) -> int:
     """Fill the prior and the stars of the loose landmarks, and return how many there are."""
+    joint = joints[0]
     pose, count = load(joint.nodes[0].pose), 0
     # The anchor of the nearest loose landmark stands for the old map.
     reference, least = VEHICLE, math.inf
@@ -93,7 +105,7 @@ def _loose_stars(joint: Joint, store_: Store, queries: Records, mapped: Records)
         if landmark.anchor != NONE and not landmark.open:
             position, _, doubt = stored(joint, store_, row, VEHICLE)
             arm = position - position_of(pose)
-            if not is_tight(joint.state[0], doubt):
+            if not is_tight(joint.state, doubt):
                 mapped[count].label = row
                 count += 1
                 if dot(arm, arm) < least:
@@ -109,9 +121,16 @@ def _loose_stars(joint: Joint, store_: Store, queries: Records, mapped: Records)
 
 @kernel
 def _tie(
-    joint: Joint, store_: Store, pages: Pages, frame: Frame, fits: Records, slots: Ints, rows: Ints
+    joints: Records,
+    store_: Store,
+    pages: Pages,
+    frames: Records,
+    fits: Records,
+    slots: Ints,
+    rows: Ints,
 ) -> None:
     """Absorb that each of `slots` is the landmark in `rows`, which is overwritten."""
+    joint, frame = joints[0], frames[0]
     pose = load(joint.nodes[0].pose)
     # `commit` will bend each shift by half the turn.
     unbend = rotation_by(rest(change_from(pose, load(fits[0].pose)), pose) * -0.5)
@@ -121,3 +140,4 @@ def _tie(
         if rows[k] != NONE:
             gap = load(joint.slots[rows[k]].position) - load(joint.slots[slots[k]].position)
             merge(joint, store_, pages, frame, slots[k], rows[k], unbend @ gap, math.inf)
+    commit(joint)

@@ -59,9 +59,12 @@ def _transition(pose: Mat, motion: Record) -> Mat:
 
 
 @kernel
-def predict(joint: Joint, models: Records, path: Floats, seconds: float, motions: Records) -> None:
-    """Move the vehicle along odometry's `path`, and leave that travel in motions[0]."""
-    state, covariance, model, motion = joint.state[0], joint.covariance, models[0], motions[0]
+def predict(
+    joints: Records, models: Records, path: Floats, seconds: float, frames: Records
+) -> None:
+    """Move the vehicle along odometry's `path`, and leave that travel in the frame."""
+    joint, frame = joints[0], frames[0]
+    state, covariance, model, motion = joint.state, joint.covariance, models[0], frame.motion
     if state.time - state.noise_since >= _LESSON_TIME:
         _learn_noise(joint)
     bias, pose, vehicle = load(state.bias), load(joint.nodes[0].pose), state.vehicle
@@ -96,7 +99,7 @@ def _learn_noise(joint: Joint) -> None:
     Shift, tilt and heading each have a scale along the map's axes. So a level map shows that
     gravity-aligned odometry hardly drifts in tilt.
     """
-    state, covariance = joint.state[0], joint.covariance
+    state, covariance = joint.state, joint.covariance
     informed = 0.0
     rate = max(1.0 / (state.noise_lessons + 3.0), _SLOWEST_LEARNING) * state.learn_odometry
     heading = state.freedom - 1
@@ -130,25 +133,26 @@ def round_spread(point_like: Mat, shift_variance: float, turn_variance: float) -
 @inner
 def widen_motion(joint: Joint, motion: Record, extra: Mat) -> None:
     """Add a covariance, along the map's axes, to the motion that has just been predicted."""
-    covariance, vehicle = joint.covariance, joint.state[0].vehicle
+    covariance, vehicle = joint.covariance, joint.state.vehicle
     write(covariance, vehicle, vehicle, read(covariance, vehicle, vehicle, extra, extra) + extra)
     axes = change_axes(load(motion.step)) @ change_axes(load(joint.nodes[0].pose)).T
     store(motion.covariance, load(motion.covariance) + sandwich(axes, extra))
-    joint.state[0].slipped = True
+    joint.state.slipped = True
 
 
 @kernel
 def absorb_velocity(
-    joint: Joint,
+    joints: Records,
     models: Records,
     path: Floats,
     seconds: float,
-    motions: Records,
+    frames: Records,
     velocity: Floats,
     covariance: Floats,
 ) -> None:
     """Correct odometry's biases by the velocity that a sensor measured along `path`."""
-    state, motion = joint.state[0], motions[1]
+    joint, frame = joints[0], frames[0]
+    state, motion = joint.state, frame.spare_motion
     store(motion.bias, load(state.bias))
     integrate(models[0], path, seconds, motion)
     step, mount = load(motion.step), load(state.mount)
@@ -167,13 +171,14 @@ def absorb_velocity(
 
 
 @kernel
-def absorb_level(joint: Joint, odometry: Floats) -> None:
+def absorb_level(joints: Records, odometry: Floats) -> None:
     """In space, take in that gravity brings odometry's roll and pitch back to the truth.
 
     Its steps alone would let the map's tilt wander. Odometry that once strays further than such
     an error does knows no gravity, and is not asked again.
     """
-    state, pose = joint.state[0], load(joint.nodes[0].pose)
+    joint = joints[0]
+    state, pose = joint.state, load(joint.nodes[0].pose)
     seconds = state.time - state.noise_since
     if seconds < _LESSON_TIME or state.unlevel:
         return
@@ -188,10 +193,11 @@ def absorb_level(joint: Joint, odometry: Floats) -> None:
 
 @kernel
 def carry_forward(
-    joint: Joint, models: Records, path: Floats, seconds: float, motions: Records, out: Floats
+    joints: Records, models: Records, path: Floats, seconds: float, frames: Records, out: Floats
 ) -> None:
     """Fill `out` with the pose's covariance after a further `path`, changing nothing."""
-    state, pose, motion = joint.state[0], load(joint.nodes[0].pose), motions[1]
+    joint, frame = joints[0], frames[0]
+    state, pose, motion = joint.state, load(joint.nodes[0].pose), frame.spare_motion
     store(motion.bias, load(state.bias))
     integrate(models[0], path, seconds, motion)
     by, row = _transition(pose, motion), state.first_bias

@@ -2,7 +2,7 @@
 
 import math
 
-from smc_localization.base.arrays import Floats, Record, Records
+from smc_localization.base.arrays import Floats, Ints, Record, Records
 from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.matrices import (
     Mat,
@@ -36,113 +36,119 @@ _DRAWS_PER_USE = 16
 
 @kernel
 def step_particles(
-    joint: Joint,
+    joints: Records,
     pages: Pages,
-    frame: Frame,
+    frames: Records,
     particles: Records,
+    matches: Ints,
     log_likelihoods: Floats,
     start: int,
     stop: int,
 ) -> None:
-    """Step the particles from `start` to `stop`, filling their matches and likelihoods."""
+    """Step the particles from `start` to `stop`, and fill matches[observation, particle]."""
+    joint, frame = joints[0], frames[0]
     for first in range(start, stop, TILE):  # whose landmarks stay in the cache from pass to pass
         last = min(first + TILE, stop)
-        for index in range(joint.state[0].slots):
+        for index in range(joint.state.slots):
             if joint.slots[index].used and joint.slots[index].writable:
                 copy_entries(pages, index, joint.slots[index].room, first, last)
-        _propose(joint, pages, frame, particles, log_likelihoods, first, last)
-        _update_maps(joint, pages, frame, particles, first, last)
+        _renew_biases(joint, frame.motion.distance, particles, first, last)
+        for i in range(first, last):
+            log_likelihoods[i] = _propose(joint, pages, frame, particles[i], matches, i)
+        _update_maps(joint, pages, frame, particles, matches, first, last)
+
+
+@inner
+def _renew_biases(joint: Joint, distance: float, particles: Records, start: int, stop: int) -> None:
+    """Let each particle's odometry errors wander within what the joint Gaussian allows."""
+    state, like = joint.state, load(joint.state.bias)
+    kept = math.exp(-distance / (_BIAS_MEMORY * state.reach))
+    spread = read(joint.covariance, state.first_bias, state.first_bias, like, like)
+    renewal = cholesky(spread * (1.0 - kept * kept))
+    for i in range(start, stop):
+        fresh = renewal @ normals(stream(state.key, i), 0, like)
+        store(particles[i].bias, load(particles[i].bias) * kept + fresh)
 
 
 @inner
 def _propose(
-    joint: Joint,
-    pages: Pages,
-    frame: Frame,
-    particles: Records,
-    log_likelihoods: Floats,
-    start: int,
-    stop: int,
-) -> None:
-    """Match the confirmed landmarks, draw each pose, and weigh it."""
-    state, slots, motion = joint.state[0], joint.slots, frame.motion[0]
+    joint: Joint, pages: Pages, frame: Frame, particle: Record, matches: Ints, i: int
+) -> float:
+    """Let particle `i` match the confirmed landmarks, and draw its pose. Return its log weight."""
+    state, slots, motion = joint.state, joint.slots, frame.motion
     observations, verdicts, candidates = frame.observations, frame.verdicts, frame.candidates
-    matches, count = frame.matches, state.observations
-    mount, bias_like = load(state.mount), load(state.bias)
-    kept = math.exp(-motion.distance / (_BIAS_MEMORY * state.reach))
-    spread_of_bias = read(
-        joint.covariance, state.first_bias, state.first_bias, bias_like, bias_like
-    )
-    renewal = cholesky(spread_of_bias * (1.0 - kept * kept))
-    for i in range(start, stop):
-        particle, key = particles[i], stream(state.key, i)
-        bias = load(particle.bias) * kept + renewal @ normals(key, 0, bias_like)
-        store(particle.bias, bias)
-        pose = load(particle.pose)
-        axes = change_axes(pose)
-        pose = compose(pose, load(motion.step))
-        # The proposal is a Gaussian over changes to `pose`.
-        mean = axes @ (load(motion.by_bias) @ bias)
-        covariance = ordinary = sandwich(axes, load(motion.covariance))
-        slips = state.may_slip and uniform(key, _DRAWS_PER_USE) < _SLIP_TRIALS
-        if slips:
-            covariance += load(state.slip)
+    key, count = stream(state.key, i), state.observations
+    pose, bias = load(particle.pose), load(particle.bias)
+    axes = change_axes(pose)
+    pose = compose(pose, load(motion.step))
+    # The proposal is a Gaussian over changes to `pose`.
+    mean = axes @ (load(motion.by_bias) @ bias)
+    covariance = ordinary = sandwich(axes, load(motion.covariance))
+    slips = state.may_slip and uniform(key, _DRAWS_PER_USE) < _SLIP_TRIALS
+    if slips:
+        covariance += load(state.slip)
 
-        sensor, likelihood, log_likelihood, matched = compose(pose, mount), 1.0, 0.0, 0
-        # Each choice narrows the next, so the particles begin at different observations.
-        j = (i >> 3) % max(count, 1)
-        for _ in range(count):
-            observation, verdict = observations[j], verdicts[j]
-            best, best_density = NONE, verdict.clutter
-            by_pose = best_by_pose = zeros(pose, mean)
-            best_innovation, best_spread = position_of(pose), load(observation.noise)
-            for k in range(verdict.candidates):
-                index = candidates[j, k].slot
-                slot, entry = slots[index], entry_of(pages, index, i)
-                if candidates[j, k].remote and not slips:
-                    break
-                if not slot.confirmed or entry.taken or entry.evidence <= 0.0:
-                    continue
-                position, own = _believed(slot, entry)
-                innovation, by_landmark = linearise(observation, sensor, position)
-                by_pose = -(by_landmark @ carry_point(position - position_of(pose)))
-                innovation -= by_pose @ mean
-                spread = sandwich(by_landmark, own) + load(observation.noise)
-                spread += sandwich(by_pose, covariance)
-                squared = surprise(innovation, spread)
-                likeness = density(squared, spread) * candidates[j, k].odds
-                if squared < _GATE and likeness > best_density:
-                    best, best_density = index, likeness
-                    best_by_pose, best_innovation, best_spread = by_pose, innovation, spread
-            matches[j, i] = best
-            if best != NONE:
-                entry_of(pages, best, i).taken = True
-                mean, covariance = kalman_update(
-                    mean, covariance, best_by_pose, best_innovation, best_spread
-                )
-                matched += 1
-                likelihood *= best_density / verdict.clutter
-                if likelihood > 1e200:
-                    likelihood, log_likelihood = 1.0, log_likelihood + math.log(likelihood)
-            j = j + 1 if j + 1 < count else 0
+    sensor, likelihood, log_likelihood, matched = compose(pose, load(state.mount)), 1.0, 0.0, 0
+    # Each choice narrows the next, so the particles begin at different observations.
+    j = (i >> 3) % max(count, 1)
+    for _ in range(count):
+        observation, verdict = observations[j], verdicts[j]
+        best, best_density = NONE, verdict.clutter
+        by_pose = best_by_pose = zeros(pose, mean)
+        best_innovation, best_spread = position_of(pose), load(observation.noise)
+        for k in range(verdict.candidates):
+            index = candidates[j, k].slot
+            slot, entry = slots[index], entry_of(pages, index, i)
+            if candidates[j, k].remote and not slips:
+                break
+            if not slot.confirmed or entry.taken or entry.evidence <= 0.0:
+                continue
+            position, own = _believed(slot, entry)
+            innovation, by_landmark = linearise(observation, sensor, position)
+            by_pose = -(by_landmark @ carry_point(position - position_of(pose)))
+            innovation -= by_pose @ mean
+            spread = sandwich(by_landmark, own) + load(observation.noise)
+            spread += sandwich(by_pose, covariance)
+            squared = surprise(innovation, spread)
+            likeness = density(squared, spread) * candidates[j, k].odds
+            if squared < _GATE and likeness > best_density:
+                best, best_density = index, likeness
+                best_by_pose, best_innovation, best_spread = by_pose, innovation, spread
+        matches[j, i] = best
+        if best != NONE:
+            entry_of(pages, best, i).taken = True
+            mean, covariance = kalman_update(
+                mean, covariance, best_by_pose, best_innovation, best_spread
+            )
+            matched += 1
+            likelihood *= best_density / verdict.clutter
+            if likelihood > 1e200:
+                likelihood, log_likelihood = 1.0, log_likelihood + math.log(likelihood)
+        j = j + 1 if j + 1 < count else 0
 
-        if slips:
-            likelihood *= _SLIP_ODDS
-            if matched == 0:
-                covariance = ordinary
-        particle.slipped = slips and matched > 0
-        pose = changed(pose, mean + cholesky(covariance) @ normals(key, 2 * _DRAWS_PER_USE, mean))
-        store(particle.pose, pose)
-        # The second term is zero, but lets a pose that is not a number show in the weight.
-        log_likelihoods[i] = log_likelihood + math.log(likelihood) + (pose[0, 0] - pose[0, 0])
+    if slips:
+        likelihood *= _SLIP_ODDS
+        if matched == 0:
+            covariance = ordinary
+    particle.slipped = slips and matched > 0
+    pose = changed(pose, mean + cholesky(covariance) @ normals(key, 2 * _DRAWS_PER_USE, mean))
+    store(particle.pose, pose)
+    # The second term is zero, but lets a pose that is not a number show in the weight.
+    return log_likelihood + math.log(likelihood) + (pose[0, 0] - pose[0, 0])
 
 
 @inner
 def _update_maps(
-    joint: Joint, pages: Pages, frame: Frame, particles: Records, start: int, stop: int
+    joint: Joint,
+    pages: Pages,
+    frame: Frame,
+    particles: Records,
+    matches: Ints,
+    start: int,
+    stop: int,
 ) -> None:
     """Go a landmark at a time, so that the particles' arithmetic can overlap."""
-    state, slots, matches = joint.state[0], joint.slots, frame.matches
+    state, slots = joint.state, joint.slots
     observations, verdicts, candidates = frame.observations, frame.verdicts, frame.candidates
     mount = load(state.mount)
     for j in range(state.observations):

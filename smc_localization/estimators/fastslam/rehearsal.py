@@ -31,7 +31,7 @@ def rehearse(dimension: int) -> None:
         tracker, seen["tag"] = Tracker(parameters, Senses(dimension), known, path[0], spread), tags
         for update in range(1, 4):
             tracker.step(update, 1.0, path[:1], Sighting(IDENTITY, seen, velocity=standing))
-    move_vehicle(tracker.joint, tracker.frame, path[0])
+    move_vehicle(tracker.joint.array, tracker.frame.array, path[0])
     for update in range(4, NODES[dimension] + 6):
         tracker.step(update, 1.0, path, Sighting(IDENTITY, seen[:0]))
     tracker.cloud.resample()

@@ -58,15 +58,16 @@ class Search:
 
     def misplaces_an_id(self, joint: Joint) -> bool:
         """Say whether an id of the map has just been seen at a new landmark, away from its own."""
-        if not self._rows:
+        state = joint.state
+        if not self._rows or state["matched"] == state["fixed_matched"]:
             return False
         slots, traits = joint.slots, joint.slots["traits"]
-        new = slots["used"] & slots["confirmed"] & (traits["seen"] == joint.state["time"])
+        new = slots["used"] & slots["confirmed"] & (traits["seen"] == state["time"])
         return not self._rows.keys().isdisjoint(traits["tag"][new & ~traits["fixed"]].tolist())
 
     def attempt(self, joint: Joint) -> Finding:
         """Search with the landmarks that are open now."""
-        reach, local = joint.state["reach"][0], local_stars(joint, True)
+        reach, local = joint.state["reach"], local_stars(joint, True)
         anywhere, axes = self.anywhere(reach), joint.nodes["pose"][0][:, :-1]
         if finding := self._by_ids(local, joint.slots["traits"][local["label"]], axes, anywhere):
             return finding

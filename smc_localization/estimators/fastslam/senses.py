@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from smc_localization.base.arrays import Ints, Records
+from smc_localization.base.arrays import Ints, Record, Records
 from smc_localization.estimators.estimate import describe_scales
 from smc_localization.estimators.fastslam.state import WARPS, sensor_type
 from smc_localization.maps.landmark_store import NONE
@@ -94,9 +94,15 @@ class Senses:
 
     def learnt_noise(self) -> dict[str, str]:
         """Return, for each sensor without covariances, how its first guess has been scaled."""
-        parts = ("range", "azimuth", "elevation")
         return {
-            name: describe_scales(dict(zip(parts, sensor["scale"][0].diagonal(), strict=False)))
-            for name, sensor in self._sensors.items()
-            if sensor["lessons"][0]
+            name: _describe_noise(sensor)
+            for name, (sensor,) in self._sensors.items()
+            if sensor["lessons"]
         }
+
+
+def _describe_noise(sensor: Record) -> str:
+    scales = dict(zip(("range", "azimuth", "elevation"), sensor["scale"].diagonal(), strict=False))
+    if not sensor["ranges"]:
+        del scales["range"]
+    return describe_scales(scales)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats, Ints, Record
+from smc_localization.base.arrays import Floats, Ints, Record, Records
 from smc_localization.base.kernels import apart, inner, kernel
 from smc_localization.base.matrices import (
     Mat,
@@ -58,7 +58,7 @@ def is_tight(state: Record, doubt: Mat) -> bool:
 @apart
 def stored(joint: Joint, store_: Store, row: int, against: int) -> tuple[Mat, Mat, Mat]:
     """Return a closed landmark's position, its own covariance, and that against a node."""
-    state, landmark = joint.state[0], store_.landmarks[row]
+    state, landmark = joint.state, store_.landmarks[row]
     node = store_.anchors[landmark.anchor].node
     anchor = load(joint.nodes[node].pose)
     position = to_parent(anchor, load(landmark.offset))
@@ -77,7 +77,7 @@ def stored(joint: Joint, store_: Store, row: int, against: int) -> tuple[Mat, Ma
 @apart
 def against_node(joint: Joint, slot: int, node: int) -> Mat:
     """Return the covariance of an open landmark relative to a node, along the map's axes."""
-    state = joint.state[0]
+    state = joint.state
     arm = load(joint.slots[slot].position) - position_of(load(joint.nodes[node].pose))
     rows = slot_row(state, slot), node_row(state, node)
     return disagreement(joint.covariance, rows[0], identity(arm), rows[1], carry_point(arm))
@@ -86,12 +86,13 @@ def against_node(joint: Joint, slot: int, node: int) -> Mat:
 def doubts(joint: Joint, slots: Ints) -> Floats:
     """Return the covariance of some open landmarks relative to the vehicle."""
     covariances = np.zeros_like(joint.slots["doubt"][slots])
-    _fill_doubts(joint, slots, covariances)
+    _fill_doubts(joint.array, slots, covariances)
     return covariances
 
 
 @kernel
-def _fill_doubts(joint: Joint, slots: Ints, covariances: Floats) -> None:
+def _fill_doubts(joints: Records, slots: Ints, covariances: Floats) -> None:
+    joint = joints[0]
     for k in range(len(slots)):
         write(covariances[k], 0, 0, against_node(joint, slots[k], VEHICLE))
 
@@ -99,7 +100,7 @@ def _fill_doubts(joint: Joint, slots: Ints, covariances: Floats) -> None:
 @apart
 def open_slot(joint: Joint, node: int, position: Mat, covariance: Mat) -> int:
     """Take a slot for a point that is known relative to a node. Return NONE if all are taken."""
-    state, index = joint.state[0], 0
+    state, index = joint.state, 0
     while index < SLOTS and joint.slots[index].used:
         index += 1
     if index == SLOTS:
@@ -127,7 +128,7 @@ def reopen(joint: Joint, store_: Store, pages: Pages, row: int) -> int:
         slot.traits = landmark.traits
         store(slot.traits.rotation, axes @ load(landmark.traits.rotation))
         slot.row, slot.confirmed, landmark.open = row, True, True
-        fill(share(pages, index, joint.state[0].particles), position, own, slot.traits.evidence)
+        fill(share(pages, index, joint.state.particles), position, own, slot.traits.evidence)
     return index
 
 
@@ -147,7 +148,7 @@ def merge(
     The new slot takes on the old one's identity. The old one's rows must be left as they are
     until the next commit.
     """
-    state, slot, twin = joint.state[0], joint.slots[new], joint.slots[old]
+    state, slot, twin = joint.state, joint.slots[new], joint.slots[old]
     depends(joint, slot_row(state, new), identity(gap))
     depends(joint, slot_row(state, old), -identity(gap))
     noise = identity(gap) * (0.5 * state.landmark_variance + 1e-12)
@@ -174,9 +175,10 @@ def note_merge(state: Record, frame: Frame, new: int, old: int) -> None:
 
 
 @kernel
-def retire(joint: Joint, store_: Store) -> None:
+def retire(joints: Records, store_: Store) -> None:
     """Drop the landmarks that the particles gave up, and close those that are left behind."""
-    state, in_use, confirmed = joint.state[0], 0, 0
+    joint = joints[0]
+    state, in_use, confirmed = joint.state, 0, 0
     for index in range(state.slots):
         in_use += joint.slots[index].used
         confirmed += joint.slots[index].used and joint.slots[index].confirmed
@@ -209,7 +211,7 @@ def retire(joint: Joint, store_: Store) -> None:
 @inner
 def _close(joint: Joint, store_: Store, index: int) -> None:
     """Hang a landmark on the nearby anchor against which it is best known."""
-    slot, farthest = joint.slots[index], _ANCHOR_REACH * joint.state[0].reach
+    slot, farthest = joint.slots[index], _ANCHOR_REACH * joint.state.reach
     position, covariance, best, least = load(slot.position), load(slot.doubt), 1, math.inf
     for node in range(1, len(joint.nodes)):
         if joint.nodes[node].anchor != NONE:

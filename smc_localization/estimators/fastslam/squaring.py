@@ -16,7 +16,7 @@ class Squaring:
     """
 
     def __init__(self, joint: Joint, model: Records) -> None:
-        self._state, self._covariance, self._learns_yaw = joint.state[0], joint.covariance, False
+        self._state, self._covariance, self._learns_yaw = joint.state, joint.covariance, False
         self._priors = model["bias_covariance"][0], model["bias_drift_per_metre"][0]
         self._usual = np.array(self._priors)
 

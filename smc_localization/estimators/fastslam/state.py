@@ -1,14 +1,15 @@
 """The records that the kernels of one filter share.
 
-A single record is passed as an array of one, which numba takes in far more quickly.
+A single record is passed as an array of one, which numba takes in far more quickly than the record
+itself or a tuple. So a kernel gets `joints` and `frames`, and works on the first of each.
 """
 
 from functools import cache
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats, Ints, Records, record
+from smc_localization.base.arrays import Floats, Ints, OneRecord, Record, Records, record
 from smc_localization.geometry.rigid import Shapes
 from smc_localization.maps.landmark_store import traits_type
 from smc_localization.models.motion import BIASES, motion_type
@@ -50,6 +51,7 @@ def sensor_type(dimension: int) -> np.dtype[np.void]:
         warp=int,  # where its own begin among the joint's, or NONE
         scale=Shapes.of(dimension).square,  # of its guessed standard deviations; diagonal
         lessons=float,
+        ranges=bool,  # it has measured more than bearings
         reach=float,
         unexplained=float,  # observations a frame
         id_trust=int,  # positive if a thing keeps its id when it is seen again
@@ -129,7 +131,7 @@ def _state_type(dimension: int) -> np.dtype[np.void]:
         matched=int,
         merges=int,
         unchecked=int,
-        misplaced=int,  # observations that do not fit the landmark of their id, less those that do
+        misfits=int,  # observations that miss the open landmark of their id, less those that do
         loose=int,  # nearby landmarks that only a loop closure can match
         fixed_expected=int,
         fixed_matched=int,
@@ -138,10 +140,10 @@ def _state_type(dimension: int) -> np.dtype[np.void]:
     )
 
 
-class Joint(NamedTuple):
+class Joint(OneRecord):
     """A Gaussian over odometry's errors, the pose, some anchors and the open landmarks."""
 
-    state: Records
+    state: Record
     nodes: Records
     slots: Records
     covariance: Floats
@@ -152,50 +154,59 @@ class Joint(NamedTuple):
     @classmethod
     def empty(cls, dimension: int) -> "Joint":
         """Return one without any uncertainty."""
-        shapes, state = Shapes.of(dimension), np.zeros(1, _state_type(dimension))
-        (freedom,) = shapes.change
+        joint, (freedom,) = cls(_joint_type(dimension)), Shapes.of(dimension).change
+        state = joint.state
+        state["dimension"], state["freedom"] = dimension, freedom
         state["first_bias"] = freedom + WARPS
-        vehicle = freedom + WARPS + BIASES[dimension]
-        state["dimension"], state["freedom"], state["vehicle"] = dimension, freedom, vehicle
-        state["first_slot"], state["noise_scale"] = (
-            vehicle + freedom * NODES[dimension],
-            np.eye(freedom),
-        )
-        size = vehicle + freedom * NODES[dimension] + dimension * SLOTS
-        return cls(
-            state,
-            np.zeros(NODES[dimension], _node_type(dimension)),
-            np.zeros(SLOTS, _slot_type(dimension)),
-            np.zeros((size, size)),
-            np.zeros(size),
-            np.zeros((dimension * (2 * MOST_OBSERVATIONS + 1) + 4, size)),
-            np.zeros(2 * freedom + CAMERA_WARP, _term_type(dimension)),
-        )
+        state["vehicle"] = state["first_bias"] + BIASES[dimension]
+        state["first_slot"] = state["vehicle"] + freedom * NODES[dimension]
+        state["noise_scale"] = np.eye(freedom)
+        return joint
 
 
-class Frame(NamedTuple):
+@cache
+def _joint_type(dimension: int) -> np.dtype[np.void]:
+    (freedom,) = Shapes.of(dimension).change
+    size = freedom + WARPS + BIASES[dimension] + freedom * NODES[dimension] + dimension * SLOTS
+    return record(
+        state=_state_type(dimension),
+        nodes=np.dtype((_node_type(dimension), NODES[dimension])),
+        slots=np.dtype((_slot_type(dimension), SLOTS)),
+        covariance=(size, size),
+        correction=(size,),
+        factors=(dimension * (2 * MOST_OBSERVATIONS + 1) + 4, size),
+        terms=np.dtype((_term_type(dimension), 2 * freedom + CAMERA_WARP)),
+    )
+
+
+class Frame(OneRecord):
     """One update's input, and the work done on it."""
 
-    motion: Records  # this frame's, and a spare
+    motion: Record
+    spare_motion: Record
     observations: Records
     verdicts: Records
     candidates: Records  # [observation, choice]
-    matches: Ints  # [observation, particle]
     merges: Ints  # the new and the old id of merged landmarks; NONE for one that moves
     mobile: Ints  # a ring of ids to ignore
 
     @classmethod
-    def empty(cls, dimension: int, particles: int) -> "Frame":
-        """Return room for that many particles."""
-        return cls(
-            np.zeros(2, motion_type(dimension)),
-            np.zeros(MOST_OBSERVATIONS, observation_type(dimension)),
-            np.zeros(MOST_OBSERVATIONS, _VERDICT),
-            np.zeros((MOST_OBSERVATIONS, MOST_CANDIDATES), _CANDIDATE),
-            np.zeros((MOST_OBSERVATIONS, particles), np.int32),
-            np.zeros((2 * SLOTS, 2), np.int64),
-            np.zeros(MOST_MOBILE, np.int64),
-        )
+    def empty(cls, dimension: int) -> "Frame":
+        """Return one without observations."""
+        return cls(_frame_type(dimension))
+
+
+@cache
+def _frame_type(dimension: int) -> np.dtype[np.void]:
+    return record(
+        motion=motion_type(dimension),
+        spare_motion=motion_type(dimension),
+        observations=np.dtype((observation_type(dimension), MOST_OBSERVATIONS)),
+        verdicts=np.dtype((_VERDICT, MOST_OBSERVATIONS)),
+        candidates=np.dtype((_CANDIDATE, (MOST_OBSERVATIONS, MOST_CANDIDATES))),
+        merges=np.dtype((np.int64, (2 * SLOTS, 2))),
+        mobile=np.dtype((np.int64, MOST_MOBILE)),
+    )
 
 
 @cache

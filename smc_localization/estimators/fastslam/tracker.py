@@ -12,7 +12,7 @@ from smc_localization.estimators.fastslam.anchors import SURVEY_SPACING, Anchors
 from smc_localization.estimators.fastslam.cloud import Cloud
 from smc_localization.estimators.fastslam.history import Leg, Recorder, rewarp
 from smc_localization.estimators.fastslam.identity import check_ids
-from smc_localization.estimators.fastslam.jolts import LEAST_MISPLACED, follow_jolt
+from smc_localization.estimators.fastslam.jolts import LEAST_MISFITS, follow_jolt
 from smc_localization.estimators.fastslam.parameters import FastSlamParameters
 from smc_localization.estimators.fastslam.proposal import step_particles
 from smc_localization.estimators.fastslam.senses import LEAST_REACH, Senses
@@ -59,7 +59,7 @@ class Tracker:
         self._dimension, self._senses = len(pose), senses
         self._model = motion_model(parameters)
         self.joint = joint = Joint.empty(self._dimension)
-        self.state = state = joint.state[0]
+        self.state = state = joint.state
         state["confirm_time"], state["mapping"] = parameters.confirm_time, parameters.mapping
         state["landmark_variance"] = parameters.landmark_sigma**2
         state["learn_odometry"] = parameters.learn_odometry
@@ -72,8 +72,8 @@ class Tracker:
         self._bias_covariance[:] = self._model["bias_covariance"][0]
         self._freed_warps, self._squaring = 0, Squaring(joint, self._model)
         self.cloud = Cloud(parameters, joint)
-        self.frame = Frame.empty(self._dimension, parameters.count_limits[1])
-        self.motion = self.frame.motion[0]
+        self.frame = Frame.empty(self._dimension)
+        self.motion = self.frame.motion
         self.loops_closed = 0
         self._anchors = Anchors(joint, known)
         self.recorder = Recorder(self._dimension)
@@ -89,25 +89,36 @@ class Tracker:
         """Move along odometry's `path` for some seconds, then take in a sighting."""
         state, joint, cloud, frame = self.state, self.joint, self.cloud, self.frame
         sensor, pages = self._take(update, sighting), cloud.pages
-        odometry.predict(joint, self._model, path, seconds, frame.motion)
+        odometry.predict(joint.array, self._model, path, seconds, frame.array)
         self._survey_if_due()
         store = self._anchors.store
         if cloud.bow > self._most_bow / state["reach"] and state["observations"]:
             # The particles' landmarks would lie on an arc, whose mean is not on it.
             cloud.draw(self.motion["step"])
-        candidates.find_candidates(joint, store, pages, sensor, frame, sighting.view)
-        if state["misplaced"] >= LEAST_MISPLACED and follow_jolt(joint, frame):
+        candidates.find_candidates(joint.array, store, pages, sensor, frame.array, sighting.view)
+        if state["misfits"] >= LEAST_MISFITS and follow_jolt(joint, frame):
             cloud.draw(self.motion["step"])
-            candidates.find_candidates(joint, store, pages, sensor, frame, sighting.view)
+            candidates.find_candidates(
+                joint.array, store, pages, sensor, frame.array, sighting.view
+            )
 
         weights, used = self._step_particles()
         if sighting.velocity:
             self._absorb_velocity(sighting.velocity)
         if self._dimension == 3:
-            odometry.absorb_level(joint, path[-1])
-        consensus.settle(joint, store, pages, sensor, frame, cloud.particles, cloud.weights)
+            odometry.absorb_level(joint.array, path[-1])
+        consensus.settle(
+            joint.array,
+            store,
+            pages,
+            sensor,
+            frame.array,
+            cloud.particles,
+            cloud.matches,
+            cloud.weights,
+        )
         self._recognise(sensor)
-        slots.retire(joint, store)
+        slots.retire(joint.array, store)
 
         cloud.recentre()
         count = len(cloud.weights)
@@ -121,8 +132,8 @@ class Tracker:
     def _step_particles(self) -> tuple[Reweighting, int]:
         """Let each particle match and move, and all vote. Also return the observations used."""
         cloud, threads, used = self.cloud, self._parameters.threads, int(self.state["observations"])
-        shared, count = (self.joint, cloud.pages, self.frame, cloud.particles), len(cloud.weights)
-        cost = _STEP_NANOSECONDS * (1 + used)
+        shared = self.joint.array, cloud.pages, self.frame.array, cloud.particles, cloud.matches
+        count, cost = len(cloud.weights), _STEP_NANOSECONDS * (1 + used)
         over_tiles(step_particles, count, threads, *shared, cloud.log_likelihoods, nanoseconds=cost)
         weights = cloud.weigh()
         if weights.degenerate:
@@ -154,7 +165,7 @@ class Tracker:
             )
         order = given["range"].argsort(kind="stable")
         candidates.take_observations(
-            self.joint, sensor, given, order, bool(sighting.guessed_noise), self.frame
+            self.joint.array, sensor, given, order, bool(sighting.guessed_noise), self.frame.array
         )
         return sensor
 
@@ -171,20 +182,20 @@ class Tracker:
         measured = np.array(velocity.value, float), np.array(velocity.covariance, float, order="C")
         seconds, self._has_doppler = float(velocity.seconds), True
         odometry.absorb_velocity(
-            self.joint, self._model, path, seconds, self.frame.motion, *measured
+            self.joint.array, self._model, path, seconds, self.frame.array, *measured
         )
 
     def _recognise(self, sensor: Records) -> None:
         """Merge open landmarks with older ones that have their id, or their pattern."""
         state, frame = self.state, self.frame
-        arguments = self.joint, self._anchors.store, self.cloud.pages
+        store, pages = self._anchors.store, self.cloud.pages
         if state["unchecked"]:
-            check_ids(*arguments, sensor, frame)
+            check_ids(self.joint.array, store, pages, sensor, frame.array)
         if state["loose"]:
             haste = _HASTE * _RETRY * bool(state["confirmations"])
             if state["time"] >= self._next_attempt - haste:
                 self._next_attempt = state["time"] + _RETRY
-                self.loops_closed += loops.close_loop(*arguments, frame)
+                self.loops_closed += loops.close_loop(self.joint, store, pages, frame)
         if state["merges"]:
             self.recorder.merge(frame.merges[: state["merges"]])
             state["merges"], self._since_survey = 0, math.inf
@@ -192,7 +203,7 @@ class Tracker:
     def covariance_after(self, path: Floats, seconds: float) -> Floats:
         """Return the pose's covariance after further travel, changing nothing."""
         out = np.empty(self.covariance.shape)
-        odometry.carry_forward(self.joint, self._model, path, seconds, self.frame.motion, out)
+        odometry.carry_forward(self.joint.array, self._model, path, seconds, self.frame.array, out)
         return out
 
     def landmarks(self) -> LandmarkMap:
@@ -227,7 +238,7 @@ class Tracker:
         if self._has_doppler:  # which is not in the log
             bias, spread = self.state["bias"].copy(), 4.0 * self._bias_covariance
         log = self.recorder.log()
-        rewarp(log, self.joint)
+        rewarp(log, self.joint.array)
         return Leg(
             log,
             bias,

@@ -35,6 +35,7 @@ def traits_type(dimension: int) -> np.dtype[np.void]:
         seen=float,  # when it was last matched
         sightings=int,
         visits=int,  # how often it was found again in its place, after a gap
+        returns=int,  # how often it was opened again, after a gap
         sight_range=float,  # the mean distance from which it was seen
         seen_by=int,  # a bit for each sensor
         tag=int,

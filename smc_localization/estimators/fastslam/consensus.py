@@ -238,7 +238,7 @@ def _add_new_landmarks(
         traits = slot.traits
         traits.id, traits.evidence, traits.fixed = state.next_id, FIRST_EVIDENCE, False
         traits.seen, traits.judged, traits.seen_by = state.time, state.time, sensors[0].bit
-        traits.sightings, traits.sight_range = 0, observation.range
+        traits.sightings, traits.returns, traits.sight_range = 0, 0, observation.range
         christen(traits, observation)
         state.next_id += 1
         if verdict.slot == NONE:

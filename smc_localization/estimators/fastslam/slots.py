@@ -47,6 +47,7 @@ _ANCHOR_REACH = 2.5  # times the reach
 # A closed landmark's error is mostly shared with its neighbours and with the last visit, so it
 # comes back with this share of `landmark_sigma` squared added.
 _REOPENING = 0.25
+_ABSENCE, _YOUTH = 10.0, 5.0  # seconds before a return; returns that may move a landmark freely
 
 
 @inner
@@ -126,6 +127,7 @@ def reopen(joint: Joint, store_: Store, pages: Pages, row: int) -> int:
     if index != NONE:
         slot, axes = joint.slots[index], rotation_of(load(joint.nodes[node].pose))
         slot.traits = landmark.traits
+        slot.traits.returns += joint.state.time - slot.traits.seen > _ABSENCE
         store(slot.traits.rotation, axes @ load(landmark.traits.rotation))
         slot.row, slot.confirmed, landmark.open = row, True, True
         fill(share(pages, index, joint.state.particles), position, own, slot.traits.evidence)
@@ -201,11 +203,26 @@ def retire(joints: Records, store_: Store) -> None:
             store_.landmarks[slot.row].traits.seen = slot.traits.seen
             continue
         if slot.row != NONE:
+            _hold_back(joint, store_, slot)
             remove_landmark(store_, slot.row)
         if slot.confirmed and state.mapping and not extinct:
             _close(joint, store_, index)
     while state.slots > 0 and not joint.slots[state.slots - 1].used:
         state.slots -= 1
+
+
+@inner
+def _hold_back(joint: Joint, store_: Store, slot: Record) -> None:
+    """Let a landmark move ever less from where it was stored.
+
+    Each lap repeats the small bias of the one before, which would carry the whole map along.
+    """
+    landmark = store_.landmarks[slot.row]
+    node = store_.anchors[landmark.anchor].node
+    if slot.traits.returns > _YOUTH and node != NONE:
+        before = to_parent(load(joint.nodes[node].pose), load(landmark.offset))
+        share = _YOUTH / slot.traits.returns
+        store(slot.position, before + (load(slot.position) - before) * share)
 
 
 @inner

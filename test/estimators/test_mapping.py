@@ -256,3 +256,15 @@ def test_a_drive_without_landmarks_follows_odometry():
     poses, saved = hindsight(estimator, frames)
     assert poses[-1, :2] == pytest.approx(frames[-1].path[-1][:2])
     assert not len(saved.ids)
+
+
+def test_a_bias_that_each_lap_repeats_does_not_carry_the_map_along():
+    route = circle(20.0, 60.0, step=0.4 * np.pi)[:6000]
+    senses = Senses(reach=12.0, range_sigma=0.02, bearing_sigma=0.002)
+    frames = drive(route, scatter(route[:100], 6.0, 9.0, 0), senses, 0)
+    for frame in frames:  # ranges that are long ahead and short behind
+        seen = frame.sighting.observations
+        seen["range"] += 0.002 * seen["point"][:, 0]
+    poses = np.array([estimate.pose[:2] for estimate in run(car(particles=20), frames)])
+    tens_of_laps = poses.reshape(6, 10, 100, 2).mean(axis=1)
+    assert np.hypot(*(tens_of_laps[5] - tens_of_laps[3]).T).mean() < 0.006

@@ -173,3 +173,13 @@ def test_a_sign_beside_a_post_does_not_turn_the_map_if_the_camera_speaks_first()
     scene = replace(scene, world=replace(scene.world, objects=objects), passers_by=0)
     late_lidar = scene.with_changed("lidar", phase_ns=50_000_000)
     assert Run(Simulation(late_lidar), 0).drive(10.0).errors().max() < 0.15
+
+
+def test_no_noise_of_range_is_reported_for_a_sensor_of_bearings():
+    estimator = car()
+    for k, frame in enumerate(drive(ROUTE, LANDMARKS, Senses(), 0)[:30]):
+        estimator.update(frame.stamp, frame.path, frame.sighting._replace(guessed_noise=True))
+        bearings = bearings_at(k, LANDMARKS)._replace(guessed_noise=True)
+        estimator.update(frame.stamp, frame.path[-1:], bearings)
+    assert estimator.learnt_noise()[""].startswith("range")
+    assert estimator.learnt_noise()["camera"].startswith("azimuth")

@@ -6,9 +6,11 @@ import pytest
 from smc_localization.base.kernels import kernel
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.cloud import Cloud, CloudFrontEnd
-from smc_localization.models.cloud_blocks import sector_of, turn_of
+from smc_localization.models.cloud_blocks import new_block, sector_of, turn_of
+from smc_localization.models.cloud_columns import RAISED, slice_cloud
 from smc_localization.models.cloud_ground import find_ground
 from smc_localization.models.lidar import LidarParameters
+from smc_localization.models.lidar_beams import BEAM, NO_RETURN
 from smc_localization.models.moment import Moment
 
 OUTDOOR = LidarParameters(landmark_range=30.0, pole_diameter=1.2, range_sigma=0.04, body_reach=2.0)
@@ -201,3 +203,23 @@ def test_the_ground_is_the_plane_that_numpy_fits_to_each_cells_lowest_point():
         plane = np.linalg.lstsq(rows[kept], heights[kept], rcond=None)[0]
         kept = np.abs(heights - rows @ plane + band) < 2 * band
     assert find_ground(points, turn_of(IDENTITY), 2.0, 40.0).plane == pytest.approx(plane, abs=1e-5)
+
+
+def test_a_slice_keeps_the_raised_points_and_the_nearest_in_each_direction():
+    cloud, turn, still, count = cast(POLES), turn_of(IDENTITY), (0.0, 0.0, 0.0), 997
+    ground = find_ground(cloud.points, turn, 2.0, 40.0)
+    ground.bumps[:] = 0.0
+    beams, raised = np.zeros(count, BEAM), np.zeros(cloud.points.shape[1], RAISED)
+    room = new_block(), beams, np.empty(count), raised
+    found = slice_cloud(cloud, (turn, turn), (still, still), ground, 2.0, *room)
+
+    x, y, z = cloud.points.astype(float)
+    heights, ranges = z - ground.plane @ np.array([x, y, np.ones(len(x))]), np.hypot(x, y)
+    kept = (heights > 0.4) & (heights < 3.6)
+    assert found > 100
+    assert raised["height"][:found] == pytest.approx(heights[kept], abs=1e-4)
+    sectors = raised["beam"][:found]
+    assert np.abs(sectors + 0.5 - (np.arctan2(y, x)[kept] / math.tau + 0.5) * count).max() < 0.53
+    nearest, low = np.full(count, float(NO_RETURN)), heights[kept] < 2.0
+    np.minimum.at(nearest, sectors[low], ranges[kept][low])
+    assert beams["range"] == pytest.approx(nearest, rel=1e-5)

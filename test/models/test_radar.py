@@ -10,6 +10,7 @@ from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.doppler import EgoMotion, sharpened
 from smc_localization.models.moment import Moment
 from smc_localization.models.radar import RadarFrontEnd, RadarParameters, Returns
+from smc_localization.models.radar_targets import point_targets
 from smc_localization.pipeline.clouds import is_radar, read_radar
 from smc_localization.pipeline.messages import transform_of
 
@@ -237,3 +238,21 @@ def test_the_fit_of_the_velocity_equals_a_plain_one(dimension, seed):
     still, fit = EgoMotion().fit(*given)
     for ours, theirs in zip((still, *fit), plain_fit(*given), strict=True):
         assert ours == pytest.approx(theirs)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_point_targets_are_those_of_a_comparison_of_all_pairs(seed):
+    random = np.random.default_rng(seed)
+    points = random.uniform((1, -15), (30, 15), (200, 2))
+    points = np.vstack([points, 2.0 * points[:40] + random.normal(0.0, 0.2, (40, 2))])
+    strengths, ranges = random.normal(0.0, 6.0, len(points)), np.hypot(*points.T)
+    cells, louder = 0.4 + 0.015 * ranges[:, None], strengths - strengths[:, None]
+    apart = np.linalg.norm(points[:, None] - points, axis=2) / cells
+    counted = (louder >= -6.0) & (apart > 0.0)
+    same, rivals = counted & (apart < 1.0), counted & (apart >= 1.0) & (apart < 2.5)
+    alone = ~(same & (louder > 0.0)).any(axis=1) & (same.any(axis=1) + rivals.sum(axis=1) < 2)
+    rays = points / ranges[:, None]
+    in_line = np.linalg.norm(rays[:, None] - rays, axis=2) < 0.03
+    echoes = in_line & (np.abs(2.0 * ranges - ranges[:, None]) < cells) & (louder >= 0.0)
+    assert (alone & echoes.any(axis=1)).any()
+    assert set(point_targets(points, strengths)) == set(np.flatnonzero(alone & ~echoes.any(axis=1)))

@@ -23,8 +23,8 @@ _CONVINCING, _MARGIN = 8.0, 6.0  # log odds
 _RIVAL = 4.0
 
 
-def close_loop(joint: Joint, store_: Store, pages: Pages, frame: Frame) -> bool:
-    """Try to close a loop, and say whether that was done."""
+def close_loop(joint: Joint, store_: Store, pages: Pages, frame: Frame) -> None:
+    """Close a loop, if the open landmarks fit the loose ones in one way only."""
     dimension, reach = int(joint.state["dimension"]), joint.state["reach"]
     query = np.zeros(1, query_type(dimension))
     mapped = np.zeros(store_.used["nearby"][0], star_type(dimension))
@@ -33,15 +33,15 @@ def close_loop(joint: Joint, store_: Store, pages: Pages, frame: Frame) -> bool:
         local_stars(joint, False),
     )
     if min(len(local), len(mapped)) < _LEAST_STARS:
-        return False
+        return
     query["coverage"], query["seeds"] = _COVERAGE, _SEEDS
     fits, rows = find_fits(query, reach, local, mapped)
     if not len(fits) or fits[0]["score"] < _CONVINCING or fits[0]["matched"] < _LEAST_STARS:
-        return False
+        return
     if (fits["score"][1:] > min(_RIVAL, fits[0]["score"] - _MARGIN)).any():
-        return False
+        return
     if _repeats(query, reach, local[rows != NONE], local):
-        return False
+        return
     _tie(
         joint.array,
         store_,
@@ -51,7 +51,6 @@ def close_loop(joint: Joint, store_: Store, pages: Pages, frame: Frame) -> bool:
         local["label"][rows != NONE],
         rows[rows != NONE],
     )
-    return True
 
 
 def _repeats(query: Records, reach: float, matched: Records, local: Records) -> bool:

@@ -74,7 +74,6 @@ class Tracker:
         self.cloud = Cloud(parameters, joint)
         self.frame = Frame.empty(self._dimension)
         self.motion = self.frame.motion
-        self.loops_closed = 0
         self._anchors = Anchors(joint, known)
         self.recorder = Recorder(self._dimension)
         self._since_survey, self._surveyed_reach = math.inf, 0.0
@@ -195,7 +194,7 @@ class Tracker:
             haste = _HASTE * _RETRY * bool(state["confirmations"])
             if state["time"] >= self._next_attempt - haste:
                 self._next_attempt = state["time"] + _RETRY
-                self.loops_closed += loops.close_loop(self.joint, store, pages, frame)
+                loops.close_loop(self.joint, store, pages, frame)
         if state["merges"]:
             self.recorder.merge(frame.merges[: state["merges"]])
             state["merges"], self._since_survey = 0, math.inf

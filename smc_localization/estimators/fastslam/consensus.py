@@ -2,14 +2,20 @@
 
 import math
 
-from smc_localization.base.arrays import Floats, Ints, Record, Records
+from smc_localization.base.arrays import Floats, Record, Records
 from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.matrices import Mat, load, store
 from smc_localization.estimators.fastslam.identity import absorb_orientation, christen, note_labels
 from smc_localization.estimators.fastslam.joint import absorb, commit, depends, shear, slot_row
 from smc_localization.estimators.fastslam.odometry import widen_motion
 from smc_localization.estimators.fastslam.slots import open_slot
-from smc_localization.estimators.fastslam.state import FIRST_EVIDENCE, VEHICLE, Frame, Joint
+from smc_localization.estimators.fastslam.state import (
+    FIRST_EVIDENCE,
+    VEHICLE,
+    Frame,
+    Joint,
+    Matches,
+)
 from smc_localization.geometry.rigid import (
     carry_point,
     compose,
@@ -39,7 +45,7 @@ def vote(
     pages: Pages,
     frames: Records,
     particles: Records,
-    matches: Ints,
+    matches: Matches,
     weights: Floats,
     start: int,
     stop: int,
@@ -70,7 +76,7 @@ def _follow_a_slip(joint: Joint, frame: Frame, particles: Records, weights: Floa
 
 
 @inner
-def _poll(verdict: Record, matches: Ints, best: int, weights: Floats) -> None:
+def _poll(verdict: Record, matches: Matches, best: int, weights: Floats) -> None:
     """Keep the best particle's match of an observation, if most agree."""
     agreed = unmatched = 0.0
     for i in range(len(weights)):
@@ -105,7 +111,7 @@ def settle(
     sensors: Records,
     frames: Records,
     particles: Records,
-    matches: Ints,
+    matches: Matches,
     weights: Floats,
 ) -> None:
     """Put what was voted for into the joint Gaussian and the map."""
@@ -214,7 +220,7 @@ def _add_new_landmarks(
     sensors: Records,
     frame: Frame,
     particles: Records,
-    matches: Ints,
+    matches: Matches,
     weights: Floats,
 ) -> None:
     """Start a landmark, in the particles that found none, for each unexplained observation."""

@@ -2,7 +2,7 @@
 
 import math
 
-from smc_localization.base.arrays import Floats, Ints, Record, Records
+from smc_localization.base.arrays import Floats, Record, Records
 from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.matrices import (
     Mat,
@@ -14,7 +14,7 @@ from smc_localization.base.matrices import (
     zeros,
 )
 from smc_localization.base.threads import TILE
-from smc_localization.estimators.fastslam.state import MOST_EVIDENCE, Frame, Joint
+from smc_localization.estimators.fastslam.state import MOST_EVIDENCE, Frame, Joint, Matches
 from smc_localization.geometry.rigid import (
     carry_point,
     change_axes,
@@ -40,12 +40,12 @@ def step_particles(
     pages: Pages,
     frames: Records,
     particles: Records,
-    matches: Ints,
+    matches: Matches,
     log_likelihoods: Floats,
     start: int,
     stop: int,
 ) -> None:
-    """Step the particles from `start` to `stop`, and fill matches[observation, particle]."""
+    """Step the particles from `start` to `stop`, filling their matches and likelihoods."""
     joint, frame = joints[0], frames[0]
     for first in range(start, stop, TILE):  # whose landmarks stay in the cache from pass to pass
         last = min(first + TILE, stop)
@@ -72,7 +72,7 @@ def _renew_biases(joint: Joint, distance: float, particles: Records, start: int,
 
 @inner
 def _propose(
-    joint: Joint, pages: Pages, frame: Frame, particle: Record, matches: Ints, i: int
+    joint: Joint, pages: Pages, frame: Frame, particle: Record, matches: Matches, i: int
 ) -> float:
     """Let particle `i` match the confirmed landmarks, and draw its pose. Return its log weight."""
     state, slots, motion = joint.state, joint.slots, frame.motion
@@ -143,7 +143,7 @@ def _update_maps(
     pages: Pages,
     frame: Frame,
     particles: Records,
-    matches: Ints,
+    matches: Matches,
     start: int,
     stop: int,
 ) -> None:

@@ -8,6 +8,7 @@ from functools import cache
 from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from smc_localization.base.arrays import Floats, Ints, OneRecord, Record, Records, record
 from smc_localization.geometry.rigid import Shapes
@@ -24,6 +25,7 @@ NODES = {2: 33, 3: 21}  # by dimension: the vehicle's pose, then anchors
 VEHICLE = cast(int, np.int64(0))
 WARPS = 16  # numbers, for all sensors together
 MOST_MOBILE = 256  # ids of things that move
+Matches = NDArray[np.int32]  # [observation, particle]: a slot, or NONE
 
 # Evidence for a landmark: it exists above 0 and is confirmed at 1.
 FIRST_EVIDENCE, MOST_EVIDENCE = 0.33, 4.0

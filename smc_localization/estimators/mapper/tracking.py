@@ -41,7 +41,14 @@ from smc_localization.geometry.rigid import (
     rotation_of,
 )
 from smc_localization.maps.tiles import Tiles
-from smc_localization.models.motion import BIASES, extend, integrate, motion_type, stand_still
+from smc_localization.models.motion import (
+    BIASES,
+    extend,
+    hide_an_unclear_turn,
+    integrate,
+    motion_type,
+    stand_still,
+)
 
 FEWEST_POINTS = 5
 _POINTS = 200
@@ -55,7 +62,6 @@ _LENGTHWISE = 3.0  # metres forwards or back, for each one aside and each radian
 _SLIP_DOUBT = 0.5  # of a slip, as a standard deviation of the step that replaces it
 _TURNS = (0.0, 0.0, 0.0, 0.06, -0.06, 0.15, -0.15, 0.3, -0.3)  # tried then; radians
 _LESSON_GATE, _LEARNING_RATE, _LARGEST_LESSON = 25.0, 0.02, 6.0
-_CLEAR_TURN = 0.1  # radians
 _NARROWEST, _WIDEST = 0.4, 10.0  # bounds on the learnt scale of the noise
 
 TRACK = record(
@@ -209,9 +215,7 @@ def learn(tracks: Records, models: Records, edges: Records, scale_noise: bool) -
     """Compare odometry since the last key scan with the scans' own edge, if any; begin anew."""
     track, motion = tracks[0], tracks[0].since_key
     spread = load(track.bias_covariance) + load(models[0].bias_drift_per_metre) * motion.distance
-    if abs(motion.step[1, 0]) < _CLEAR_TURN:
-        for axis in range(3):  # such a turn is mostly noise, which would pass for a wrong scale
-            motion.by_bias[axis, 1] = 0.0
+    hide_an_unclear_turn(motion, load(motion.covariance))
     if len(edges) and not track.slipped:
         noise, information = odometry_noise(track, motion), load(edges[0].information)
         # The inverse of the innovation's covariance. In a corridor the scans' own has none.

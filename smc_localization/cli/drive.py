@@ -2,7 +2,8 @@
 
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -80,15 +81,17 @@ def saved_map(chosen: "Scene", folder: Path, inputs: Mapping[Path, str]) -> Path
     from smc_localization.maps.survey_file import write_survey
     from smc_localization.offline import out_folder
 
-    names = [out_folder.GRID, out_folder.GRID_IMAGE] if chosen.grid else [out_folder.SURVEY]
-    if not chosen.grid and chosen.survey is None:
+    write: Callable[[Path], None]
+    if chosen.grid:
+        names = [out_folder.GRID, out_folder.GRID_IMAGE]
+        write = partial(write_grid, grid=chosen.grid)
+    elif chosen.survey is not None:
+        names, write = [out_folder.SURVEY], partial(write_survey, landmarks=chosen.survey)
+    else:
         return None
     out_folder.claim(folder, names, inputs)
     out_folder.spare_other_maps(folder, names)
-    if chosen.grid:
-        write_grid(folder / names[0], chosen.grid)
-    elif chosen.survey is not None:
-        write_survey(folder / names[0], chosen.survey)
+    write(folder / names[0])
     out_folder.note_own(folder, names)
     return folder / names[0]
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
 from matplotlib.transforms import Affine2D
 
 from smc_localization.estimators.estimate import Status
@@ -263,6 +264,7 @@ def _logarithmic(axes: Axes, label: str) -> None:
     axes.set(ylabel=label, yscale="log")
     low, high = np.log10(axes.dataLim.intervaly)
     axes.set_ylim(10 ** np.floor(low), 10 ** (np.floor(high) + 1))  # at least two labelled ticks
+    axes.yaxis.set_major_locator(LogLocator(numticks=6))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
 

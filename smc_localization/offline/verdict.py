@@ -56,14 +56,12 @@ class Verdict:
 def judge(results: Results) -> Verdict:
     """Weigh the status, the sensors, the stated uncertainty and, given truth, the error."""
     run = _Run(results)
-    spells = [*run.doubts(), *run.faults(), *run.blind_stretches(), *run.large_errors()]
-    troubled = np.zeros(len(run.time), bool)
-    for first, last, _ in spells:
-        troubled[first:last] = True
-    seconds = float(np.diff(run.time)[troubled[:-1]].sum())
+    # Odometry may well bridge the way from one tag to the next. If not, the error is large.
+    grave = [*run.doubts(), *run.faults(), *run.large_errors()]
+    spells = [*grave, *run.blind_stretches()]
     remarks = [*results.warnings, *_dropped_readings(results)]
     failed = (
-        seconds > _MOST_TROUBLE * run.time[-1]
+        run.seconds_of(grave) > _MOST_TROUBLE * run.time[-1]
         or not run.tracking[-1]
         or (results.landmarks is not None and not len(results.landmarks.ids))
         or (results.overlay is not None and results.overlay.share < POOR_FIT)
@@ -71,7 +69,7 @@ def judge(results: Results) -> Verdict:
     spells.sort(key=lambda spell: run.time[spell.first] - run.time[spell.last])
     return Verdict(
         "bad" if failed else "mixed" if spells or remarks else "good",
-        run.summary(seconds if spells else None),
+        run.summary(run.seconds_of(spells) if spells else None),
         remarks,
         sorted(spells[:MOST_LISTED]),
         len(spells[MOST_LISTED:]),
@@ -147,6 +145,13 @@ class _Run:
         for first, last in self._stretches(self._off > self._tolerance):
             worst = what.format(self._off[first : last + 1].max())
             yield Spell(first, last, f"tracking, but up to {worst}")
+
+    def seconds_of(self, spells: list[Spell]) -> float:
+        """Return the time that spells take. Where they overlap, it counts once."""
+        troubled = np.zeros(len(self.time), bool)
+        for first, last, _ in spells:
+            troubled[first:last] = True
+        return float(np.diff(self.time)[troubled[:-1]].sum())
 
     def summary(self, troubled_seconds: float | None) -> str:
         """Return how it went, and what the verdict cannot know."""

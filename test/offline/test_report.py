@@ -91,6 +91,12 @@ def test_each_kind_of_trouble_is_placed_in_time(changes, expected):
     assert (judge(results).grade, spells(results)) == ("mixed", [expected])
 
 
+def test_long_ways_on_odometry_spoil_a_run_only_if_they_leave_the_pose_uncertain():
+    blind = {"observations": 0}
+    assert judge(run(lambda t: t % 10 > 2 and blind)).grade == "mixed"
+    assert judge(run(lambda t: t % 10 > 2 and blind | {"covariance": np.eye(3)})).grade == "bad"
+
+
 def test_a_fault_is_placed_at_its_moment_although_the_rows_lag():
     results = run(lambda t: 60 <= t <= 70 and {"faults": ["no scan"]}, lag=5)
     assert spells(results) == [(65, 75.05, "no scan")]

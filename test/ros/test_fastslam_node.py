@@ -21,7 +21,7 @@ from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
 from benchmarks.live import latency_ms, seconds_to_first_pose
-from benchmarks.probe import node_command
+from benchmarks.probe import Probe, node_command
 from benchmarks.recordings import victoria_park_messages
 from smc_localization.base.parameter_files import format_parameters, read_parameters
 from smc_localization.geometry.transform import Transform
@@ -414,15 +414,14 @@ def test_it_reads_a_leading_zero_as_a_replay_does(probe):
     assert str(file) in process.output.rpartition("smc: error: ")[2]
 
 
-def test_it_names_topics_with_their_namespace_and_remapping(probe, simulation):
-    rules = "__ns:=/robot", "odom:=wheels", "scan:=points", "points:=roof"
-    process = probe.start([*node_command("fastslam"), *(w for r in rules for w in ("-r", r))])
-    probe.until(lambda: "no scan has arrived on /robot/points, " in process.output)
-    assert "/robot/roof, /robot/radar" in process.output
-
-    def sense():
-        for message in drive(simulation, 0.1):
-            if message.topic == "scan":
-                probe.publish(message._replace(topic="/robot/points"))
-
-    probe.until(lambda: "nothing usable has arrived on /robot/wheels" in process.output, sense)
+def test_it_names_topics_with_their_namespace_and_remapping():
+    with Probe("robot") as probe:
+        rules = "__ns:=/robot", "odom:=wheels", "scan:=points", "points:=roof"
+        probe.start([*node_command("fastslam"), *(w for rule in rules for w in ("-r", rule))])
+        probe.until(lambda: "has arrived" in probe.diagnosis["message"])
+        message = probe.diagnosis["message"]
+        for name in "points", "roof", "wheels":
+            assert f"has arrived on /robot/{name}" in message
+        assert "radar" not in message, "a default topic may be silent, also in a namespace"
+        (heard,) = probe.node.get_subscriptions_info_by_topic("points")
+        assert heard.topic_type == "sensor_msgs/msg/LaserScan"

@@ -67,7 +67,7 @@ class GpuParticles(Particles):
     ) -> None:
         if field is not self._field:
             self._field, self._scores = field, cuda.to_device(field.scores)
-        beams = cuda.to_device((points[:, :2] / field.cell).astype(np.float32).ravel())
+        beams = cuda.to_device((points[:, :2] / field.cell).astype(np.float32))
         blocks, (shift, turn, places) = cuda.to_device(self._blocks), _step(rows, field.cell, key)
         # Python has widened the singles.
         step = tuple(map(np.float32, shift)), tuple(map(np.float32, turn)), places
@@ -117,6 +117,17 @@ def _move(step: Step, draws: Singles, poses: Singles, i: int) -> Any:
 
 
 @cuda.jit(device=True)
+def _score(pose: Any, scores: Bytes, beams: Singles) -> np.uint32:
+    """Sum the scores of all beams. A `range` would double the instructions, with its 64 bits."""
+    table, total, beam = scores.flat, np.uint32(0), np.uint32(0)
+    while beam < np.uint32(len(beams)):
+        point = beams[beam, 0], beams[beam, 1]
+        total = np.uint32(total + table[np.uint32(locate(pose, point, scores.shape))])
+        beam = np.uint32(beam + 1)
+    return total
+
+
+@cuda.jit(device=True)
 def _gather(columns: Floats, keeps_largest: bool) -> None:
     """Leave in column 0 the sum, or the largest, of each row. Each thread has filled a column."""
     own, half = cuda.threadIdx.x, _TEAM // 2
@@ -148,13 +159,10 @@ def _follow(
         cuda.shared.array((_SUMS, _TEAM), np.float64),
     )
     own, block, first = cuda.threadIdx.x, cuda.blockIdx.x, cuda.blockIdx.x * BLOCK
-    end, table = min(first + BLOCK, count), scores.flat
+    end = min(first + BLOCK, count)
     peaks[0, own] = -math.inf
     for i in range(first + own, end, _TEAM):
-        pose, total = _move(step, draws, poses, i), np.uint32(0)
-        for beam in range(len(beams) // 2):
-            point = beams[2 * beam], beams[2 * beam + 1]
-            total = np.uint32(total + table[locate(pose, point, scores.shape)])
+        total = _score(_move(step, draws, poses, i), scores, beams)
         each[LOG_LIKELIHOOD, i] = total * (weight * NATS_PER_SCORE)
         before = -math.log(float(end - first)) if are_equal else each[LOG_WEIGHT, i]
         each[LOG_WEIGHT, i] = before + each[LOG_LIKELIHOOD, i]

@@ -66,8 +66,8 @@ def run(arguments: Namespace) -> None:
     given.pop("seed", None)
     learnt = given | calibration.learnt_values(result, settings)
     target = out / out_folder.PARAMETERS
-    with out_folder.minding_leftovers(out, [*inputs, replay.out], tell):
-        warn(*out_folder.set_aside(target))
+    with out_folder.naming_leftovers(out, [*inputs, replay.out], tell):
+        out_folder.set_aside(target, warn)  # and it is not marked, so no replay replaces it
         write_atomically(target, calibration.parameter_file(result, learnt))
         _summarise(result, learnt.get("distance_noise", 0.0), target)
 

@@ -14,6 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from smc_localization.cli import drive, localize, mapping, options
+from smc_localization.cli.console import warn
 
 if TYPE_CHECKING:
     from smc_localization.offline.job import Job
@@ -38,11 +39,11 @@ def run(arguments: Namespace) -> None:
     topics = simulated.topics()
     values |= topics.parameters(checked.topic_parameters())
     if (key := kind.map_parameter) and not values.get(key):
-        file = drive.saved_map(scene, arguments.out, input_files(arguments, kind, values))
+        file = simulated.saved_map(arguments.out, input_files(arguments, kind, values), warn)
         values[key] = str(file or "")
 
     name = f"in the simulated {arguments.scene.replace('_', ' ')}"
-    truth = partial(drive.saved_truth, simulated, arguments.out)
+    truth = partial(simulated.saved_truth, arguments.out, warn)
     source = Source(name, topics, simulated.measurements(), simulated.measurement_count, truth)
     run_job(arguments, kind, values, source)
 

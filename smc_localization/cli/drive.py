@@ -2,17 +2,12 @@
 
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Mapping
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from smc_localization.cli import options
-from smc_localization.cli.console import warn
 
 if TYPE_CHECKING:
     from smc_localization.offline.simulated import SimulatedDrive
-    from smc_localization.offline.trajectory import Trajectory
     from smc_localization.sim.scene import Scene
 
 _LARGEST = 1e6
@@ -73,38 +68,6 @@ def simulated(arguments: Namespace, chosen: "Scene", seed: int) -> "SimulatedDri
     for seconds, distance in arguments.kidnap:
         drive.kidnap(distance, after=seconds)
     return SimulatedDrive(drive)
-
-
-def saved_map(chosen: "Scene", folder: Path, inputs: Mapping[Path, str]) -> Path | None:
-    """Write the scene's survey or occupancy map into a folder, if it has one; return the file."""
-    from smc_localization.maps.grid_file import write_grid
-    from smc_localization.maps.survey_file import write_survey
-    from smc_localization.offline import out_folder
-
-    write: Callable[[Path], None]
-    if chosen.grid:
-        names = [out_folder.GRID, out_folder.GRID_IMAGE]
-        write = partial(write_grid, grid=chosen.grid)
-    elif chosen.survey is not None:
-        names, write = [out_folder.SURVEY], partial(write_survey, landmarks=chosen.survey)
-    else:
-        return None
-    out_folder.claim(folder, names, inputs)
-    out_folder.spare_other_maps(folder, names)
-    write(folder / names[0])
-    out_folder.note_own(folder, names)
-    return folder / names[0]
-
-
-def saved_truth(drive: "SimulatedDrive", folder: Path) -> "Trajectory":
-    """Write the true poses so far into a folder, and return them."""
-    from smc_localization.offline import out_folder
-    from smc_localization.offline.tum import write_tum
-
-    warn(*out_folder.set_aside(folder / out_folder.TRUTH))
-    write_tum(folder / out_folder.TRUTH, truth := drive.truth())
-    out_folder.note_own(folder, [out_folder.TRUTH])
-    return truth
 
 
 def _number(text: str) -> float:

@@ -99,15 +99,18 @@ def run_job(
     out_folder.claim(out, kind.files, inputs)
     if not settings.values().get("replace_map"):
         out_folder.spare_other_maps(out, kind.files, ", or add -p replace_map:=true")
-    with announcing_compilation(tell), out_folder.minding_leftovers(out, inputs, tell):
+    with announcing_compilation(tell), out_folder.naming_leftovers(out, inputs, tell):
         job = abandonable(lambda: kind(f"{kind.label} {source.name}", settings, source.topics))
         abandonable(job.warm_up)
         gc.freeze()  # or each collection, and the exit, walks through all of numba's objects
-        with (
-            noting_interruptions() as interruption,
-            progress_bar(kind.label, source.messages, source.total) as messages,
-        ):
-            results = job.run(messages, out, interruption, source.logged_stamps)
+        try:
+            with (
+                noting_interruptions() as interruption,
+                progress_bar(kind.label, source.messages, source.total) as messages,
+            ):
+                results = job.run(messages, out, interruption, source.logged_stamps)
+        finally:
+            warn(*job.notices)
         failure = _present(results, job, source, interruption, arguments)
     if failure:
         raise failure
@@ -137,7 +140,9 @@ def _present(
     if not arguments.no_report:
         from smc_localization.offline.report import report_page  # matplotlib is slow to import
 
-        write_atomically(out / out_folder.REPORT, report_page(results))
+        page = report_page(results)
+        with out_folder.writing(out, [out_folder.REPORT], warn):
+            write_atomically(out / out_folder.REPORT, page)
     summarise(results, out, not arguments.no_report)
-    warn(*warnings, *job.notices)
+    warn(*warnings)
     return failure

@@ -10,7 +10,7 @@ import shlex
 from argparse import ArgumentParser, Namespace
 
 from smc_localization.cli import drive, options
-from smc_localization.cli.console import progress_bar, tell
+from smc_localization.cli.console import progress_bar, tell, warn
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,17 +25,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     """Write the bag, the truth, and the map of a scene that has one."""
     from smc_localization.offline import out_folder
-    from smc_localization.offline.bag_writer import write_bag
+    from smc_localization.offline.bag_writer import spare_other_bag, write_bag
 
     scene, out = drive.scene(arguments), arguments.out
     simulated = drive.simulated(arguments, scene, arguments.seed)
     bag, truth = out / out_folder.BAG, out / out_folder.TRUTH
     out_folder.claim(out, [out_folder.TRUTH], {})
-    with out_folder.minding_leftovers(out, [], tell):
-        saved = drive.saved_map(scene, out, {})
+    spare_other_bag(bag)  # before the map of the bag that is there is replaced
+    with out_folder.naming_leftovers(out, [], tell):
+        saved = simulated.saved_map(out, {}, warn)
         with progress_bar("Simulating", simulated.messages(), simulated.message_count) as messages:
             write_bag(bag, messages)
-        drive.saved_truth(simulated, out)
+        simulated.saved_truth(out, warn)
     verb, job, known = "fastslam", "map it", []
     if scene.mapped:
         verb, job, known = "localize", "localize it", ["--map", str(saved)]

@@ -1,6 +1,8 @@
 """Writing messages as a ROS 2 bag."""
 
+import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -41,9 +43,8 @@ def write_bag(
     """Write the folder `path`, whole or not at all. Only a bag written here is ever replaced."""
     path = path.resolve()
     make_folder(path.parent)
+    spare_other_bag(path)
     try:
-        if path.exists() and not _is_ours(path):
-            raise InputError(f"{path} exists already: move it away, or choose another folder")
         with TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
             draft = Path(scratch, "new", path.name)
             _write(draft, messages, storage)
@@ -54,13 +55,15 @@ def write_bag(
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
-def _is_ours(path: Path) -> bool:
-    metadata = path / "metadata.yaml"
-    return (
-        metadata.is_file()
-        and _MARK.encode() in metadata.read_bytes()
-        and len(list(path.iterdir())) == 2  # nothing has been put beside the two files
-    )
+def spare_other_bag(path: Path) -> None:
+    """Refuse to replace anything but a bag that was written here, with nothing put beside it."""
+    if not os.path.exists(path):  # noqa: PTH110  Path's own may raise
+        return
+    with suppress(OSError):
+        is_marked = _MARK.encode() in (path / "metadata.yaml").read_bytes()
+        if is_marked and len(list(path.iterdir())) == 2:
+            return
+    raise InputError(f"{path} exists already: move it away, or choose another folder")
 
 
 def _write(path: Path, messages: Iterable[Message], storage: StoragePlugin) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from smc_localization.base.errors import InputError
+from smc_localization.base.files import write_atomically
 from smc_localization.base.parameter_files import format_parameters
 from smc_localization.estimators.estimate import Status
 from smc_localization.offline import out_folder
@@ -82,8 +83,9 @@ class Job(Generic[AnyPipeline]):
             dict(sorted((+pipeline.counters).items())),
             pipeline.details() | unused,
         )
-        self._conclude(results, out)
-        out_folder.note_own_maps(out, self.files)
+        own = [name for name in self.files if name not in Job.files]
+        with out_folder.writing(out, own, self.notices.append):
+            self._conclude(results, out)
         if count := journal.reinitialisations:
             results.warnings.append(f"the particles' weights were unusable {count:,} times")
         results.wall_seconds = time.perf_counter() - started
@@ -110,7 +112,9 @@ class Job(Generic[AnyPipeline]):
         write_tum(file, path.in_order() if self._journal.logged_stamps else path)
 
     def _write_online_files(self, out: Path) -> None:
-        self._write_path(out / out_folder.TRAJECTORY, self._journal.trajectory())
-        self._journal.write_diagnostics(out / out_folder.DIAGNOSTICS)
-        self.notices = out_folder.write_used_parameters(out, format_parameters(self._values))
-        (out / out_folder.REPORT).unlink(missing_ok=True)  # it tells of an earlier run
+        names = out_folder.TRAJECTORY, out_folder.DIAGNOSTICS, out_folder.PARAMETERS
+        with out_folder.writing(out, names, self.notices.append):
+            self._write_path(out / out_folder.TRAJECTORY, self._journal.trajectory())
+            self._journal.write_diagnostics(out / out_folder.DIAGNOSTICS)
+            write_atomically(out / out_folder.PARAMETERS, format_parameters(self._values))
+        out_folder.remove_own(out / out_folder.REPORT)  # it tells of an earlier run

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -25,6 +25,7 @@ REPLAY = "replay"  # the folder for a calibration's estimator
 _MAPS = LANDMARKS, MAP, MAP_IMAGE, SURVEY, GRID, GRID_IMAGE
 _OUTPUTS = TRAJECTORY, SMOOTHED, DIAGNOSTICS, PARAMETERS, REPORT, *_MAPS, TRUTH, BAG, REPLAY
 _MARKS = ".maps.sha256"  # tells the files that are as a command left them from a user's own
+_BLOCK = 1 << 20  # bytes
 
 
 def claim(folder: Path, names: Iterable[str], inputs: Mapping[Path, str]) -> None:
@@ -54,44 +55,43 @@ def spare_other_maps(folder: Path, names: Collection[str], remedy: str = "") -> 
             )
 
 
-def note_own_maps(folder: Path, names: Collection[str]) -> None:
-    """Record the maps and the smoothed path that a run has just written."""
-    if own := [n for n in (*_MAPS, SMOOTHED) if n in names and (folder / n).exists()]:
-        note_own(folder, own)
+@contextmanager
+def writing(folder: Path, names: Collection[str], warn: Callable[[str], None]) -> Iterator[None]:
+    """Let the body write these files, and mark them, so that the next run may replace them.
+
+    A user's own is set aside first, unless it is a map: `spare_other_maps` has their rule.
+    """
+    for name in names:
+        if name not in _MAPS:
+            set_aside(folder / name, warn)
+    yield
+    if own := [_mark(folder / name) for name in names]:
+        others = [line for line in _marks(folder) if line.rpartition(" ")[2] not in names]
+        write_atomically(folder / _MARKS, "".join(f"{line}\n" for line in others + own))
 
 
-def note_own(folder: Path, names: Collection[str]) -> None:
-    """Record files that a run has just written, so that the next may replace them."""
-    others = [line for line in _marks(folder) if line.rpartition(" ")[2] not in names]
-    lines = others + [_mark(folder / name) for name in names]
-    write_atomically(folder / _MARKS, "".join(f"{line}\n" for line in lines))
+def set_aside(file: Path, warn: Callable[[str], None]) -> None:
+    """Copy a file that was calibrated, edited or put there to a free name, and say so."""
+    if _is_users(file):
+        spares = (file.with_stem(f"{file.stem}-{number}") for number in count(1))
+        kept = next(spare for spare in spares if not os.path.lexists(spare))
+        write_atomically(kept, b"".join(_blocks(file)))
+        warn(f"{file} is to be replaced, so what it held is now in {kept}")
 
 
-def set_aside(file: Path) -> list[str]:
-    """Copy a file that was calibrated, edited or put there to a name of its own, and say so."""
+def remove_own(file: Path) -> None:
+    """Remove a file, if it is as a run left it."""
     if not _is_users(file):
-        return []
-    names = (file.with_stem(f"{file.stem}-{number}") for number in count(1))
-    kept = next(name for name in names if not name.exists())
-    write_atomically(kept, _content(file))
-    return [f"{file} is replaced, and what it held is now in {kept}"]
-
-
-def write_used_parameters(folder: Path, text: str) -> list[str]:
-    """Write a replay's parameters, which the next may replace. Return any warning."""
-    warnings = set_aside(folder / PARAMETERS)
-    write_atomically(folder / PARAMETERS, text)
-    note_own(folder, [PARAMETERS])
-    return warnings
+        file.unlink(missing_ok=True)
 
 
 @contextmanager
-def minding_leftovers(
+def naming_leftovers(
     folder: Path, inputs: Iterable[Path], tell: Callable[[str], None]
 ) -> Iterator[None]:
     """Once the body has written any output, name those of other runs that are beside it.
 
-    A smoothed path goes with the trajectory that it belongs to. What the command reads is exempt.
+    What the command reads is exempt.
     """
     before = _versions(folder)
     try:
@@ -100,11 +100,6 @@ def minding_leftovers(
         after = _versions(folder)
         left = [name for name in after if after[name] == before.get(name)]
         stale = [name for name in left if not any(_is_part(folder / name, i) for i in inputs)]
-        if TRAJECTORY in after and TRAJECTORY not in left and SMOOTHED in stale:
-            with suppress(OSError, InputError):  # then it is named
-                if not _is_users(folder / SMOOTHED):
-                    (folder / SMOOTHED).unlink()
-                    stale.remove(SMOOTHED)
         if stale and len(left) < len(after):
             tell(f"smc: in {folder}, but not from this run: {', '.join(stale)}")
 
@@ -125,16 +120,21 @@ def _is_users(file: Path) -> bool:
 
 
 def _mark(file: Path) -> str:
-    return f"{hashlib.sha256(_content(file)).hexdigest()}  {file.name}"
+    digest = hashlib.sha256()
+    for block in _blocks(file):
+        digest.update(block)
+    return f"{digest.hexdigest()}  {file.name}"
 
 
 def _marks(folder: Path) -> list[str]:
     file = folder / _MARKS
-    return _content(file).decode("ascii", "replace").splitlines() if file.exists() else []
+    return b"".join(_blocks(file)).decode("ascii", "replace").splitlines() if file.exists() else []
 
 
-def _content(file: Path) -> bytes:
+def _blocks(file: Path) -> Iterator[bytes]:
     try:
-        return file.read_bytes()
+        with file.open("rb") as source:
+            while block := source.read(_BLOCK):
+                yield block
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from error

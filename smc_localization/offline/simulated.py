@@ -1,12 +1,18 @@
 """A simulated drive in the place of a recording."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from smc_localization.geometry.transform import Transform
+from smc_localization.maps.grid_file import write_grid
+from smc_localization.maps.survey_file import write_survey
+from smc_localization.offline import out_folder
 from smc_localization.offline.topics import Topics, topics_of
 from smc_localization.offline.trajectory import Trajectory
+from smc_localization.offline.tum import write_tum
 from smc_localization.sim.messages import TRUTH_TOPIC, Message
 from smc_localization.sim.simulation import Simulation
 
@@ -48,3 +54,28 @@ class SimulatedDrive:
     def truth(self) -> Trajectory:
         """Return the true poses so far."""
         return Trajectory.of(self._stamps, self._poses)
+
+    def saved_truth(self, folder: Path, warn: Callable[[str], None]) -> Trajectory:
+        """Write them into a folder, and return them."""
+        with out_folder.writing(folder, [out_folder.TRUTH], warn):
+            write_tum(folder / out_folder.TRUTH, truth := self.truth())
+        return truth
+
+    def saved_map(
+        self, folder: Path, inputs: Mapping[Path, str], warn: Callable[[str], None]
+    ) -> Path | None:
+        """Write the scene's survey or occupancy map, if it has one, and return the file."""
+        scene = self._simulation.scene
+        write: Callable[[Path], None]
+        if scene.grid:
+            names = [out_folder.GRID, out_folder.GRID_IMAGE]
+            write = partial(write_grid, grid=scene.grid)
+        elif scene.survey is not None:
+            names, write = [out_folder.SURVEY], partial(write_survey, landmarks=scene.survey)
+        else:
+            return None
+        out_folder.claim(folder, names, inputs)
+        out_folder.spare_other_maps(folder, names)
+        with out_folder.writing(folder, names, warn):
+            write(folder / names[0])
+        return folder / names[0]

@@ -122,5 +122,14 @@ def test_a_drive_replaces_only_the_truth_and_the_map_that_a_drive_has_left(smc, 
     assert "survey.csv is another map" in smc(*words).refusal
 
 
+def test_a_bag_that_may_not_be_replaced_keeps_its_survey(smc, tmp_path):
+    words = "simulate", "drone_tags", "--out", "."
+    smc(*words)
+    survey = (tmp_path / "survey.csv").read_text()
+    (tmp_path / "bag" / "notes.txt").touch()
+    assert "bag exists already" in smc(*words, "--layout", 1).refusal
+    assert (tmp_path / "survey.csv").read_text() == survey
+
+
 def test_the_offices_come_with_the_command_that_maps_them(smc):
     assert "\n  smc map smc_drive/bag " in smc("simulate", "offices").out

@@ -59,26 +59,40 @@ def test_parameters_that_no_replay_wrote_are_kept(smc, bag, tmp_path):
     assert len(list(tmp_path.glob("params*"))) == 3
 
 
-def test_what_another_job_has_left_is_removed_or_named(smc, bag, tmp_path):
+def test_no_file_that_a_user_put_there_or_edited_is_lost(smc, bag, tmp_path):
+    names, words = ("trajectory.tum", "smoothed.tum", "diagnostics.csv"), ("map", bag, "--out", ".")
+    for name in *names, "report.html":
+        (tmp_path / name).write_text(f"my {name}")
+    told = smc(*words, "--no-report").err
+    assert told.endswith("not from this run: report.html\n")
+    assert (tmp_path / "report.html").read_text() == "my report.html"
+    told += smc(*words).err
+    for name in *names, "report.html":
+        kept = name.replace(".", "-1.")
+        assert f"now in {kept}" in told
+        assert (tmp_path / kept).read_text() == f"my {name}"
+    assert not smc(*words, "--no-report", "--seed", 1).err
+    assert not [*tmp_path.glob("*-2.*"), *tmp_path.glob("report.html")]
+
+
+def test_what_another_job_has_left_stays_and_is_named_unless_it_is_read(smc, bag, tmp_path):
     out, localize = tmp_path / "smc_out", ("localize", bag, "--map", "smc_out/map.yaml")
     assert "this run" not in smc("map", bag, "--no-report").err
+    mapped = (out / "smoothed.tum").read_bytes()
     assert "this run" not in smc(*localize, "--truth", out / "smoothed.tum", "--no-report").err
-    assert (out / "smoothed.tum").exists()
-    assert "this run" not in smc(*localize, "--no-report").err
-    assert not (out / "smoothed.tum").exists()
-
-    (out / "smoothed.tum").write_text("precious")
     assert smc(*localize, "--no-report").err.endswith("not from this run: smoothed.tum\n")
-    assert (out / "smoothed.tum").read_text() == "precious"
+    assert (out / "smoothed.tum").read_bytes() == mapped
     assert "not from this run: map.yaml, map.png\n" in smc("fastslam", bag, "--no-report").err
 
 
 def test_a_run_that_fails_half_way_does_not_pass_the_last_map_for_its_own(smc, bag, tmp_path):
     smc("map", bag, "--no-report")
+    (tmp_path / "smc_out" / "params.yaml").write_text("seed: 1")
     failed = smc("map", bag, "-p", "laser_max_range:=0.2")
     assert failed.status == 2
-    assert "not from this run: map.yaml, map.png\n" in failed.err
-    assert not (tmp_path / "smc_out" / "smoothed.tum").exists()
+    assert "not from this run: smoothed.tum, map.yaml, map.png\n" in failed.err
+    assert "now in smc_out/params-1.yaml" in failed.err
+    assert not smc("map", bag, "--no-report").err
 
 
 def test_scans_without_returns_make_no_map(smc, bag, tmp_path):

@@ -183,12 +183,8 @@ def _list_open(joint: Joint, pages: Pages, sensors: Records, frame: Frame, view:
         slot = joint.slots[index]
         if not slot.used:
             continue
-        position, doubt, traits = (
-            load(slot.position),
-            against_node(joint, index, VEHICLE),
-            slot.traits,
-        )
-        point = to_child(sensor, position)
+        position, traits = load(slot.position), slot.traits
+        point, doubt = to_child(sensor, position), against_node(joint, index, VEHICLE)
         fresh = slot.confirmed and state.time - traits.seen < _STALE and slot.opened < state.time
         store(slot.doubt, doubt * (0.0 if fresh else 1.0))
         slot.distant = dot(point, point) > (1.1 * state.reach) ** 2 or not is_tight(state, doubt)

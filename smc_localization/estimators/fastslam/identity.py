@@ -8,7 +8,7 @@ from smc_localization.base.matrices import Mat, dot, identity, load, store, top
 from smc_localization.estimators.fastslam.joint import absorb, commit, depends, node_row
 from smc_localization.estimators.fastslam.odometry import round_spread, widen_motion
 from smc_localization.estimators.fastslam.slots import merge, note_merge, reopen, stored
-from smc_localization.estimators.fastslam.state import MOST_MOBILE, VEHICLE, Frame, Joint
+from smc_localization.estimators.fastslam.state import ABSENCE, MOST_MOBILE, VEHICLE, Frame, Joint
 from smc_localization.geometry.rigid import (
     position_of,
     rotation_by,
@@ -23,7 +23,7 @@ SAME_ID, _OTHER_CLASS = 30.0, 0.2
 _SURE_ID, _MOST_VOTES = 2, 20
 # A sensor's ids are tags if they come back after a gap, and a tracker's if they do not.
 _GAP, _TRUSTED, _MOST_TRUST = 3.0, 5, 10
-_ABSENCE, _SENIOR = 10.0, 2  # seconds between visits, and the visits that prove it stays put
+_SENIOR = 2  # visits that prove a landmark stays put
 _HEARING = 2.0  # seconds that a dispute waits for witnesses
 _TWIN_GATE, _FLIP_GATE = 30.0, 12.0  # squared Mahalanobis distances
 _MOST_TURN_SIGHTINGS = 20.0  # the errors of an orientation do not average out further
@@ -77,7 +77,7 @@ def note_labels(
         state.fixed_named += traits.fixed
         if state.time - traits.seen > _GAP:
             sensor.id_trust = min(sensor.id_trust + 2, _MOST_TRUST)
-            traits.visits += state.time - traits.seen > _ABSENCE
+            traits.visits += state.time - traits.seen > ABSENCE
     traits.tag, traits.tag_votes = _elect(traits.tag, traits.tag_votes, observation.tag)
     traits.kind, traits.kind_votes = _elect(traits.kind, traits.kind_votes, observation.kind)
     if observation.turn_variance <= 0.0 or traits.fixed:
@@ -197,7 +197,7 @@ def _doubt_the_vehicle(joint: Joint, frame: Frame, disputed: int, gap: Mat) -> N
 def _older(joint: Joint, store_: Store, pages: Pages, index: int, named: bool) -> int:
     """Open an older landmark, of this id or else in this place, and return its slot."""
     state, slot = joint.state, joint.slots[index]
-    best, row, least = NONE, NONE, math.inf if named else (0.02 * state.reach) ** 2
+    best, least = NONE, math.inf if named else (0.02 * state.reach) ** 2
     for k in range(state.slots + store_.used[0].nearby):
         if k < state.slots:
             other = joint.slots[k]
@@ -214,6 +214,6 @@ def _older(joint: Joint, store_: Store, pages: Pages, index: int, named: bool) -
         fits = traits.tag == slot.traits.tag if named else traits.seen < slot.opened
         if fits and traits.id < slot.traits.id and dot(gap, gap) < least:
             best, least = k, dot(gap, gap)
-    if best >= state.slots:
-        row = store_.nearby[best - state.slots]
-    return best if row == NONE else reopen(joint, store_, pages, row)
+    if best < state.slots:
+        return best
+    return reopen(joint, store_, pages, store_.nearby[best - state.slots])

@@ -28,10 +28,8 @@ def close_loop(joint: Joint, store_: Store, pages: Pages, frame: Frame) -> None:
     dimension, reach = int(joint.state["dimension"]), joint.state["reach"]
     query = np.zeros(1, query_type(dimension))
     mapped = np.zeros(store_.used["nearby"][0], star_type(dimension))
-    mapped, local = (
-        mapped[: _loose_stars(joint.array, store_, query, mapped)],
-        local_stars(joint, False),
-    )
+    mapped = mapped[: _loose_stars(joint.array, store_, query, mapped)]
+    local = local_stars(joint, fixed_too=False)
     if min(len(local), len(mapped)) < _LEAST_STARS:
         return
     query["coverage"], query["seeds"] = _COVERAGE, _SEEDS
@@ -40,17 +38,9 @@ def close_loop(joint: Joint, store_: Store, pages: Pages, frame: Frame) -> None:
         return
     if (fits["score"][1:] > min(_RIVAL, fits[0]["score"] - _MARGIN)).any():
         return
-    if _repeats(query, reach, local[rows != NONE], local):
-        return
-    _tie(
-        joint.array,
-        store_,
-        pages,
-        frame.array,
-        fits,
-        local["label"][rows != NONE],
-        rows[rows != NONE],
-    )
+    paired = rows != NONE
+    if not _repeats(query, reach, local[paired], local):
+        _tie(joint.array, store_, pages, frame.array, fits, local["label"][paired], rows[paired])
 
 
 def _repeats(query: Records, reach: float, matched: Records, local: Records) -> bool:

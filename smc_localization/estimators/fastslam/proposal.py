@@ -103,11 +103,11 @@ def _propose(
                 break
             if not slot.confirmed or entry.taken or entry.evidence <= 0.0:
                 continue
-            position, own = _believed(slot, entry)
-            innovation, by_landmark = linearise(observation, sensor, position)
+            position, _, innovation, by_landmark, spread = _compare(
+                slot, entry, observation, sensor
+            )
             by_pose = -(by_landmark @ carry_point(position - position_of(pose)))
             innovation -= by_pose @ mean
-            spread = sandwich(by_landmark, own) + load(observation.noise)
             spread += sandwich(by_pose, covariance)
             squared = surprise(innovation, spread)
             likeness = density(squared, spread) * candidates[j, k].odds
@@ -173,10 +173,19 @@ def _update_maps(
 
 
 @inner
-def _believed(slot: Record, entry: Record) -> tuple[Mat, Mat]:
-    """Return a particle's position and covariance of a landmark."""
+def _compare(
+    slot: Record, entry: Record, observation: Record, sensor: Mat
+) -> tuple[Mat, Mat, Mat, Mat, Mat]:
+    """Set an observation against a particle's own filter of a landmark.
+
+    Return that filter's position and covariance, then the innovation, its derivative by the
+    position, and its covariance.
+    """
     position = load(entry.position) + (load(slot.position) - load(slot.centre))
-    return position, load(entry.covariance) + load(slot.doubt)
+    own = load(entry.covariance) + load(slot.doubt)
+    innovation, by_landmark = linearise(observation, sensor, position)
+    spread = sandwich(by_landmark, own) + load(observation.noise)
+    return position, own, innovation, by_landmark, spread
 
 
 @inner
@@ -195,9 +204,8 @@ def _match_tentative(
         entry = entry_of(pages, index, particle)
         if slots[index].confirmed or entry.taken or entry.evidence <= 0.0:
             continue
-        position, own = _believed(slots[index], entry)
-        innovation, by_landmark = linearise(observation, sensor, position)
-        if surprise(innovation, sandwich(by_landmark, own) + load(observation.noise)) < _GATE:
+        _, _, innovation, _, spread = _compare(slots[index], entry, observation, sensor)
+        if surprise(innovation, spread) < _GATE:
             entry.taken = True
             return index
     return NONE
@@ -205,9 +213,7 @@ def _match_tentative(
 
 @inner
 def _update_landmark(slot: Record, entry: Record, observation: Record, sensor: Mat) -> None:
-    before, own = _believed(slot, entry)
-    innovation, by_landmark = linearise(observation, sensor, before)
-    spread = sandwich(by_landmark, own) + load(observation.noise)
+    before, own, innovation, by_landmark, spread = _compare(slot, entry, observation, sensor)
     after, own = kalman_update(before, own, by_landmark, innovation, spread)
     store(entry.position, load(entry.position) + (after - before))
     store(entry.covariance, own)

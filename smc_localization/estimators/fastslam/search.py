@@ -67,7 +67,7 @@ class Search:
 
     def attempt(self, joint: Joint) -> Finding:
         """Search with the landmarks that are open now."""
-        reach, local = joint.state["reach"], local_stars(joint, True)
+        reach, local = joint.state["reach"], local_stars(joint, fixed_too=True)
         anywhere, axes = self.anywhere(reach), joint.nodes["pose"][0][:, :-1]
         if finding := self._by_ids(local, joint.slots["traits"][local["label"]], axes, anywhere):
             return finding

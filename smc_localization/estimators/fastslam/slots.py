@@ -29,7 +29,7 @@ from smc_localization.estimators.fastslam.joint import (
     node_row,
     slot_row,
 )
-from smc_localization.estimators.fastslam.state import SLOTS, VEHICLE, Frame, Joint
+from smc_localization.estimators.fastslam.state import ABSENCE, SLOTS, VEHICLE, Frame, Joint
 from smc_localization.geometry.rigid import (
     carry_point,
     position_of,
@@ -47,7 +47,7 @@ _ANCHOR_REACH = 2.5  # times the reach
 # A closed landmark's error is mostly shared with its neighbours and with the last visit, so it
 # comes back with this share of `landmark_sigma` squared added.
 _REOPENING = 0.25
-_ABSENCE, _YOUTH = 10.0, 5.0  # seconds before a return; returns that may move a landmark freely
+_FREE_RETURNS = 5  # so many may move a landmark in full
 
 
 @inner
@@ -127,7 +127,7 @@ def reopen(joint: Joint, store_: Store, pages: Pages, row: int) -> int:
     if index != NONE:
         slot, axes = joint.slots[index], rotation_of(load(joint.nodes[node].pose))
         slot.traits = landmark.traits
-        slot.traits.returns += joint.state.time - slot.traits.seen > _ABSENCE
+        slot.traits.returns += joint.state.time - slot.traits.seen > ABSENCE
         store(slot.traits.rotation, axes @ load(landmark.traits.rotation))
         slot.row, slot.confirmed, landmark.open = row, True, True
         fill(share(pages, index, joint.state.particles), position, own, slot.traits.evidence)
@@ -219,9 +219,9 @@ def _hold_back(joint: Joint, store_: Store, slot: Record) -> None:
     """
     landmark = store_.landmarks[slot.row]
     node = store_.anchors[landmark.anchor].node
-    if slot.traits.returns > _YOUTH and node != NONE:
+    if slot.traits.returns > _FREE_RETURNS and node != NONE:
         before = to_parent(load(joint.nodes[node].pose), load(landmark.offset))
-        share = _YOUTH / slot.traits.returns
+        share = _FREE_RETURNS / slot.traits.returns
         store(slot.position, before + (load(slot.position) - before) * share)
 
 

@@ -29,6 +29,7 @@ Matches = NDArray[np.int32]  # [observation, particle]: a slot, or NONE
 
 # Evidence for a landmark: it exists above 0 and is confirmed at 1.
 FIRST_EVIDENCE, MOST_EVIDENCE = 0.33, 4.0
+ABSENCE = 10.0  # seconds unseen, after which the vehicle has come back to a landmark
 
 # A landmark that an observation may be of. Only a slip would explain a remote one.
 _CANDIDATE = record(slot=int, rank=float, odds=float, remote=bool)

@@ -87,19 +87,18 @@ class Tracker:
     def step(self, update: int, seconds: float, path: Floats, sighting: Sighting) -> Step:
         """Move along odometry's `path` for some seconds, then take in a sighting."""
         state, joint, cloud, frame = self.state, self.joint, self.cloud, self.frame
-        sensor, pages = self._take(update, sighting), cloud.pages
+        sensor = self._take(update, sighting)
         odometry.predict(joint.array, self._model, path, seconds, frame.array)
         self._survey_if_due()
         store = self._anchors.store
         if cloud.bow > self._most_bow / state["reach"] and state["observations"]:
             # The particles' landmarks would lie on an arc, whose mean is not on it.
             cloud.draw(self.motion["step"])
-        candidates.find_candidates(joint.array, store, pages, sensor, frame.array, sighting.view)
+        looking = joint.array, store, cloud.pages, sensor, frame.array, sighting.view
+        candidates.find_candidates(*looking)
         if state["misfits"] >= LEAST_MISFITS and follow_jolt(joint, frame):
             cloud.draw(self.motion["step"])
-            candidates.find_candidates(
-                joint.array, store, pages, sensor, frame.array, sighting.view
-            )
+            candidates.find_candidates(*looking)
 
         weights, used = self._step_particles()
         if sighting.velocity:
@@ -109,7 +108,7 @@ class Tracker:
         consensus.settle(
             joint.array,
             store,
-            pages,
+            cloud.pages,
             sensor,
             frame.array,
             cloud.particles,

@@ -26,6 +26,7 @@ _SIGMAS, _BEYOND = 4.0, 1.5  # a window's reach, against the drift and against a
 _LEAST_WINDOW = np.diag([0.25, 0.25, 0.03]) ** 2
 _OVERLAP = 4.0  # metres between the middles of two views
 _VIEW_KEYS, _AROUND, _MOST_DRAWN = 10, 20, 24  # keys
+_FEWEST_POINTS = 30  # of a view that is searched for
 _PASSES = 2  # old ones through a place that are tried at a time
 _HARMLESS = 0.15  # metres of misclosure that the particles mend by themselves
 _PATIENCE = 60  # keys for which a link waits for others to agree
@@ -66,7 +67,7 @@ class Loops:
         untied = (self._drift > _TIED) & np.isfinite(self._drift)
         untied[line] = False
         near = np.flatnonzero(untied & (gaps < _OVERLAP + reaches))
-        if not len(near) or len(view := recent_view(scans, line)) < 30:
+        if not len(near) or len(view := recent_view(scans, line)) < _FEWEST_POINTS:
             return False
         self._waiting = [link for link in self._waiting if key - link["second"][0] < _PATIENCE]
         # A find near the window's rim shows that the drift is larger than thought.
@@ -93,12 +94,12 @@ class Loops:
     def _take(self, link: Records) -> bool:
         """Keep a link that changes little. One that bends the map needs others that agree."""
         poses = self._archive.scans.keys["pose"]
-        misclosure = _size(_misclosure(poses, link, poses[link["second"][0]]))
+        here = poses[link["second"][0]]
+        own = _misclosure(poses, link, here)
+        misclosure = _size(own)
         if misclosure < _HARMLESS:
             self._keep(link)
             return False
-        here = poses[link["second"][0]]
-        own = _misclosure(poses, link, here)
         agreeing = [
             other
             for other in self._waiting

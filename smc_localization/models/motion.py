@@ -228,12 +228,11 @@ def integrate(model: Record, path: Floats, seconds: float, motion: Record) -> No
 
 
 @inner
-def hide_an_unclear_turn(motion: Record, covariance: Mat) -> None:
-    """Let a motion with this random error teach the turn scale only if it clearly turns.
+def hide_an_unclear_turn(motion: Record, step: Mat, covariance: Mat) -> None:
+    """Let a motion with this random error teach the turn scale only if `step` clearly turns.
 
     A turn that is mostly noise never shows in the world, and would pass for too high a scale.
     """
-    step = load(motion.step)
     turn = turn_of(rotation_of(step))
     if dot(turn, turn) < _CLEAR_TURN**2 * trace(rest(rest(covariance, step).T, step)):
         for axis in range(len(covariance)):

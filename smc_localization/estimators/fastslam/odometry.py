@@ -47,6 +47,13 @@ _WIDEST, _NARROWEST_ON_WHEELS, _NARROWEST = 10.0, 0.4, 0.03
 
 
 @inner
+def _reckon(state: Record, model: Record, path: Floats, seconds: float, motion: Record) -> None:
+    """Fill `motion` with the travel along `path`, less the biases learnt so far."""
+    store(motion.bias, load(state.bias))
+    integrate(model, path, seconds, motion)
+
+
+@inner
 def _noise_in_map(state: Record, pose: Mat, motion: Record) -> Mat:
     return sandwich(load(state.noise_scale) @ change_axes(pose), load(motion.covariance))
 
@@ -68,11 +75,10 @@ def predict(
     if state.time - state.noise_since >= _LESSON_TIME:
         _learn_noise(joint)
     bias, pose, vehicle = load(state.bias), load(joint.nodes[0].pose), state.vehicle
-    store(motion.bias, bias)
-    integrate(model, path, seconds, motion)
-    noise = _noise_in_map(state, pose, motion)
+    _reckon(state, model, path, seconds, motion)
+    step, noise = load(motion.step), _noise_in_map(state, pose, motion)
     store(motion.covariance, sandwich(change_axes(pose).T, noise))
-    hide_an_unclear_turn(motion, noise)
+    hide_an_unclear_turn(motion, step, noise)
     derive(joint, vehicle, state.first_bias, _transition(pose, motion), noise)
     for row, column in ((0, 0), (0, vehicle), (vehicle, 0)):
         write(covariance, row, column, read(covariance, row, column, noise, noise) + noise)
@@ -83,7 +89,6 @@ def predict(
     row, drift = state.first_bias, load(model.bias_drift_per_metre) * motion.distance * state.wander
     write(covariance, row, row, read(covariance, row, row, bias, bias) + drift)
 
-    step = load(motion.step)
     store(joint.nodes[0].pose, compose(pose, step))
     turn = turn_of(rotation_of(step))
     state.travel += motion.distance / state.reach + 0.5 * math.sqrt(dot(turn, turn))
@@ -153,18 +158,17 @@ def absorb_velocity(
     """Correct odometry's biases by the velocity that a sensor measured along `path`."""
     joint, frame = joints[0], frames[0]
     state, motion = joint.state, frame.spare_motion
-    store(motion.bias, load(state.bias))
-    integrate(models[0], path, seconds, motion)
+    _reckon(state, models[0], path, seconds, motion)
     step, mount = load(motion.step), load(state.mount)
     place = position_of(mount)
     # A chord points the way that the sensor moved half way along its arc.
     halfway = rotation_by(turn_of(rotation_of(step)) * 0.5)
     to_sensor = (halfway @ rotation_of(mount)).T * (1.0 / seconds)
     by_step = to_sensor @ carry_point(rotation_of(step) @ place)
-    innovation = read_vector(velocity, 0, place) - to_sensor @ (to_parent(step, place) - place)
+    along = read_vector(velocity, 0, place)
+    innovation = along - to_sensor @ (to_parent(step, place) - place)
     noise = read(covariance, 0, 0, place, place) + sandwich(by_step, load(motion.covariance))
     # Its direction is only as good as the mount's, and would bend the heading.
-    along = read_vector(velocity, 0, place)
     noise += identity(place) * dot(along, along) - along @ along.T
     depends(joint, state.first_bias, by_step @ load(motion.by_bias))
     absorb(joint, innovation, noise, _DOPPLER_WEIGHT, _DOPPLER_GATE)
@@ -198,8 +202,7 @@ def carry_forward(
     """Fill `out` with the pose's covariance after a further `path`, changing nothing."""
     joint, frame = joints[0], frames[0]
     state, pose, motion = joint.state, load(joint.nodes[0].pose), frame.spare_motion
-    store(motion.bias, load(state.bias))
-    integrate(models[0], path, seconds, motion)
+    _reckon(state, models[0], path, seconds, motion)
     by, row = _transition(pose, motion), state.first_bias
     before = read(joint.covariance, row, row, by.T, by.T)
     write(out, 0, 0, sandwich(by, before) + _noise_in_map(state, pose, motion))

@@ -215,12 +215,14 @@ def learn(tracks: Records, models: Records, edges: Records, scale_noise: bool) -
     """Compare odometry since the last key scan with the scans' own edge, if any; begin anew."""
     track, motion = tracks[0], tracks[0].since_key
     spread = load(track.bias_covariance) + load(models[0].bias_drift_per_metre) * motion.distance
-    hide_an_unclear_turn(motion, load(motion.covariance))
     if len(edges) and not track.slipped:
+        # By the scans' turn, or odometry that is noisier than thought would pick its worst steps.
+        seen = load_pose(edges[0].pose)
+        hide_an_unclear_turn(motion, seen, load(motion.covariance) * track.noise_scale**2)
         noise, information = odometry_noise(track, motion), load(edges[0].information)
         # The inverse of the innovation's covariance. In a corridor the scans' own has none.
         weight = information @ inverse(identity(noise) + noise @ information)
-        error = change_from(load(motion.step), load_pose(edges[0].pose))
+        error = change_from(load(motion.step), seen)
         surprise = dot(error, weight @ error)
         if surprise < _LESSON_GATE:
             reach = spread @ load(motion.by_bias).T

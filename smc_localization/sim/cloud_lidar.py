@@ -55,7 +55,7 @@ class CloudLidar(Sensor):
         ranges[dust] = np.minimum(ranges[dust], random.uniform(1.0, 15.0, dust.sum()))
         kept = (ranges < self.reach) & (random.random(ranges.shape) > _DROPOUTS)
         ranges += _RANGE_BIAS * self.biases[0] + _RING_BIAS * np.sin(2.4 * rings + self.biases[1])
-        noise = self.range_noise * heavy_tailed(random, kept.sum())
+        noise = self.range_noise * heavy_tailed(random, int(kept.sum()))
         x, y, z = beams[:, kept] * quantised(ranges[kept] + noise, _RANGE_STEP)
         ring, column = np.nonzero(kept)
         fields = [x, y, z, np.rint(brightness[kept]), ring, seconds * shares[column]]

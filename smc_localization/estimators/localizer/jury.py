@@ -126,7 +126,7 @@ class Jury:
         lags = _FIRST_LOOK * _lags(rows)
         rows["lead"][len(known) :] = (lags[0] if was_placed else 0.0) - lags[len(known) :]
         self.rows = distinct(rows)
-        self._has_unlisted = (self.rows["lead"] > -_OUT / 2).sum() > 1 + _MOST_RIVALS
+        self._has_unlisted = int((self.rows["lead"] > -_OUT / 2).sum()) > 1 + _MOST_RIVALS
         return self._rank() or not was_placed
 
     def challenge(self, found: Records) -> bool:

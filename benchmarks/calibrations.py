@@ -10,12 +10,10 @@ from typing import Any
 from smc_localization.base.parameter_files import read_parameters
 from smc_localization.estimators.calibration.posterior import Calibration, Drive, calibrate
 from smc_localization.maps.grid_file import write_grid
-from smc_localization.offline.calibration import GridSurvey, LandmarkSurvey
+from smc_localization.offline.calibration import GridCalibrationReplay, LandmarkCalibrationReplay
 from smc_localization.offline.interruption import Interruption
 from smc_localization.offline.simulated import SimulatedDrive
 from smc_localization.offline.topics import Topics
-from smc_localization.pipeline.fastslam import FastSlamSettings
-from smc_localization.pipeline.localizer import LocalizerSettings
 from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.simulation import Simulation
 
@@ -47,9 +45,8 @@ def surveyed(
     messages: Iterable[tuple[str, Any]], topics: Topics, values: dict[str, Any]
 ) -> tuple[Drive, Any]:
     """Replay a drive for a calibration, and also return the settings."""
-    kind, group = (
-        (GridSurvey, LocalizerSettings) if "map" in values else (LandmarkSurvey, FastSlamSettings)
-    )
+    kind = GridCalibrationReplay if "map" in values else LandmarkCalibrationReplay
+    group = kind.settings
     settings = group.from_values(values | topics.parameters(group().topic_parameters()))
     job = kind("", replace(settings, threads=1), topics)
     with tempfile.TemporaryDirectory() as out:

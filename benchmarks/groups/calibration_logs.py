@@ -15,8 +15,8 @@ from benchmarks.recordings.mrclam import ROBOTS
 from benchmarks.replays import score_messages
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.motion import MotionParameters, integrate, motion_model, motion_type
-from smc_localization.offline.calibration import learnt_values
 from smc_localization.offline.evaluation import Pairs, relative_errors
+from smc_localization.offline.findings import learnt_values
 from smc_localization.offline.recording import open_recording
 from smc_localization.offline.replay import recorded_messages
 from smc_localization.offline.topics import find_topics, topics_of

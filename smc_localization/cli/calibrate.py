@@ -13,7 +13,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from smc_localization.cli import localize, options
+from smc_localization.cli import fastslam, localize, options
 from smc_localization.cli.console import print_table, tell, warn
 
 if TYPE_CHECKING:
@@ -23,19 +23,14 @@ if TYPE_CHECKING:
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the arguments."""
     known = parser.add_mutually_exclusive_group()
-    known.add_argument("--map", type=options.path, metavar="MAP.yaml", help="an occupancy map")
-    known.add_argument(
-        "--landmarks",
-        type=options.path,
-        metavar="FILE",
-        help="a landmark map; by default one is made",
-    )
+    options.add_map(known)
+    options.add_landmarks(known, "a landmark map; by default one is made")
     parser.add_argument(
         "--scheduler",
         metavar="ADDRESS",
         help="run the chains on the Dask cluster at this address, not in local processes",
     )
-    options.add_recording(parser, "the start in the map, in metres and radians; not needed")
+    options.add_recording(parser)
 
 
 def run(arguments: Namespace) -> None:
@@ -44,15 +39,15 @@ def run(arguments: Namespace) -> None:
     from smc_localization.base.kernels import announcing_compilation
     from smc_localization.cli.job import input_files, run_recording, with_options
     from smc_localization.estimators.calibration.posterior import calibrate
-    from smc_localization.offline import calibration, out_folder
+    from smc_localization.offline import calibration, findings, out_folder
     from smc_localization.offline.interruption import abandonable
     from smc_localization.offline.workers import workers
 
     kind: Any
     if arguments.map is not None:
-        kind, given = calibration.GridSurvey, localize.parameter_values(arguments)
+        kind, given = calibration.GridCalibrationReplay, localize.parameter_values(arguments)
     else:
-        kind, given = calibration.LandmarkSurvey, options.parameter_values(arguments, "fastslam")
+        kind, given = calibration.LandmarkCalibrationReplay, fastslam.parameter_values(arguments)
     values = with_options(arguments, kind, given)
     settings = kind.settings.from_values(values)
     out, inputs = arguments.out, input_files(arguments, kind, values)
@@ -64,16 +59,16 @@ def run(arguments: Namespace) -> None:
             result = abandonable(lambda: calibrate(job.drive(), settings, settings.seed, executor))
 
     given.pop("seed", None)
-    learnt = given | calibration.learnt_values(result, settings)
+    learnt = given | findings.learnt_values(result, settings)
     target = out / out_folder.PARAMETERS
     with out_folder.naming_leftovers(out, [*inputs, replay.out], tell):
         out_folder.set_aside(target, warn)  # and it is not marked, so no replay replaces it
-        write_atomically(target, calibration.parameter_file(result, learnt))
+        write_atomically(target, findings.parameter_file(result, learnt))
         _summarise(result, learnt.get("distance_noise", 0.0), target)
 
 
 def _summarise(result: "Calibration", distance_noise: float, target: Path) -> None:
-    from smc_localization.offline.calibration import table
+    from smc_localization.offline.findings import table
 
     print(f"\nCalibrated over {result.steps:,} steps.\n")
     print_table(rows := table(result))

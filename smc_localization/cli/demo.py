@@ -13,7 +13,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from smc_localization.cli import drive, localize, mapping, options
+from smc_localization.cli import drive, fastslam, localize, mapping, options
 from smc_localization.cli.console import warn
 
 if TYPE_CHECKING:
@@ -64,5 +64,5 @@ def _job(arguments: Namespace, scene: "Scene") -> "tuple[type[Job[Any]], dict[st
         return MapperReplay, mapping.parameter_values(arguments)
     from smc_localization.offline.fastslam import FastSlamReplay
 
-    given = options.parameter_values(arguments, "fastslam")
+    given = fastslam.parameter_values(arguments)
     return FastSlamReplay, read_parameters(scene.preset, "fastslam") | given

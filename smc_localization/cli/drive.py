@@ -51,10 +51,7 @@ def scene(arguments: Namespace) -> "Scene":
     """Return the scene that the arguments choose."""
     from smc_localization.sim.scenes import scene_named
 
-    chosen = scene_named(arguments.scene, arguments.layout)
-    if arguments.sensors is not None:
-        chosen = chosen.with_sensors(arguments.sensors)
-    return chosen.with_mavros() if arguments.mavros else chosen
+    return scene_named(arguments.scene, arguments.layout, arguments.sensors, arguments.mavros)
 
 
 def simulated(arguments: Namespace, chosen: "Scene", seed: int) -> "SimulatedDrive":

@@ -7,18 +7,14 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from smc_localization.cli import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the arguments."""
-    parser.add_argument(
-        "--landmarks",
-        type=options.path,
-        metavar="FILE",
-        help="a saved map, or a table of surveyed landmarks",
-    )
+    options.add_landmarks(parser, "a saved map, or a table of surveyed landmarks")
     options.add_recording(
         parser,
         "the start in the map, in metres and radians; or X Y Z ROLL PITCH YAW, or "
@@ -26,9 +22,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
+def parameter_values(arguments: Namespace) -> dict[str, Any]:
+    """Return the values that are given."""
+    return options.parameter_values(arguments, "fastslam")
+
+
 def run(arguments: Namespace) -> None:
     """Replay the recording."""
     from smc_localization.cli.job import run_recording
     from smc_localization.offline.fastslam import FastSlamReplay
 
-    run_recording(arguments, FastSlamReplay, options.parameter_values(arguments, "fastslam"))
+    run_recording(arguments, FastSlamReplay, parameter_values(arguments))

@@ -16,10 +16,8 @@ from smc_localization.cli.console import tell
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the arguments."""
-    parser.add_argument(
-        "--map", type=options.path, metavar="MAP.yaml", help="the map, as Nav2 stores it"
-    )
-    options.add_recording(parser, "the start in the map, in metres and radians; not needed")
+    options.add_map(parser)
+    options.add_recording(parser)
 
 
 def parameter_values(arguments: Namespace) -> dict[str, Any]:

@@ -2,9 +2,14 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from smc_localization.base.paths import user_path
+
+if TYPE_CHECKING:
+    from argparse import _ActionsContainer  # a parser, or a group of its options
+
+_OPTIONAL_POSE = "the start in the map, in metres and radians; not needed"
 
 
 def path(text: str) -> Path:
@@ -53,7 +58,17 @@ def add_replay(parser: ArgumentParser) -> None:
     parser.add_argument("--no-report", action="store_true", help="do not write report.html")
 
 
-def add_recording(parser: ArgumentParser, pose_help: str) -> None:
+def add_map(parser: "_ActionsContainer") -> None:
+    """Add the occupancy map."""
+    parser.add_argument("--map", type=path, metavar="MAP.yaml", help="the map, as Nav2 stores it")
+
+
+def add_landmarks(parser: "_ActionsContainer", meaning: str) -> None:
+    """Add the landmark map."""
+    parser.add_argument("--landmarks", type=path, metavar="FILE", help=meaning)
+
+
+def add_recording(parser: ArgumentParser, pose_help: str = _OPTIONAL_POSE) -> None:
     """Add the arguments of every command that replays a recording."""
     parser.add_argument(
         "recording",

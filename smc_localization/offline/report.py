@@ -1,21 +1,20 @@
 """A replay on one self-contained page."""
 
 import base64
-import io
 from collections.abc import Iterable, Sequence
 from html import escape
 
 import matplotlib
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from PIL import Image
 
 from smc_localization.maps.walls import REACH
 from smc_localization.offline import plots
 from smc_localization.offline.evaluation import Statistics
+from smc_localization.offline.map_plot import map_figure, place_of
 from smc_localization.offline.results import ODOMETRY, ONLINE, Results
-from smc_localization.offline.verdict import Spell, Verdict, judge
+from smc_localization.offline.timeline_plot import timeline_figure
+from smc_localization.offline.verdict import Verdict, judge
 from smc_localization.offline.wording import event_rows, sensor_rows
 
 _STYLE = """
@@ -52,9 +51,7 @@ th { color: #52606d; font-weight: 500; }
 table tr > :first-child { padding-left: 0; text-align: left; }
 @media (max-width: 600px) { .verdict tr > :nth-child(3) { display: none; } }
 """
-_WIDTH, _DPI = 10.0, 160
-_PANEL, _GAP, _MARGINS = 1.0, 0.3, 0.8  # inches in the timeline
-_OCTREE = 2  # Pillow's way to a palette that keeps rare colours
+_TIMELINE = "Status, uncertainty, effective sample size and timing over time"
 _PATHS_NOTE = "Online is the pose as it was known at each moment."
 _SCANS_NOTE = f"A sample of the scans, each at its pose. On a wall means within {REACH:g} m of one."
 
@@ -63,8 +60,8 @@ def report_page(results: Results) -> str:
     """Return the page. It loads nothing and runs nothing."""
     verdict = judge(results)
     with matplotlib.rc_context(plots.STYLE):  # type: ignore[arg-type]
-        path = _map_image(results, verdict.spells)
-        timeline = _timeline_image(results, verdict.spells)
+        path = _image(map_figure(results, verdict.spells), "The paths on the map")
+        timeline = _image(timeline_figure(results, verdict.spells), _TIMELINE)
     parts = [
         f"<h1>{escape(results.title)}</h1>",
         _verdict(results, verdict),
@@ -108,7 +105,7 @@ def _verdict(results: Results, verdict: Verdict) -> str:
         rows = [("", "time [s]", "near x, y [m]", "what happened")]
         for number, spell in enumerate(verdict.spells, 1):
             when = "{:.1f} to {:.1f}".format(*results.times_of(spell.first, spell.last))
-            where = "{:.1f}, {:.1f}".format(*np.round(plots.place_of(results, spell), 1) + 0.0)
+            where = "{:.1f}, {:.1f}".format(*np.round(place_of(results, spell), 1) + 0.0)
             rows.append((str(number), when, where, spell.what))
         parts.append(_table(rows))
     if verdict.unlisted:
@@ -150,58 +147,8 @@ def _milliseconds(value: float) -> str:
     return f"{value:,.{2 if value < 10 else 0}f} ms"
 
 
-def _map_image(results: Results, spells: Sequence[Spell]) -> str:
-    heights = (7.0, 3.5) if results.spatial else (7.0,)
-    if results.overlay and results.overlay.on_walls.any():
-        wide, high = np.ptp(results.overlay.points[results.overlay.on_walls], axis=0) + 1.0
-        heights = (float(np.clip(_WIDTH * high / wide + 1.0, 4.0, 10.0)),)
-    figure = Figure((_WIDTH, sum(heights)), layout="constrained")
-    grid = figure.add_gridspec(len(heights), height_ratios=heights)
-    plots.draw_map(figure.add_subplot(grid[0]), results)
-    plots.mark_places(figure.axes[0], results, spells)
-    if results.spatial:
-        plots.draw_side(figure.add_subplot(grid[1]), results)
-    return _image(figure, "The paths on the map")
-
-
-def _timeline_image(results: Results, spells: Sequence[Spell]) -> str:
-    heights = {
-        plots.draw_status: 0.35,
-        **({plots.draw_errors: 1.6} if results.errors else {}),
-        **({plots.draw_height: 1.2} if results.spatial else {}),
-        plots.draw_spread: 1.0,
-        plots.draw_particles: 1.2,
-        plots.draw_observations: 1.0,
-        plots.draw_timing: 1.0,
-    }
-    # Fixed margins, since a layout engine would draw every panel twice more.
-    inches = _MARGINS + _PANEL * sum(heights.values()) + _GAP * (len(heights) - 1)
-    figure = Figure((_WIDTH, inches))
-    grid = figure.add_gridspec(
-        len(heights),
-        height_ratios=list(heights.values()),
-        left=0.08,
-        right=0.985,
-        bottom=0.6 * _MARGINS / inches,
-        top=1.0 - 0.4 * _MARGINS / inches,
-        hspace=_GAP / _PANEL / np.mean(list(heights.values())),
-    )
-    for draw, axes in zip(heights, np.ravel(np.array(grid.subplots(sharex=True))), strict=True):
-        draw(axes, results)
-        plots.mark_times(axes, results, spells)
-        axes.margins(x=0)
-        axes.yaxis.set_label_coords(-0.06, 0.5)
-    figure.axes[-1].set_xlabel("time since the start [s]")
-    return _image(figure, "Status, uncertainty, effective sample size and timing over time")
-
-
 def _image(figure: Figure, description: str) -> str:
-    figure.set_dpi(_DPI)
-    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
-    # With a palette, a pixel takes a byte at most, however long or noisy the run.
-    png, picture = io.BytesIO(), Image.frombytes("RGBA", size, pixels).convert("RGB")
-    picture.quantize(method=_OCTREE).save(png, "png")
-    data = base64.b64encode(png.getvalue()).decode()
+    data = base64.b64encode(plots.as_png(figure)).decode()
     return f'<img alt="{description}" src="data:image/png;base64,{data}">'
 
 

@@ -33,6 +33,7 @@ from smc_localization.ros.tf_output import TfOutput
 
 AnyPipeline = TypeVar("AnyPipeline", bound=Pipeline[Any])
 
+NOT_CONFIGURED = "the node is not configured"
 _WATCH_PERIOD = 0.25  # seconds
 _HICCUP = SECOND // 2  # on top of a few periods, before a silence counts
 _OVERVIEW_PERIOD = SECOND
@@ -146,7 +147,7 @@ class EstimatorNode(ManagedNode[Settings], Generic[Settings, AnyPipeline]):
 
     def _on_reset(self, request: Message, response: Message) -> Message:
         if not self.configured:
-            return Trigger.Response(success=False, message="the node is not configured")
+            return Trigger.Response(success=False, message=NOT_CONFIGURED)
         self.reset()
         return Trigger.Response(success=True, message="started again")
 

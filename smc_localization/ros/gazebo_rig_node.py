@@ -5,18 +5,14 @@ from dataclasses import dataclass
 
 from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
-from rclpy.node import Node
-from std_msgs.msg import String
 
-from smc_localization.base.parameters import Parameters, parameter
-from smc_localization.estimators.estimate import Status
+from smc_localization.base.parameters import parameter
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.transform import Transform
 from smc_localization.pipeline.messages import Message, stamp_of, transform_of
 from smc_localization.ros import process, qos
 from smc_localization.ros.names import full_name
-from smc_localization.ros.parameters import DeclaredParameters
-from smc_localization.ros.scene_outputs import SceneOutputs
+from smc_localization.ros.scene_node import SceneNode, SceneParameters
 from smc_localization.sim.gazebo import pilot
 from smc_localization.sim.gazebo.rig import Rig, topic_types
 from smc_localization.sim.gazebo.worlds import WORLDS
@@ -28,33 +24,26 @@ _WATCH_PERIOD, _PATIENCE = 0.25, 15.0  # seconds
 
 
 @dataclass(frozen=True)
-class GazeboRigParameters(Parameters):
+class GazeboRigParameters(SceneParameters):
     """Which world Gazebo runs, and who steers."""
 
     world: str = parameter("warehouse", "The world that Gazebo runs.", choices=tuple(WORLDS))
-    seed: int = parameter(0, "Seed of the sensors' noise.", limits=(0, 2**31 - 1))
-    driver: str = parameter("route", "What steers the vehicle.", choices=("route", "cmd_vel"))
 
 
-class GazeboRigNode(Node):
+class GazeboRigNode(SceneNode[GazeboRigParameters]):
     """It runs on the stamps of Gazebo's poses, and sets off once `status` is not waiting."""
 
     def __init__(self) -> None:
-        super().__init__("gazebo_rig", automatically_declare_parameters_from_overrides=True)
-        declared = DeclaredParameters(self, GazeboRigParameters, lambda _: "restart the node")
-        self._settings = declared.current()
-        self._scene = WORLDS[self._settings.world]()
-        self._outputs = SceneOutputs(self, topic_types(self._scene))
+        super().__init__("gazebo_rig", GazeboRigParameters)
+        self._scene = WORLDS[self.settings.world]()
+        self.advertise(topic_types(self._scene))
         self._rig: Rig | None = None
-        self._driving, self._commanded_at, self._waited = False, 0, 0.0
+        self._commanded_at, self._waited = 0, 0.0
         self.create_subscription(Odometry, _TRUTH, self._on_truth, qos.ODOMETRY)
-        if self._settings.driver == "route":
+        if self.settings.driver == "route":
             self._commands = self.create_publisher(Twist, "cmd_vel", qos.NEWEST)
-            self.create_subscription(String, "status", self._on_status, qos.LATCHED)
+            self.hold_for_estimator()
         process.wall_timer(self, _WATCH_PERIOD, self._watch)
-
-    def _on_status(self, message: Message) -> None:
-        self._driving |= message.data != Status.WAITING.value
 
     def _on_truth(self, message: Message) -> None:
         stamp, place = stamp_of(message), message.pose.pose
@@ -62,10 +51,11 @@ class GazeboRigNode(Node):
         if not pose:
             return
         if not self._rig or not 0 <= stamp - self._rig.stamp < _LONGEST_GAP:  # Gazebo was reset
-            self._rig = Rig(self._scene, self._settings.seed, stamp, pose)
+            self._rig = Rig(self._scene, self.settings.seed, stamp, pose)
         if stamp > self._rig.stamp:
-            self._outputs.publish(self._rig.advance(stamp, pose))
-        if self._driving and abs(stamp - self._commanded_at) >= _COMMAND_PERIOD:
+            self.send(self._rig.advance(stamp, pose))
+        is_driving = self.settings.driver == "route" and not self.held
+        if is_driving and abs(stamp - self._commanded_at) >= _COMMAND_PERIOD:
             self._commanded_at = stamp
             self._steer(pose)
 

@@ -17,9 +17,9 @@ from smc_localization.pipeline import amcl
 from smc_localization.pipeline.localizer import LocalizerPipeline, LocalizerSettings, warm_up
 from smc_localization.pipeline.messages import Message, bare
 from smc_localization.ros import qos
-from smc_localization.ros.conversion import service_class
+from smc_localization.ros.conversion import grid_of, service_class
 from smc_localization.ros.estimator_node import EstimatorNode
-from smc_localization.ros.map_server import MapServer, grid_of
+from smc_localization.ros.map_server import MapServer
 from smc_localization.ros.outputs import Contract
 from smc_localization.ros.pose_keeper import PoseKeeper
 

@@ -1,43 +1,21 @@
-"""Occupancy grids on the wire, and what Nav2 needs of a map server."""
+"""What Nav2 needs of a map server."""
 
-import array
 import os
-from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-import numpy as np
-from geometry_msgs.msg import Quaternion
 from nav_msgs import msg
 from nav_msgs.srv import GetMap
 from rclpy.node import Node
 
 from smc_localization.base.errors import InputError
 from smc_localization.base.paths import user_path
-from smc_localization.geometry.transform import Transform
 from smc_localization.maps.grid import OccupancyGrid
 from smc_localization.maps.grid_file import ImageError, read_grid
-from smc_localization.pipeline.messages import Message, transform_of
+from smc_localization.pipeline.messages import Message
 from smc_localization.ros import cdr, qos
-from smc_localization.ros.conversion import service_class, set_pose
-
-
-def grid_of(message: Message) -> OccupancyGrid:
-    """Return a nav_msgs/OccupancyGrid, or say what is wrong with it."""
-    info, cells = message.info, np.asarray(message.data, np.int8)
-    if len(cells) != info.width * info.height:
-        raise InputError(f"it has {len(cells):,} cells, not {info.width} × {info.height}")
-    turn = info.origin.orientation
-    # Publishers leave it at zero, because Nav2 does not look at it.
-    turn = turn if any((turn.x, turn.y, turn.z, turn.w)) else Quaternion()
-    origin = transform_of(info.origin.position, turn, Counter())
-    if origin is None:
-        raise InputError("its origin is not a valid pose")
-    # The shortest decimal of that single-precision number, as the map's file has it.
-    resolution = float(str(np.float32(info.resolution)))
-    place = origin.x, origin.y, origin.yaw
-    return OccupancyGrid(cells.reshape(info.height, info.width), resolution, place)
+from smc_localization.ros.conversion import service_class, set_grid
 
 
 class MapServer:
@@ -94,9 +72,6 @@ class MapServer:
         return response
 
     def _fill(self, message: Message) -> None:
-        grid, info = self._grid, message.info
         message.header.frame_id = self._frame
-        message.header.stamp = info.map_load_time = self._stamp.to_msg()
-        info.resolution, (info.height, info.width) = float(grid.resolution), grid.cells.shape
-        set_pose(info.origin.position, info.origin.orientation, Transform.planar(*grid.origin))
-        message.data = array.array("b", grid.cells.tobytes())
+        message.header.stamp = message.info.map_load_time = self._stamp.to_msg()
+        set_grid(message, self._grid)

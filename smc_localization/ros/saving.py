@@ -6,15 +6,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
-from std_srvs.srv import Trigger
 
 from smc_localization.base.errors import InputError
 from smc_localization.geometry.transform import Transform
-from smc_localization.pipeline.messages import Message
 from smc_localization.pipeline.saving import SavingParameters
-from smc_localization.ros.background import Chore, cause_of, in_background
+from smc_localization.ros.background import Chore, cause_of
 from smc_localization.ros.map_files import MapFiles, Writer
 
 _LEAST_WAY = 2.0  # metres from the start, before a map may replace another unasked
@@ -63,7 +60,7 @@ class MapSaver:
             except NoMapError:
                 raise
             except Exception as error:
-                self.failure = f"the map was not saved: {cause_of(error)}"
+                self.failure = not_saved(error)
                 raise
             self._chore.revision, self.failure = revision, ""
             return path
@@ -97,20 +94,6 @@ class MapSaver:
         self._told = news
 
 
-def add_save_service(node: Node, prepare: Callable[[], Callable[[], Path] | None]) -> None:
-    """Serve ~/save_map. `prepare` returns the work that saves, or None if it is not configured."""
-
-    async def answer(request: Message, response: Message) -> Message:
-        if not (save := prepare()):
-            return Trigger.Response(success=False, message="the node is not configured")
-        try:
-            path = await in_background(node, save)
-        except Exception as error:  # whatever went wrong, the map in memory must live on
-            node.get_logger().error(f"the map was not saved: {cause_of(error)}")
-            return Trigger.Response(success=False, message=cause_of(error))
-        node.get_logger().info(f"saved the map to {path}")
-        return Trigger.Response(success=True, message=str(path))
-
-    # It outlives cleanup, because a save that is under way still has to be answered.
-    # In the default group, no scan would be taken until the service had answered.
-    node.create_service(Trigger, "~/save_map", answer, callback_group=ReentrantCallbackGroup())
+def not_saved(error: Exception) -> str:
+    """Return a failed save in words."""
+    return f"the map was not saved: {cause_of(error)}"

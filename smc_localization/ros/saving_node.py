@@ -3,13 +3,17 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from rclpy.callback_groups import ReentrantCallbackGroup
+from std_srvs.srv import Trigger
+
 from smc_localization.estimators.estimate import Estimate, Status
+from smc_localization.pipeline.messages import Message
 from smc_localization.pipeline.saving import SavingParameters
-from smc_localization.ros.background import WORKER
-from smc_localization.ros.estimator_node import AnyPipeline, EstimatorNode
+from smc_localization.ros.background import WORKER, cause_of, in_background
+from smc_localization.ros.estimator_node import NOT_CONFIGURED, AnyPipeline, EstimatorNode
 from smc_localization.ros.managed_node import Settings
 from smc_localization.ros.map_files import Writer
-from smc_localization.ros.saving import MapSaver, add_save_service
+from smc_localization.ros.saving import MapSaver, not_saved
 
 
 class SavingNode(EstimatorNode[Settings, AnyPipeline]):
@@ -20,7 +24,10 @@ class SavingNode(EstimatorNode[Settings, AnyPipeline]):
 
     def __init__(self, name: str, group: type[Settings]) -> None:
         super().__init__(name, group)
-        add_save_service(self, lambda: self._saver.saving() if self.configured else None)
+        # It outlives cleanup, because a save that is under way still has to be answered.
+        # In the default group, no scan would be taken until the service had answered.
+        own_group = ReentrantCallbackGroup()
+        self.create_service(Trigger, "~/save_map", self._on_save, callback_group=own_group)
 
     def revision(self) -> int:
         """Return a number that is 0 until the map changes, and grows whenever it does."""
@@ -53,6 +60,18 @@ class SavingNode(EstimatorNode[Settings, AnyPipeline]):
         self._saver.save_the_rest()
         super().reset()
         self._saver = self._new_saver()
+
+    async def _on_save(self, request: Message, response: Message) -> Message:
+        if not self.configured:
+            return Trigger.Response(success=False, message=NOT_CONFIGURED)
+        save = self._saver.saving()
+        try:
+            path = await in_background(self, save)
+        except Exception as error:  # whatever went wrong, the map in memory must live on
+            self.get_logger().error(not_saved(error))
+            return Trigger.Response(success=False, message=cause_of(error))
+        self.get_logger().info(f"saved the map to {path}")
+        return Trigger.Response(success=True, message=str(path))
 
     def _new_saver(self) -> MapSaver:
         settings: Callable[[], Any] = self.parameters.current

@@ -4,19 +4,15 @@ import time
 from dataclasses import dataclass
 
 from geometry_msgs.msg import Twist
-from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
-from std_msgs.msg import String
 
-from smc_localization.base.parameters import Parameters, parameter
-from smc_localization.estimators.estimate import Status
+from smc_localization.base.parameters import parameter
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.pipeline.messages import Message
 from smc_localization.ros import process, qos
 from smc_localization.ros.conversion import set_time
 from smc_localization.ros.names import full_name
-from smc_localization.ros.parameters import DeclaredParameters
-from smc_localization.ros.scene_outputs import SceneOutputs
+from smc_localization.ros.scene_node import SceneNode, SceneParameters
 from smc_localization.sim.scenes import SCENES, scene_named
 from smc_localization.sim.simulation import Simulation
 
@@ -30,45 +26,39 @@ _LEAST_PACE = 0.7  # of `speed`
 
 
 @dataclass(frozen=True)
-class SimulatorParameters(Parameters):
+class SimulatorParameters(SceneParameters):
     """What is simulated, and how fast."""
 
     scene: str = parameter("park", "The place and the vehicle.", choices=tuple(SCENES))
-    seed: int = parameter(0, "Seed of the noise and the passers-by.", limits=(0, 2**31 - 1))
     sensors: str = parameter("", "The sensors to run, comma-separated; empty runs all of them.")
     start: float = parameter(0.0, "Metres along the route to set off from.", limits=(0.0, 1e6))
     mavros: bool = parameter(False, "Send odometry in a frame called map, and not through TF.")
-    driver: str = parameter("route", "What steers the vehicle.", choices=("route", "cmd_vel"))
     speed: float = parameter(1.0, "Simulated seconds per second.", limits=(0.05, 50.0))
     wait_for_estimator: bool = parameter(False, "Stand still until `status` is not waiting.")
 
 
-class SimulatorNode(Node):
+class SimulatorNode(SceneNode[SimulatorParameters]):
     """Stamps start at the present, so at speed 1 they also suit nodes on the wall clock."""
 
     def __init__(self) -> None:
-        super().__init__("simulator", automatically_declare_parameters_from_overrides=True)
-        declared = DeclaredParameters(self, SimulatorParameters, lambda _: "restart the node")
-        self._settings = settings = declared.current()
-        scene = scene_named(settings.scene)
-        scene = scene.with_sensors(settings.sensors) if settings.sensors else scene
-        scene = scene.with_mavros() if settings.mavros else scene
+        super().__init__("simulator", SimulatorParameters)
+        settings = self.settings
+        scene = scene_named(settings.scene, 0, settings.sensors or None, settings.mavros)
         self._simulation = Simulation(scene, settings.seed, time.time_ns(), settings.start)
-        self._outputs = SceneOutputs(self, self._simulation.types)
+        self.advertise(self._simulation.types)
         self._clock_output = self.create_publisher(Clock, "/clock", qos.NEWEST)
         self._command, self._commanded_at = _STANDING, 0
-        self._held = settings.wait_for_estimator
         if settings.driver == "cmd_vel":
             self.create_subscription(Twist, "cmd_vel", self._on_command, qos.SENSOR)
-        if self._held:
-            self.create_subscription(String, "status", self._on_status, qos.LATCHED)
+        if settings.wait_for_estimator:
+            self.hold_for_estimator()
         self._started_at = time.monotonic_ns() - (time.time_ns() - self._simulation.start_ns)
         process.wall_timer(self, self._simulation.period_ns / SECOND / settings.speed, self._tick)
         self._watched = time.monotonic_ns(), self._simulation.stamp
         process.wall_timer(self, _WATCH_PERIOD, self._watch)
 
     def _watch(self) -> None:
-        warn, settings = self.get_logger().warning, self._settings
+        warn, settings = self.get_logger().warning, self.settings
         (then, before), self._watched = self._watched, (time.monotonic_ns(), self._simulation.stamp)
         period = self._simulation.period_ns
         speed = (self._watched[1] - before + period) / (self._watched[0] - then)
@@ -87,12 +77,9 @@ class SimulatorNode(Node):
         self._command = command if sum(map(abs, command)) < _FASTEST else _STANDING
         self._commanded_at = self._simulation.stamp
 
-    def _on_status(self, message: Message) -> None:
-        self._held = self._held and message.data == Status.WAITING.value
-
     def _tick(self) -> None:
         simulation = self._simulation
-        due = (time.monotonic_ns() - self._started_at) * self._settings.speed
+        due = (time.monotonic_ns() - self._started_at) * self.settings.speed
         for _ in range(_MOST_STEPS_AT_ONCE):
             if simulation.stamp - simulation.start_ns > due:
                 return
@@ -102,14 +89,14 @@ class SimulatorNode(Node):
         simulation, clock = self._simulation, Clock()
         set_time(clock.clock, simulation.stamp)
         self._clock_output.publish(clock)
-        if self._held:  # or a drone's odometry would drift for as long as the kernels compile
+        if self.held:  # or a drone's odometry would drift for as long as the kernels compile
             simulation.odometer.reset()
-        self._outputs.publish(simulation.step(self._current_command()))
+        self.send(simulation.step(self._current_command()))
 
     def _current_command(self) -> tuple[float, float, float] | None:
-        if self._held:
+        if self.held:
             return _STANDING
-        if self._settings.driver == "route":
+        if self.settings.driver == "route":
             return None
         fresh = self._simulation.stamp - self._commanded_at <= _COMMAND_LIFE
         return self._command if fresh else _STANDING

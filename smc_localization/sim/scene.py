@@ -11,7 +11,7 @@ from smc_localization.maps.landmark_file import LandmarkMap
 from smc_localization.sim.floor_plan import floor_plan
 from smc_localization.sim.route import Route
 from smc_localization.sim.sensor import Sensor
-from smc_localization.sim.vehicle import Drive, Vehicle
+from smc_localization.sim.vehicle import Vehicle
 from smc_localization.sim.world import World
 
 _LAPS = 1.3
@@ -66,10 +66,6 @@ class Scene:
         old = self.sensor(name)
         sensors = (replace(old, **changes) if each is old else each for each in self.sensors)
         return replace(self, sensors=tuple(sensors))
-
-    def with_drive(self, drive: Drive) -> "Scene":
-        """Return this scene with another kind of vehicle."""
-        return replace(self, vehicle=replace(self.vehicle, drive=drive))
 
     def with_mavros(self) -> "Scene":
         """Return this scene with odometry as MAVROS sends it."""

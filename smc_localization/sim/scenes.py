@@ -160,11 +160,18 @@ SCENES: dict[str, Callable[[np.random.Generator], Scene]] = {
 }
 
 
-def scene_named(name: str, layout_seed: int = 0) -> Scene:
-    """Return a scene. The seed places its trees, parked cars, pillars and reflectors."""
+def scene_named(
+    name: str, layout_seed: int = 0, sensors: str | None = None, mavros: bool = False
+) -> Scene:
+    """Return a scene, perhaps with only some of its sensors, or with odometry as MAVROS sends it.
+
+    The seed places its trees, parked cars, pillars and reflectors.
+    """
     if name not in SCENES:
         raise InputError(f"there is no scene {name}; choose one of {', '.join(SCENES)}")
-    return SCENES[name](np.random.default_rng(layout_seed))
+    scene = SCENES[name](np.random.default_rng(layout_seed))
+    scene = scene if sensors is None else scene.with_sensors(sensors)
+    return scene.with_mavros() if mavros else scene
 
 
 def _roadside(

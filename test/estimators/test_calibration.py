@@ -13,7 +13,7 @@ from smc_localization.estimators.calibration.posterior import Drive, calibrate
 from smc_localization.estimators.calibration.steps import linear_steps
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.motion import MotionParameters, integrate, motion_model, motion_type
-from smc_localization.offline.calibration import learnt_values
+from smc_localization.offline.findings import learnt_values
 from smc_localization.sim import rigs
 from smc_localization.sim.vehicle import travel
 

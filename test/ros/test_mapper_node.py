@@ -15,7 +15,7 @@ from smc_localization.maps.grid import FREE, OCCUPIED, UNKNOWN
 from smc_localization.maps.grid_file import read_grid
 from smc_localization.pipeline.messages import stamp_of
 from smc_localization.ros import qos
-from smc_localization.ros.map_server import grid_of
+from smc_localization.ros.conversion import grid_of
 from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.simulation import Simulation
 

@@ -17,10 +17,14 @@ def pose_of(pose):
     return Transform(*vars(pose.position).values(), *vars(pose.orientation).values())
 
 
+def with_drive(scene, drive):
+    return replace(scene, vehicle=replace(scene.vehicle, drive=drive))
+
+
 @cache
 def whole_route(name, drive=None, sensors=True):
     scene = scene_named(name) if sensors else replace(scene_named(name), sensors=())
-    messages = list(Simulation(scene.with_drive(drive) if drive else scene).messages())
+    messages = list(Simulation(with_drive(scene, drive) if drive else scene).messages())
     truth = [pose_of(m.body.pose) for m in messages if m.topic == "ground_truth"]
     odometry = [pose_of(m.body.pose.pose) for m in messages if m.topic == "odom"]
     return scene, messages, truth, odometry
@@ -105,7 +109,7 @@ def test_only_an_omnidirectional_vehicle_moves_sideways_along_the_route():
     ],
 )
 def test_a_command_is_carried_out_as_far_as_the_drive_allows(drive, command, expected):
-    simulation = Simulation(scene_named("hall").with_drive(drive))
+    simulation = Simulation(with_drive(scene_named("hall"), drive))
     for _ in range(10**9 // simulation.period_ns):
         simulation.step(command)
     np.testing.assert_allclose((*simulation.pose[:2], simulation.pose.yaw), expected, atol=1e-9)

@@ -6,12 +6,12 @@ from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.sim import messages
 from smc_localization.sim.crowd import Crowd
+from smc_localization.sim.device import Device, random_stream
 from smc_localization.sim.drone import Drone
 from smc_localization.sim.lidar import Lidar
 from smc_localization.sim.messages import Message
 from smc_localization.sim.scene import Scene
 from smc_localization.sim.sensor import Instant, Sensor
-from smc_localization.sim.simulation import Device, random_stream
 from smc_localization.sim.vehicle import twist_of
 
 _FASTEST = 20.0  # m/s; a faster step is a teleport, which no sensor feels

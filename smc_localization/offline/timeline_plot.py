@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from smc_localization.base.arrays import Floats
 from smc_localization.estimators.estimate import Status
 from smc_localization.offline.journal import STATUSES
 from smc_localization.offline.plots import (
@@ -24,6 +25,7 @@ from smc_localization.offline.results import ODOMETRY, ONLINE, SMOOTHED, Results
 from smc_localization.offline.verdict import Spell
 
 _PANEL, _GAP, _MARGINS = 1.0, 0.3, 0.8  # inches
+_LEAST_PAUSE, _PAUSE_STEPS = 2.0, 5  # seconds, and usual steps between updates
 _STATUS_COLOURS = {
     Status.WAITING: GREY,
     Status.SEARCHING: ORANGE,
@@ -107,7 +109,7 @@ def _draw_status(axes: Axes, results: Results) -> None:
     stamps, updates = results.journal.updates()
     time = results.since_start(stamps)
     starts = np.flatnonzero(np.diff(updates["status"], prepend=-1))
-    spans = np.column_stack([time[starts], np.diff(time[starts], append=time[-1])])
+    spans = np.column_stack([time[starts], np.diff(time[starts], append=results.times_of(-1))])
     for index, status in enumerate(STATUSES):
         if share := np.mean(updates["status"] == index):
             own = spans[updates["status"][starts] == index].tolist()
@@ -123,7 +125,7 @@ def _draw_spread(axes: Axes, results: Results) -> None:
     """Draw the uncertainty that the filter stated."""
     stamps, updates = results.journal.updates()
     spread = np.maximum(np.sqrt(updates["var_x"] + updates["var_y"] + updates["var_z"]), 1e-3)
-    axes.plot(results.since_start(stamps), spread, color=BLUE)
+    axes.plot(*_with_gaps(results.since_start(stamps), spread), color=BLUE)
     _logarithmic(axes, "position σ [m]")
 
 
@@ -131,7 +133,8 @@ def _draw_particles(axes: Axes, results: Results) -> None:
     """Draw the particle count and the effective sample size."""
     stamps, updates = results.journal.updates()
     time = results.since_start(stamps)
-    axes.plot(time, updates["ess"], color=BLUE, linewidth=0.5, label="effective sample size")
+    ess = _with_gaps(time, updates["ess"])
+    axes.plot(*ess, color=BLUE, linewidth=0.5, label="effective sample size")
     axes.plot(time, updates["particles"], color=ORANGE, label="particles")
     axes.set(ylabel="particles", ylim=(0, 1.05 * updates["particles"].max()))
     add_legend(axes)
@@ -140,7 +143,8 @@ def _draw_particles(axes: Axes, results: Results) -> None:
 def _draw_observations(axes: Axes, results: Results) -> None:
     """Draw how much each update had to go on."""
     stamps, updates = results.journal.updates()
-    axes.plot(results.since_start(stamps), updates["observations"], color=GREEN, linewidth=0.5)
+    counts = _with_gaps(results.since_start(stamps), updates["observations"])
+    axes.plot(*counts, color=GREEN, linewidth=0.5)
     axes.set(ylabel="observations", ylim=(0, updates["observations"].max() + 1))
 
 
@@ -150,6 +154,14 @@ def _draw_timing(axes: Axes, results: Results) -> None:
     floored = np.maximum(updates["update_ms"], 1e-3)
     axes.plot(results.since_start(stamps), floored, ".", color=BLUE, markersize=1.5)
     _logarithmic(axes, "update [ms]")
+
+
+def _with_gaps(time: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Break a line where updates pause, as between tags: it would show some that never were."""
+    steps = np.diff(time)
+    usual = np.median(steps) if len(steps) else 0.0
+    pauses = np.flatnonzero(steps > max(_LEAST_PAUSE, _PAUSE_STEPS * usual)) + 1
+    return np.insert(time, pauses, np.nan), np.insert(values.astype(float), pauses, np.nan)
 
 
 def _logarithmic(axes: Axes, label: str) -> None:

@@ -11,6 +11,7 @@ from smc_localization.offline.journal import Journal
 from smc_localization.offline.overlay import Overlay
 from smc_localization.offline.report import report_page
 from smc_localization.offline.results import ODOMETRY, ONLINE, Results
+from smc_localization.offline.timeline_plot import timeline_figure
 from smc_localization.offline.trajectory import Trajectory
 from smc_localization.offline.verdict import MOST_LISTED, judge
 from smc_localization.pipeline.trail import Output
@@ -26,15 +27,15 @@ def place(second):
 
 
 def run(changes, seconds=100, lag=0):
-    """A run that is faultless but for `changes(second)`: fields of the estimate, or `faults`."""
+    """A run that is faultless but for `changes(second)`: fields of the estimate, or others."""
     journal, narrow = Journal(), 1e-4 * np.eye(3)
     for row in range(seconds * RATE + 1):
         stamp, pose = row * SECOND // RATE, place(row / RATE)
         fields = dict(changes(row / RATE) or {})
-        faults = fields.pop("faults", [])
+        faults, is_update = fields.pop("faults", []), fields.pop("is_update", True)
         plain = Estimate(stamp, pose, narrow, Status.TRACKING, "", 99, 50, 1, 1, False, 9, 0, 1.0)
         estimate = plain._replace(**fields)
-        journal.extend([Output(stamp, estimate.pose, pose, estimate)])
+        journal.extend([Output(stamp, estimate.pose, pose, estimate if is_update else None)])
         journal.note_faults(stamp + lag * SECOND, [] if row % RATE else faults)
     paths = {ONLINE: journal.trajectory(), ODOMETRY: journal.odometry()}
     return Results("A run", {}, journal, paths, False, [], {}, {}, 1.0, overlay=overlay(1.0))
@@ -152,3 +153,12 @@ def test_the_page_of_a_noisy_hour_leads_with_the_verdict_and_stays_under_5_mb():
     assert "The run had some trouble" in lead
     assert lead.count("lost: &lt;b&gt;walls") == MOST_LISTED
     assert "not listed: 50." in lead
+
+
+def test_the_timeline_shows_no_observations_between_updates_and_the_status_to_the_end():
+    results = run(lambda t: (20 < t < 30 or t > 90) and {"is_update": False})
+    panels = {axes.get_ylabel(): axes for axes in timeline_figure(results, []).axes}
+    time, counts = panels["observations"].lines[0].get_data()
+    (gap,) = np.flatnonzero(np.isnan(counts))
+    assert (time[gap - 1], time[gap + 1]) == (20, 30)
+    assert panels["status"].dataLim.x1 == 100

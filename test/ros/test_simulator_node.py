@@ -1,6 +1,7 @@
-"""The simulator as its own process."""
+"""The simulator and the Gazebo rig, each as its own process."""
 
 import signal
+from itertools import count
 
 import numpy as np
 import pytest
@@ -12,9 +13,11 @@ from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
 from benchmarks.probe import node_command
+from smc_localization.geometry.transform import IDENTITY
 from smc_localization.pipeline.messages import stamp_of
 from smc_localization.ros import qos
 from smc_localization.ros.conversion import filled, message_class
+from smc_localization.sim.messages import odometry_message
 from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.simulation import Simulation
 
@@ -83,6 +86,21 @@ def test_a_drone_that_waits_for_the_estimator_does_not_drift(probe):
     probe.start(node_command("simulator", scene="drone", speed=10, wait_for_estimator=True))
     probe.until(lambda: len(heard) > 1000)  # 20 s, in which its yaw would drift by 0.01 or more
     assert abs(heard[-1].pose.pose.orientation.z) < 0.001
+
+
+def test_the_gazebo_rig_passes_on_the_truth_and_steers_once_the_estimator_is_ready(probe):
+    truth, commands = probe.listen("ground_truth", PoseStamped), probe.listen("cmd_vel", Twist)
+    stamps = count(10**9, 10**8)
+
+    def stand():
+        probe.publish(odometry_message(next(stamps), IDENTITY, topic="true_odom"))
+
+    probe.start(node_command("gazebo_rig"))
+    probe.until(lambda: probe.node.count_publishers("cmd_vel") and len(truth) > 100, stand)
+    assert not commands
+    probe.node.create_publisher(String, "status", qos.LATCHED).publish(String(data="tracking"))
+    probe.until(lambda: commands, stand)
+    assert commands[0].linear.x > 1.0
 
 
 def test_an_unknown_scene_is_refused(probe):

@@ -39,8 +39,6 @@ setup(
     install_requires=[line for line in REQUIREMENTS.splitlines() if not line.startswith("#")],
     extras_require={
         "dask": ["distributed"],
-        "cuda12": ["numba-cuda[cu12]>=0.30"],
-        "cuda13": ["numba-cuda[cu13]>=0.30"],
         "test": [
             "pytest>=7",
             "pytest-xdist>=3.5",

@@ -17,7 +17,6 @@ WIDE = (
     "beluga",
     "localizer_sizes",
     "map_loading",
-    "gpu",
     # The mapper
     "gmapping",
     "mapper_speed",

@@ -9,7 +9,7 @@ from smc_localization.base.parameter_files import read_parameters
 from smc_localization.estimators.localizer.parameters import LocalizerParameters
 from smc_localization.pipeline.amcl import translate
 
-TARGETS = {"intel": (0.042, 0.030), "fr079": (0.055, 0.040)}
+_TARGETS = {"intel": (0.042, 0.030), "fr079": (0.055, 0.040)}
 
 
 def measure(seeds: int | None) -> Iterator[Figure]:
@@ -19,7 +19,7 @@ def measure(seeds: int | None) -> Iterator[Figure]:
         values = translate(read_parameters(str(path), "amcl"))[0]
         files.append({k: v for k, v in values.items() if k in LocalizerParameters.declarations()})
     defaults = [{"seed": seed} for seed in range(seeds or SEEDS)]
-    for name, (required, aim) in TARGETS.items():
+    for name, (required, aim) in _TARGETS.items():
         log, false_resets = load_log(name), 0
         for what, runs in (("worst seed", defaults), ("worst AMCL file", files)):
             tracks = [follow(started(log.grid, log.start, **run), log.frames) for run in runs]

@@ -49,18 +49,13 @@ _CACHE = (
 )
 
 
-def cached(jit: Callable[..., Any], function: Function, **options: Any) -> Function:
-    """Apply one of numba's decorators, with the package's own cache."""
-    users_cache, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
-    try:
-        return cast(Function, jit(cache=True, **options)(function))
-    finally:
-        numba.config.CACHE_DIR = users_cache
-
-
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the result on disk."""
-    return cached(numba.njit, function, no_cfunc_wrapper=True, **_OPTIONS)
+    users_cache, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
+    try:
+        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = users_cache
 
 
 def inner(function: Function) -> Function:

@@ -32,7 +32,7 @@ def _beam(points: Floats, beam: int, cell: float) -> tuple[np.float32, np.float3
 
 
 @inner
-def locate(pose: Any, beam: Any, shape: tuple[int, ...]) -> np.uint32:
+def _locate(pose: Any, beam: Any, shape: tuple[int, ...]) -> np.uint32:
     """Return the index of the cell where a beam ends. It has no branch, to run on vectors."""
     (x, y, cos, sin), (ahead, left) = pose, beam
     col = np.int32(multiply_add(cos, ahead, multiply_add(sin, -left, x)))
@@ -71,8 +71,8 @@ def score_poses(
             r, s = _beam(points, beam + 2, cell), _beam(points, beam + 3, cell)
             for i in range(count):
                 pose = x[i], y[i], cos[i], sin[i]
-                a[i], b[i] = locate(pose, p, shape), locate(pose, q, shape)
-                c[i], d[i] = locate(pose, r, shape), locate(pose, s, shape)
+                a[i], b[i] = _locate(pose, p, shape), _locate(pose, q, shape)
+                c[i], d[i] = _locate(pose, r, shape), _locate(pose, s, shape)
             for i in range(count):
                 total[i] += table[a[i]] + table[b[i]] + table[c[i]] + table[d[i]]
         results = out[first:]

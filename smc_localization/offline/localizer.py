@@ -18,7 +18,7 @@ class LocalizerReplay(Job[LocalizerPipeline]):
 
     def warm_up(self) -> None:
         """Load or compile the kernels."""
-        warm_up(self._pipeline.settings.gpu)
+        warm_up()
 
     def _new_pipeline(self, settings: LocalizerSettings) -> LocalizerPipeline:
         self._grid, self._sample = read_grid(user_path(settings.map)), ScanSample()

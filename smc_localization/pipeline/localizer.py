@@ -80,8 +80,8 @@ class LocalizerPipeline(LidarPipeline[localizer.Localizer]):
 _NO_MAP = OccupancyGrid(np.pad(np.zeros((8, 8), np.int8), 1, constant_values=100), 0.05)
 
 
-def warm_up(gpu: bool) -> None:
+def warm_up() -> None:
     """Load or compile every kernel of the job."""
     lidar_hits.warm_up()
     standstill.warm_up()
-    localizer.warm_up(gpu)
+    localizer.warm_up()

@@ -60,7 +60,7 @@ class LocalizerNode(EstimatorNode[LocalizerSettings, LocalizerPipeline]):
         """Load the map, if there is a file, and then the kernels."""
         grid = read_grid(user_path(settings.map)) if settings.map else None
         pipeline = LocalizerPipeline(settings, grid)
-        warm_up(settings.gpu)
+        warm_up()
         if grid:
             self._server.publish(grid)
             self._announce(grid)

@@ -80,18 +80,6 @@ def reweight(log_weights: Floats, log_likelihoods: Floats, weights: Floats) -> R
     for i in range(count):
         weights[i] *= share
         log_weights[i] -= log_total
-    return summed_up(peak, total, squares, log_sum, gain)
-
-
-@inner
-def summed_up(
-    peak: float, total: float, squares: float, log_sum: float, gain: float
-) -> Reweighting:
-    """Return what sums over new weights w say, which were divided by exp(peak).
-
-    They are those of w, w squared, w log w, and w times the log-likelihood less the peak.
-    """
-    log_total, share = math.log(total), 1.0 / total
     entropy, kl = log_total - log_sum * share, gain * share - log_total
     ess = total * total / squares
     return Reweighting(ess, max(entropy, 0.0), max(kl, 0.0), peak + log_total, False)

@@ -8,11 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from smc_localization.base.arrays import Floats, Records
-from smc_localization.base.gpu import require_gpu
 from smc_localization.estimators.estimate import Estimate, Status, describe_scales
 from smc_localization.estimators.given import odometry_matrices
 from smc_localization.estimators.localizer.beams import Beams, View
-from smc_localization.estimators.localizer.cpu_particles import CpuParticles
 from smc_localization.estimators.localizer.habit import Habit, Place
 from smc_localization.estimators.localizer.hypothesis import (
     correct,
@@ -45,7 +43,6 @@ _LEAST_SHIFT, _LEAST_TURN = 0.02, 0.01  # metres and radians below which the rob
 _NEW_VIEW_SHIFT, _NEW_VIEW_TURN = 0.3, 0.4
 _VIEWS_AT_REST, _VIEW_AT_REST = 3.0, 0.5  # what standing and looking is worth: in all, and a scan
 _GIVEN_TRIES = 200
-_GPU_BYTES = 100  # for each particle
 # Metres sideways after a radian. Few robots turn about just the point that TF says: the lidar's
 # mount was measured roughly, or the wheels skid.
 _SWING = 0.05
@@ -59,8 +56,7 @@ class Localizer:
         self._model["per_radian"][0, 1, 1] += _SWING**2
         self._least_shift = min(_LEAST_SHIFT, parameters.update_min_d)
         self._least_turn = min(_LEAST_TURN, parameters.update_min_a)
-        particles, self._new_lattice = _back_end(parameters)
-        self._particles = particles(parameters)
+        self._particles = Particles(parameters)
         self._beams = Beams(parameters.beams, parameters.seed)
         self._updates = self._key = 0
         self._stamp: int | None = None
@@ -136,10 +132,10 @@ class Localizer:
 
     def particles(self) -> tuple[Floats, Floats]:
         """Return the (N, 7) poses of the particles and of any rivals, and their weights."""
-        rows, (own, weights) = self._jury.rows, self._particles.shown(self._field.cell)
+        rows, own = self._jury.rows, self._particles
         parts = shares(rows) if self._jury.status is not Status.TRACKING else np.ones(1)
-        matrices = np.concatenate([own, rows["pose"][1 : len(parts)]])
-        weights = np.concatenate([parts[0] * weights, parts[1:]])
+        matrices = np.concatenate([own.matrices(self._field.cell), rows["pose"][1 : len(parts)]])
+        weights = np.concatenate([parts[0] * own.weights, parts[1:]])
         return poses.compose(np.array(self._frame), poses.from_matrices(matrices)), weights
 
     def learnt_noise(self) -> dict[str, str]:
@@ -149,7 +145,7 @@ class Localizer:
 
     def _load(self, grid: OccupancyGrid) -> None:
         self._field, self._frame = likelihood_field(grid)
-        self._placement, self._lattice = self._frame.matrix(), self._new_lattice(self._field)
+        self._placement, self._lattice = self._frame.matrix(), Lattice(self._field)
         self._anywhere = self._lattice.extent()
         self._uncertainty = Uncertainty(self._field, self._frame, self._anywhere)
 
@@ -227,16 +223,6 @@ class Localizer:
         return self._uncertainty.of(rows, jury.is_placed and jury.status is not Status.TRACKING)
 
 
-def _back_end(parameters: LocalizerParameters) -> tuple[type[Particles], type[Lattice]]:
-    if not parameters.gpu:
-        return CpuParticles, Lattice
-    require_gpu(_GPU_BYTES * parameters.count_limits[1])
-    from smc_localization.estimators.localizer.gpu_particles import GpuParticles
-    from smc_localization.estimators.localizer.gpu_sweep import GpuLattice
-
-    return GpuParticles, GpuLattice
-
-
 def _travel(start: Place | None, end: Place) -> tuple[float, float]:
     """Return the distance and the angle between two poses; without a start, infinite ones."""
     if start is None:
@@ -244,10 +230,10 @@ def _travel(start: Place | None, end: Place) -> tuple[float, float]:
     return math.dist(start[:2], end[:2]), abs(math.remainder(end[2] - start[2], math.tau))
 
 
-def warm_up(gpu: bool = False) -> None:
+def warm_up() -> None:
     """Load every kernel from the cache, or compile it, so that no update has to."""
     cells = np.pad(np.zeros((30, 40), np.int8), 1, constant_values=OCCUPIED)
-    localizer = Localizer(LocalizerParameters(gpu=gpu), OccupancyGrid(cells, 0.05))
+    localizer = Localizer(LocalizerParameters(), OccupancyGrid(cells, 0.05))
     localizer.set_pose(Transform(1.0, 0.8), np.zeros((3, 3)))
     wall = np.column_stack([np.linspace(-1.0, 1.0, 19), np.full(19, 0.8)])
     localizer.update(0, [IDENTITY], Scan(wall))

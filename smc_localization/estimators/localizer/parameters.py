@@ -7,7 +7,7 @@ from smc_localization.base.parameters import parameter
 from smc_localization.models.motion import MotionParameters
 from smc_localization.smc.parameters import SamplingParameters
 
-MOST_PARTICLES = 10_000_000  # these carry no map, so there can be more than FastSLAM has
+MOST_PARTICLES = 1_000_000  # these carry no map, so there can be more than FastSLAM has
 MOST_BEAMS = 4096
 
 
@@ -25,7 +25,6 @@ class LocalizerParameters(SamplingParameters, MotionParameters):
     )
     pf_z: float = parameter(2.33, "Normal quantile of the confidence in that.", limits=(0.0, 10.0))
     beams: int = parameter(120, "How many beams of a scan are weighed.", limits=(10, MOST_BEAMS))
-    gpu: bool = parameter(False, "Weigh the particles and search the map on an NVIDIA GPU.")
     update_min_d: float = parameter(
         0.25, "Travel after which a scan is weighed at the latest.", "m", (0.0, 100.0)
     )

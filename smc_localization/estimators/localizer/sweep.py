@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Generator
-from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from smc_localization.base.arrays import Floats, Ints
-from smc_localization.base.kernels import inner, kernel
+from smc_localization.base.kernels import kernel
 from smc_localization.maps.likelihood_field import OPEN, Bytes, LikelihoodField
-
-Ranks: TypeAlias = NDArray[np.uint16]  # see `rank`
 
 _SPACING = 5.0  # sigmas of the field between two positions
 _LEVELS, MOST_POINTS = 4, 63  # their product fits in a byte
@@ -57,7 +54,12 @@ class Lattice:
         # A beam that leaves the lattice at one side comes in at the other. That only flatters
         # poses which the closer look then throws out.
         offsets = (np.rint(ends.imag) * cols + np.rint(ends.real)).astype(np.int64)
-        best = yield from self._ranks(offsets)
+        best = np.zeros((_SECTORS, self._levels.size), np.uint16)
+        levels, is_open, total = self._levels.ravel(), self._open.ravel(), np.zeros(_RUN, np.uint8)
+        runs = max(_SLICE // (_RUN * offsets.size), 1)
+        for first in range(0, len(self._runs), runs):
+            _score_runs(levels, is_open, self._runs[first : first + runs], offsets, total, best)
+            yield
         peaks = np.zeros(best.size // 2 + 1, np.int64)
         peaks = peaks[: _find_peaks(best.ravel(), cols, (int(best.max()) >> 8) // 2, peaks)]
         peaks = peaks[np.argsort(~best.ravel()[peaks] >> 8, kind="stable")[:most]]
@@ -65,22 +67,6 @@ class Lattice:
         row, col = np.divmod(place, cols)
         x, y = self._first + self._spacing * np.array((col, row))
         return np.column_stack([x, y, yaws[sector, best[sector, place] & 0xFF]])
-
-    def _ranks(self, offsets: Ints) -> Generator[None, None, Ranks]:
-        """Return each position's highest rank in each sector. offsets: by sector, heading, beam."""
-        best = np.zeros((len(offsets), self._levels.size), np.uint16)
-        levels, is_open, total = self._levels.ravel(), self._open.ravel(), np.zeros(_RUN, np.uint8)
-        runs = max(_SLICE // (_RUN * offsets.size), 1)
-        for first in range(0, len(self._runs), runs):
-            _score_runs(levels, is_open, self._runs[first : first + runs], offsets, total, best)
-            yield
-        return best
-
-
-@inner
-def rank(score: Any, heading: int, is_open: Any) -> np.uint16:
-    """Return a score with the heading that gave it in the byte below; outside open space, 0."""
-    return np.uint16((score * 256 + heading) * is_open)
 
 
 @kernel
@@ -90,8 +76,9 @@ def _score_runs(
     starts: Ints,
     offsets: Ints,
     total: Bytes,
-    best: Ranks,
+    best: NDArray[np.uint16],
 ) -> None:
+    """Keep in `best` each position's highest score, and below it the heading that gave it."""
     for start in starts:
         count, allowed = min(_RUN, len(levels) - start), is_open[start:]
         for sector in range(offsets.shape[0]):
@@ -105,11 +92,11 @@ def _score_runs(
                     for i in range(min(len(sums), len(seen))):
                         sums[i] += seen[i]
                 for i in range(count):
-                    kept[i] = max(kept[i], rank(total[i], heading, allowed[i]))
+                    kept[i] = max(kept[i], np.uint16((total[i] * 256 + heading) * allowed[i]))
 
 
 @kernel
-def _find_peaks(best: Ranks, cols: int, least: int, peaks: Ints) -> int:
+def _find_peaks(best: NDArray[np.uint16], cols: int, least: int, peaks: Ints) -> int:
     """List the positions that beat their eight neighbours; of equals, the last."""
     count = 0
     for i in range(cols + 1, len(best) - cols - 1):

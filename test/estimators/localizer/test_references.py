@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from smc_localization.estimators.localizer.cpu_particles import CpuParticles
 from smc_localization.estimators.localizer.hypothesis import audit, hypotheses_at
 from smc_localization.estimators.localizer.parameters import LocalizerParameters
+from smc_localization.estimators.localizer.particles import Particles
 from smc_localization.estimators.localizer.search import SAME_PLACE, distinct
 from smc_localization.estimators.localizer.sweep import _RUN, _score_runs
 from smc_localization.geometry.transform import Transform
@@ -56,12 +56,12 @@ def test_distinct_keeps_what_a_greedy_pass_keeps():
 def test_particles_take_the_step_of_their_hypothesis_with_its_noise():
     start, step = Transform.planar(6.0, 5.0, 0.7), Transform.planar(0.3, 0.1, -0.2)
     rows = hypotheses_at(np.array([[start.x, start.y, start.yaw]]), 1e-12 * np.eye(3))
-    particles = CpuParticles(LocalizerParameters(particles=20_000))
+    particles = Particles(LocalizerParameters(particles=20_000))
     particles.draw(rows, FIELD.cell, 1)
     rows[0]["pose"], rows[0]["motion"]["step"] = (start @ step).matrix(), step.matrix()
     rows[0]["noise"] = np.diag([0.2, 0.2, 0.3]) ** 2
     particles.follow(rows, FIELD, np.zeros((0, 2)), 1.0, 2)
-    moved, end = particles.shown(FIELD.cell)[0], start @ step
+    moved, end = particles.matrices(FIELD.cell), start @ step
     found = np.column_stack([moved[:, :, 2], np.arctan2(moved[:, 1, 0], moved[:, 0, 0])])
     low, middle, high = np.percentile(found, [15.9, 50, 84.1], axis=0)
     assert middle == pytest.approx([end.x, end.y, end.yaw], abs=0.02)
@@ -73,21 +73,19 @@ def test_blocks_weigh_and_resample_as_one_cloud_does():
     count, points = 20_000, np.column_stack([np.full(9, 5.0), np.linspace(-2, 2, 9)])
     rows = hypotheses_at(np.array([[*np.negative(FRAME[:2]), 0.0]]), 0.01 * np.eye(3))
     rows[0]["motion"]["step"] = np.eye(2, 3)
-    particles, log_weights = CpuParticles(LocalizerParameters(particles=count)), 0.0
+    particles, log_weights = Particles(LocalizerParameters(particles=count)), 0.0
     particles.draw(rows, FIELD.cell, 1)
     for key in (2, 3):
         ess = particles.follow(rows, FIELD, points, 0.2, key)[0]
-        poses = particles.shown(FIELD.cell)[0]
+        poses = particles.matrices(FIELD.cell)
         ends = (poses[:, :, :2] @ points.T + poses[:, :, 2:]) / FIELD.cell
         col, row = ends.astype(int).clip(0, len(FIELD.scores) - 1).transpose(1, 0, 2)
         log_weights += 0.2 * NATS_PER_SCORE * FIELD.scores[row, col].sum(1)
     weights = softmax(log_weights)
-    assert (
-        abs(particles.shown(FIELD.cell)[1] - weights).sum() < 1e-3
-    )  # a few beams round to another cell
+    assert abs(particles.weights - weights).sum() < 1e-3  # a few beams round to another cell
     assert ess == pytest.approx(1 / (weights**2).sum(), rel=1e-3)
     assert rows[0]["guess"][:, 2] == pytest.approx(weights @ poses[:, :, 2], abs=1e-4)
-    parents, expected = poses[:, 0, 2] + 1j * poses[:, 1, 2], count * particles.shown(FIELD.cell)[1]
+    parents, expected = poses[:, 0, 2] + 1j * poses[:, 1, 2], count * particles.weights
     particles.resample(FIELD.cell, 4)
-    children = Counter(particles.shown(FIELD.cell)[0][:, :, 2] @ (1, 1j))
+    children = Counter(particles.matrices(FIELD.cell)[:, :, 2] @ (1, 1j))
     assert abs([children[each] for each in parents] - expected).max() < 1.1

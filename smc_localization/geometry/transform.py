@@ -9,6 +9,7 @@ from smc_localization.base.arrays import Floats
 
 # Makes a named tuple of a plain one, in a third of the time of its own constructor.
 packed = tuple.__new__
+_PARALLEL = 1.0 - 1e-12  # a cosine between quaternions
 
 
 class Transform(NamedTuple):
@@ -58,11 +59,12 @@ class Transform(NamedTuple):
     def yaw(self) -> float:
         """The heading of the child's x axis, seen from above."""
         _, _, _, x, y, z, w = self
-        return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+        return math.atan2(2.0 * (w * z + x * y), 1.0 - 2.0 * (y * y + z * z))
 
     def flattened(self) -> "Transform":
         """Return this pose without height, roll and pitch."""
-        return Transform.planar(self.x, self.y, self.yaw)
+        x, y, z, qx, qy, _, qw = self
+        return Transform.planar(x, y, self.yaw) if z or qx or qy or qw <= 0.0 else self
 
     def matrix(self, dimension: int = 2) -> Floats:
         """Return the [rotation | position] matrix that kernels use; in the plane, flattened."""
@@ -84,12 +86,7 @@ class Transform(NamedTuple):
     def rotate(self, x: float, y: float, z: float) -> tuple[float, float, float]:
         """Return a direction of the child frame in the parent frame."""
         _, _, _, qx, qy, qz, qw = self
-        u, v, w = 2 * (qy * z - qz * y), 2 * (qz * x - qx * z), 2 * (qx * y - qy * x)
-        return (
-            x + qw * u + qy * w - qz * v,
-            y + qw * v + qz * u - qx * w,
-            z + qw * w + qx * v - qy * u,
-        )
+        return _rotated(qx, qy, qz, qw, x, y, z)
 
     def moved(self, points: Floats) -> Floats:
         """Return (N, 2) points of the child frame in the parent frame, seen from above."""
@@ -99,25 +96,21 @@ class Transform(NamedTuple):
     def __matmul__(self, other: "Transform") -> "Transform":
         x, y, z, ax, ay, az, aw = self
         u, v, w, bx, by, bz, bw = other
-        u, v, w = self.rotate(u, v, w)
-        return packed(
-            Transform,
-            (
-                x + u,
-                y + v,
-                z + w,
-                aw * bx + ax * bw + ay * bz - az * by,
-                aw * by - ax * bz + ay * bw + az * bx,
-                aw * bz + ax * by - ay * bx + az * bw,
-                aw * bw - ax * bx - ay * by - az * bz,
-            ),
-        )
+        u, v, w = _rotated(ax, ay, az, aw, u, v, w)
+        return packed(Transform, (x + u, y + v, z + w) + _product(ax, ay, az, aw, bx, by, bz, bw))  # noqa: RUF005
 
     def inverse(self) -> "Transform":
         """Return the pose of the parent in the child."""
         x, y, z, qx, qy, qz, qw = self
-        x, y, z = packed(Transform, (x, y, z, -qx, -qy, -qz, qw)).rotate(-x, -y, -z)
+        x, y, z = _rotated(-qx, -qy, -qz, qw, -x, -y, -z)
         return packed(Transform, (x, y, z, -qx, -qy, -qz, qw))
+
+    def step_to(self, other: "Transform") -> "Transform":
+        """Return another pose of the same parent in this one: `inverse() @ other`."""
+        x, y, z, ax, ay, az, aw = self
+        u, v, w, bx, by, bz, bw = other
+        position = _rotated(-ax, -ay, -az, aw, u - x, v - y, w - z)
+        return packed(Transform, position + _product(-ax, -ay, -az, aw, bx, by, bz, bw))
 
     def towards(self, other: "Transform", share: float) -> "Transform":
         """Interpolate: along the straight line, and along the shorter arc."""
@@ -125,10 +118,11 @@ class Transform(NamedTuple):
         u, v, w, bx, by, bz, bw = other
         cos = ax * bx + ay * by + az * bz + aw * bw
         a, b = 1.0 - share, share
-        if abs(cos) < 1.0 - 1e-12:
-            angle = math.acos(abs(cos))
-            a, b = math.sin(a * angle) / math.sin(angle), math.sin(b * angle) / math.sin(angle)
-        b = math.copysign(b, cos)
+        if -_PARALLEL < cos < _PARALLEL:
+            sine = math.sin(angle := math.acos(abs(cos)))
+            a, b = math.sin(a * angle) / sine, math.sin(b * angle) / sine
+        if cos < 0.0:
+            b = -b
         return packed(
             Transform,
             (
@@ -144,3 +138,21 @@ class Transform(NamedTuple):
 
 
 IDENTITY = Transform()
+
+
+def _rotated(
+    qx: float, qy: float, qz: float, qw: float, x: float, y: float, z: float
+) -> tuple[float, float, float]:
+    u, v, w = 2.0 * (qy * z - qz * y), 2.0 * (qz * x - qx * z), 2.0 * (qx * y - qy * x)
+    return x + qw * u + qy * w - qz * v, y + qw * v + qz * u - qx * w, z + qw * w + qx * v - qy * u
+
+
+def _product(
+    ax: float, ay: float, az: float, aw: float, bx: float, by: float, bz: float, bw: float
+) -> tuple[float, float, float, float]:
+    return (
+        aw * bx + ax * bw + ay * bz - az * by,
+        aw * by - ax * bz + ay * bw + az * bx,
+        aw * bz + ax * by - ay * bx + az * bw,
+        aw * bw - ax * bx - ay * by - az * bz,
+    )

@@ -21,6 +21,7 @@ _CODES = {
 }  # fmt: skip
 _PLACEHOLDER = "structure_needs_at_least_one_member"  # a byte in CDR, and nothing in ROS 1
 _PREFIX = 4  # bytes that name CDR's byte order; alignment counts from their end
+_STARTS = {"<": b"\0\1", ">": b"\0\0"}  # of those bytes
 
 
 def ros1_decoder(types: Typestore, kind: str) -> Decoder:
@@ -28,10 +29,19 @@ def ros1_decoder(types: Typestore, kind: str) -> Decoder:
     return _Writer(types, "<", cdr=False).decoder(kind)
 
 
-def cdr_decoders(types: Typestore, kind: str) -> dict[bytes, Decoder]:
-    """Return what decodes a type as ROS 2 stores it, by a message's first two bytes."""
-    orders = {b"\0\1": "<", b"\0\0": ">"}
-    return {start: _Writer(types, order, cdr=True).decoder(kind) for start, order in orders.items()}
+def cdr_decoder(types: Typestore, kind: str, unpacked: Callable[[bytes], bytes] = bytes) -> Decoder:
+    """Return what decodes a type as ROS 2 stores it. What is not CDR is `unpacked` first."""
+
+    def unusual(data: bytes) -> Any:
+        if (data := unpacked(data))[:2] not in decoders:
+            raise ValueError("a message is not in CDR")
+        return decoders[data[:2]](data)
+
+    decoders = {
+        start: _Writer(types, order, cdr=True).unless(start, unusual).decoder(kind)
+        for order, start in _STARTS.items()
+    }
+    return decoders[_STARTS["<"]]
 
 
 class _Writer:
@@ -44,6 +54,11 @@ class _Writer:
         # The run of numbers that no line reads yet, and the lines that wait for it.
         self._codes, self._names, self._waiting = "", list[str](), list[str]()
         self._aligned = 8  # what the offset of that run is known to be a multiple of
+
+    def unless(self, start: bytes, other: Decoder) -> "_Writer":
+        """Leave a message that starts differently to another decoder."""
+        self._line(f"if data[:{len(start)}] != {start!r}: return {self._name(other)}(data)")
+        return self
 
     def decoder(self, kind: str) -> Decoder:
         self._line(f"at = {_PREFIX * self._cdr}")

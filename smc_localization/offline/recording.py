@@ -3,11 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
-
-from rosbags.typesys.store import Typestore
 
 from smc_localization.base.errors import InputError
 from smc_localization.offline import older_layouts
@@ -16,7 +14,7 @@ from smc_localization.offline.bags.compression import expanded_message
 from smc_localization.offline.bags.parts import Parts, cause_of, open_parts
 from smc_localization.offline.carmen import CarmenLog, is_log
 from smc_localization.offline.damage import DamageError
-from smc_localization.offline.decoders import Decoder, cdr_decoders, ros1_decoder
+from smc_localization.offline.decoders import Decoder, cdr_decoder, ros1_decoder
 from smc_localization.offline.message_types import (
     BOXES,
     CAMERA_INFO,
@@ -28,8 +26,6 @@ from smc_localization.offline.message_types import (
 )
 
 _SAME_LAYOUT = {"tf/msg/tfMessage": TRANSFORMS}
-# Bytes decoded at a time: the filter drives the decoders out of the processor's caches.
-_BATCH = 2**16
 _standard_types = cache(message_types)
 
 
@@ -55,24 +51,18 @@ class Bag:
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Any]]:
         """Yield the topic and body of each message, as recorded; raise DamageError at damage."""
         time = start = self._files[0].span()[0]
-        batch, size = list[tuple[str, Any]](), 0
         try:
             decoders = {c: _decoder(c) for c in self._counts if c.topic in topics}
             for file in self._files if decoders else ():
                 own = {n: (c.topic, decoders[c]) for n, c in file.channels.items() if c in decoders}
                 for time, number, data in file.entries(own):  # noqa: B007
                     topic, decode = own[number]
-                    batch.append((topic, decode(data)))
-                    if (size := size + len(data)) > _BATCH:
-                        yield from batch
-                        batch, size = [], 0
+                    yield topic, decode(data)
         except Exception as error:  # each storage, compressor and decoder has errors of its own
-            yield from batch
             raise DamageError(
                 f"the recording {self.path} is damaged {(time - start) / 1e9:,.1f} s in: "
                 f"{cause_of(error)}"
             ) from error
-        yield from batch
 
 
 Recording = Bag | CarmenLog
@@ -98,41 +88,35 @@ def _decoder(channel: Channel) -> Decoder:
     kind = _kind(channel)
     own = kind in (DETECTIONS, BOXES) and channel.definition
     types = types_defined_by(channel.definition, kind) if own else _standard_types(channel.ros1)
-    decode = ros1_decoder(types, kind) if channel.ros1 else _ros2_decoder(types, kind)
+    decode = (
+        ros1_decoder(types, kind) if channel.ros1 else cdr_decoder(types, kind, expanded_message)
+    )
     if own and older_layouts.is_older(types):
         return lambda data: older_layouts.detections(decode(data))
     if kind == ODOMETRY:
-        return partial(_Unread, channel.topic, decode)
+        return _when_read(channel.topic, decode)
     if kind == CAMERA_INFO and channel.ros1:
         return lambda data: older_layouts.camera_info(decode(data))
     return decode
 
 
-class _Unread:
-    """Odometry that is decoded when it is first looked at. Beside TF, nearly none is."""
+def _when_read(topic: str, decode: Decoder) -> Decoder:
+    """Put off decoding odometry until it is looked at. Beside TF, nearly none is."""
 
-    __slots__ = "_data", "_decode", "_topic", "child_frame_id", "header", "pose", "twist"
+    class Unread:
+        __slots__ = "_data", "child_frame_id", "header", "pose", "twist"
 
-    def __init__(self, topic: str, decode: Decoder, data: bytes) -> None:
-        self._topic, self._decode, self._data = topic, decode, data
+        def __init__(self, data: bytes) -> None:
+            self._data = data
 
-    def __getattr__(self, name: str) -> Any:
-        try:
-            whole = self._decode(self._data)
-        except Exception as error:
-            cause = f"a message on {self._topic} is damaged: {cause_of(error)}"
-            raise DamageError(f"in the recording, {cause}") from error
-        self.header, self.child_frame_id = whole.header, whole.child_frame_id
-        self.pose, self.twist = whole.pose, whole.twist
-        return getattr(whole, name)
+        def __getattr__(self, name: str) -> Any:
+            try:
+                whole = decode(self._data)
+            except Exception as error:
+                cause = f"a message on {topic} is damaged: {cause_of(error)}"
+                raise DamageError(f"in the recording, {cause}") from error
+            self.header, self.child_frame_id = whole.header, whole.child_frame_id
+            self.pose, self.twist = whole.pose, whole.twist
+            return getattr(whole, name)
 
-
-def _ros2_decoder(types: Typestore, kind: str) -> Decoder:
-    decoders = cdr_decoders(types, kind)
-
-    def expanding(data: bytes) -> Any:
-        if (data := expanded_message(data))[:2] not in decoders:
-            raise ValueError("a message is not in CDR")
-        return decoders[data[:2]](data)
-
-    return lambda data: decoders.get(data[:2], expanding)(data)
+    return Unread

@@ -46,8 +46,8 @@ def replay(
     inlets: dict[str, Callable[[Any], object]] = {
         **{topic: partial(pipeline.add_message, topic) for topic in topics.sensor_names()},
         **dict.fromkeys(topics.odometry, pipeline.add_odometry),
-        **dict.fromkeys(topics.transforms, lambda body: pipeline.add_transforms(body, False)),
-        **dict.fromkeys(topics.static_transforms, lambda body: pipeline.add_transforms(body, True)),
+        **dict.fromkeys(topics.transforms, pipeline.add_transforms),
+        **dict.fromkeys(topics.static_transforms, partial(pipeline.add_transforms, static=True)),
         **dict.fromkeys(topics.initial_poses, pipeline.add_initial_pose),
     }
     for topic in topics.sensor_names():
@@ -55,10 +55,9 @@ def replay(
     try:
         _feed(messages, inlets, pipeline, journal, interruption)
     except DamageError:
-        _finish(pipeline, journal)
+        _finish(pipeline, journal, interruption)
         raise
-    if not interruption.signal:
-        _finish(pipeline, journal)
+    _finish(pipeline, journal, interruption)
 
 
 def _feed(
@@ -68,23 +67,36 @@ def _feed(
     journal: Journal,
     interruption: Interruption,
 ) -> None:
-    """Once in each second of odometry's time, note the rows and why sensors are not in use."""
-    odometry, rows, noted_at = pipeline.odometry, list[Output](), 0
+    """Once in each second of odometry's time, run the updates and note why sensors are not in use.
+
+    After every message, the filter would drive all the rest out of the processor's caches.
+    """
+    odometry, schedule, noted_at = pipeline.odometry, pipeline.schedule, 0
+    for topic, body in messages:
+        if interruption.signal:
+            return
+        inlets[topic](body)
+        schedule()
+        if abs(odometry.stream.newest - noted_at) >= SECOND and odometry.source:
+            _update(pipeline, journal, interruption)
+            journal.note_faults(noted_at := odometry.newest, pipeline.faults())
+
+
+def _update(pipeline: Pipeline[Any], journal: Journal, interruption: Interruption) -> None:
+    rows: list[Output] = []
     try:
-        for topic, body in messages:
+        for row in pipeline.outputs():
+            rows.append(row)
             if interruption.signal:
                 return
-            inlets[topic](body)
-            rows += pipeline.release()
-            if abs(odometry.stream.newest - noted_at) >= SECOND and odometry.source:
-                journal.extend(rows)
-                rows, noted_at = [], odometry.newest
-                journal.note_faults(noted_at, pipeline.faults())
     finally:
         journal.extend(rows)
 
 
-def _finish(pipeline: Pipeline[Any], journal: Journal) -> None:
+def _finish(pipeline: Pipeline[Any], journal: Journal, interruption: Interruption) -> None:
+    _update(pipeline, journal, interruption)
+    if interruption.signal:
+        return
     # Asked first: that the very last scan has no odometry after it is no fault.
     # Nor is it one that a sensor was switched off a little before the recorder.
     journal.faults = pipeline.faults(grace=journal.duration() // 50)

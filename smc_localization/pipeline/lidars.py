@@ -38,9 +38,9 @@ class LidarPipeline(Pipeline[AnyEstimator]):
         return (OrderedScanHits if kind is SCANS else CloudHits)(self.parameters)
 
     def _estimate(self, stamp: int, path: Sequence[Transform], observed: Scan) -> Estimate:
-        last = self._trail.last
+        last = self._last
         path = self._standstill.without_spin(path, observed, last.pose if last else IDENTITY)
-        estimate = super()._estimate(stamp, path, observed)
+        estimate = self.estimator.update(stamp, path, observed)
         front_end, is_sure = self._front_ends[observed.sensor], estimate.status is Status.TRACKING
         if is_sure and type(front_end) is OrderedScanHits:
             front_end.check(self._walls, estimate.pose)

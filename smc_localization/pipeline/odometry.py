@@ -1,27 +1,27 @@
-"""Odometry from TF or from a topic, as one motion of the base that can be read at any stamp."""
+"""Taking odometry from TF or from a topic, and choosing between them."""
 
 import math
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
-from smc_localization.geometry.buffer import SECOND, Track, TransformBuffer, TransformError
-from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.geometry.buffer import Track, TransformBuffer, TransformError
+from smc_localization.geometry.transform import Transform
 from smc_localization.pipeline.frames import Frames, choices_in_tf, find_frames, link_below
-from smc_localization.pipeline.jumps import Bridge, Twist, seam, stated_twist, twist_between
+from smc_localization.pipeline.jumps import Twist, stated_twist
 from smc_localization.pipeline.messages import Message, bare, stamp_of, transform_of
+from smc_localization.pipeline.motion import Motion
 from smc_localization.pipeline.parameters import InputParameters
 from smc_localization.pipeline.stream import GAP, Stream
 from smc_localization.pipeline.timing import JUMP
 
-_TWIST_TIME = SECOND // 20  # over which a velocity is measured
 _MOST_SPARE = 2000  # messages of the topic since TF last spoke
 _SPARE_BATCH = 32  # of those are left unread, unless a reading waits
 _INVALID = "has numbers that are not finite, or quaternions of zeros: check its publisher"
 
 
 class Odometry:
-    """The transforms heard so far, and among them the pose of the base in the odom frame."""
+    """The transforms heard so far, and which of them `motion` follows."""
 
     def __init__(
         self,
@@ -32,8 +32,8 @@ class Odometry:
     ) -> None:
         """`on_break` is called when time jumps back, or other frames take over."""
         self.transforms = TransformBuffer()
-        self._parameters, self._dimension = parameters, dimension
-        self._counters = counters
+        self.motion = Motion(self.transforms, dimension)
+        self._parameters, self._counters = parameters, counters
         self._on_break = on_break
         self._given = Frames(parameters.odom_frame, parameters.base_frame)
         self._forget_source()
@@ -46,18 +46,15 @@ class Odometry:
         self.base_hangs_from_map = False  # in TF, so that it can have no other parent
         self.topic_stands_in = False  # for TF, which has stopped
         self.stream = Stream(Track(static=False))  # the source's
-        self._bridge = Bridge(self._dimension)  # likewise
         self._topic = Stream(Track(static=False))
-        self._topic.watch(self._dimension)
+        self._topic.watch(self.motion.dimension)
         self._topic_frames: Frames | None = None
         self._links: dict[str, Stream] = {}  # TF's moving ones, by child
         self._tf_link = Frames("", "")  # the source, if it is one of them
-        self._mounts: dict[str, Transform] = {}  # the fixed ones, by frame
-        self._is_direct = False  # the source's samples are the base's poses as they are
         self._spare: list[Message] = []
         # The base that other messages have named since the source's last, and their stamps.
         self._rival: tuple[str, int, int] | None = None
-        self._seam = IDENTITY  # keeps the motion continuous across a change of source
+        self.motion.forget()
 
     def add_message(self, message: Message) -> None:
         """Take a nav_msgs/Odometry."""
@@ -115,7 +112,7 @@ class Odometry:
             link.add(stamp, parent, pose)
         else:
             self._links.pop(child, None)
-            self._mounts.clear()
+            self.motion.fixed_mounts.clear()
             self.transforms.add(parent, child, stamp, pose, static)
 
     def connect(self, sensor_frame: str, stamp: int, in_use: bool, final: bool) -> bool:
@@ -133,11 +130,12 @@ class Odometry:
         tf = self._link(link.base) if link else None
         topic_serves = bool(self.source) or self._topic_serves(frames)
         if link and tf and not (topic_serves and self._topic_is_needed(tf.track, stamp)):
-            if not in_use or self._join_to_tf(frames, stamp, tf):
+            if not in_use or self.motion.join(stamp, tf):
                 self._tf_link = link
-                self._follow(frames, "tf", tf)
+                self._follow(frames, "tf", tf, link)
         elif topic_serves and not self.source:
-            self._follow(frames, "topic", self._topic)
+            assert self._topic_frames
+            self._follow(frames, "topic", self._topic, self._topic_frames)
         return bool(self.source)
 
     def give_way(self, sensor_frame: str) -> None:
@@ -164,7 +162,7 @@ class Odometry:
                 f"odometry {self.frames} on TF has stopped, so {self._parameters.odom_topic} is "
                 "followed in its place: restart the transform's publisher"
             )
-        if self._bridge.is_restless:
+        if self.stream.bridge and self.stream.bridge.is_restless:
             return (
                 f"odometry {self.frames} on {self.origin} leaps there and back: "
                 "check that only one node publishes it"
@@ -181,51 +179,6 @@ class Odometry:
         """The stamp of the source's last sample. There must be a source."""
         return self.stream.newest
 
-    @property
-    def oldest(self) -> int:
-        """The stamp of the first sample that the source still has."""
-        return self.stream.track.stamps[0]
-
-    def at(self, stamp: int) -> Transform:
-        """Return the pose of the base, flat in a planar run, or raise a TransformError."""
-        return self.flat(self.spatial(stamp))
-
-    def flat(self, pose: Transform) -> Transform:
-        """Return a pose as the estimator takes it."""
-        return pose.flattened() if self._dimension == 2 else pose
-
-    def spatial(self, stamp: int) -> Transform:
-        """Return the whole pose of the base, with the jumps taken out."""
-        if self._is_direct and not self._bridge.jumps and self._seam is IDENTITY:  # as usual
-            return self.stream.track.at(stamp)[1]
-        for before, after, _ in self._bridge.jumps:
-            if before < stamp < after:
-                share = (stamp - before) / (after - before)
-                return self.spatial(before).towards(self.spatial(after), share)
-        pose, seams = self._reported(stamp), self._seams(stamp)
-        return pose if seams is IDENTITY else seams @ pose
-
-    def mount(self, frame: str, stamp: int) -> Transform:
-        """Return the pose of a frame in the base's, or raise a TransformError."""
-        if mount := self._mounts.get(frame):
-            return mount
-        assert self.frames
-        mount = self.transforms.lookup(self.frames.base, frame, stamp)
-        if self.transforms.span(self.frames.base, frame) is None:
-            self._mounts[frame] = mount
-        return mount
-
-    def first(self, stamp: int) -> Transform:
-        """Return the base's pose at the source's very first sample. `stamp` is one in reach."""
-        assert self.stream.first
-        base_in_link = self.stream.track.at(stamp)[1].inverse() @ self._reported(stamp)
-        return self.flat(self.stream.first @ base_in_link)
-
-    def correction(self, carry: Transform) -> Transform:
-        """Return map -> odom now, given the transform that takes the poses of `at` to the map."""
-        seams = self._seams(self.newest)
-        return carry if seams is IDENTITY else carry @ seams
-
     def relayed(self) -> tuple[str, Transform] | None:
         """Return the topic's child frame and newest pose, if TF needs them to reach the base."""
         if not self.renamed or self.source != "topic":
@@ -235,32 +188,8 @@ class Odometry:
 
     def twist(self) -> Twist:
         """Return the base's newest velocity: as the topic states it, or else as it has moved."""
-        if (
-            self.source == "topic"
-            and self._is_direct
-            and (stated := stated_twist(self._topic.twist))
-        ):
-            return stated
-        now = self.newest
-        then = max(now - _TWIST_TIME, self.oldest)
-        try:
-            return twist_between(self.spatial(then), self.spatial(now), (now - then) / SECOND)
-        except TransformError:
-            return twist_between(IDENTITY, IDENTITY, 0.0)
-
-    def _seams(self, stamp: int) -> Transform:
-        """Return what takes a reported pose to a continuous one."""
-        jumps = self._bridge.jumps
-        if not jumps:
-            return self._seam
-        passed = (jump.seams[1] for jump in reversed(jumps) if jump.after <= stamp)
-        seams = next(passed, jumps[0].seams[0])
-        assert self.frames
-        if (parent := self.stream.track.at(None)[0]) != self.frames.odom:
-            with suppress(TransformError):
-                above = self.transforms.lookup(self.frames.odom, parent, stamp)
-                seams = above @ seams @ above.inverse()
-        return self._seam @ seams
+        is_stated = self.source == "topic" and self.motion.is_direct
+        return (stated_twist(self._topic.twist) if is_stated else None) or self.motion.twist()
 
     def _link(self, child: str) -> Stream | None:
         """Return the stream of a frame that TF has as moving."""
@@ -270,10 +199,9 @@ class Odometry:
             self._links[child] = Stream(track)
         return self._links.get(child)
 
-    def _follow(self, frames: Frames, source: str, stream: Stream) -> None:
-        self.frames, self.source = frames, source
-        self.stream, self._bridge = stream, stream.watch(self._dimension)
-        self._is_direct = frames == (self._tf_link if source == "tf" else self._topic_frames)
+    def _follow(self, frames: Frames, source: str, stream: Stream, link: Frames) -> None:
+        self.frames, self.source, self.stream = frames, source, stream
+        self.motion.follow(frames, stream, link, is_in_tf=source == "tf")
         stream.report_to(self._counters, self._on_break)
 
     def _stand_in(self) -> None:
@@ -319,17 +247,6 @@ class Odometry:
             return False
         return math.dist(self._topic.track.at(stamp)[1], pose) < 1e-6
 
-    def _reported(self, stamp: int) -> Transform:
-        if self._is_direct:
-            return self.stream.track.at(stamp)[1]
-        assert self.frames
-        odom, base = self.frames
-        if self.source == "tf":
-            return self.transforms.lookup(odom, base, stamp)
-        assert self._topic_frames
-        onwards = self.transforms.lookup(self._topic_frames.base, base, stamp)
-        return self._topic.track.at(stamp)[1] @ onwards
-
     def _find_frames(self, sensor_frame: str, final: bool) -> Frames | None:
         topic = self._topic_frames if self._topic.track.stamps else None
         found = find_frames(self.transforms, sensor_frame, topic, self._parameters, final)
@@ -355,16 +272,3 @@ class Odometry:
     def _topic_is_needed(self, tf: Track, stamp: int) -> bool:
         """Say whether TF begins too late for `stamp` while the topic keeps coming."""
         return tf.stamps[0] > stamp and self._topic.track.stamps[-1] > tf.stamps[-1] - GAP
-
-    def _join_to_tf(self, frames: Frames, stamp: int, tf: Stream) -> bool:
-        """Let TF's motion go on from the topic's pose at `stamp`, if TF has reached that."""
-        joined = max(stamp, tf.track.stamps[0])
-        try:
-            before = self.spatial(max(stamp, self.oldest))
-            after = self.transforms.lookup(*frames, joined)
-        except TransformError:
-            return False
-        tf.watch(self._dimension, joined)  # its jumps up to there are part of the seam
-        if before != after:
-            self._seam = seam(before, after, self._dimension)
-        return True

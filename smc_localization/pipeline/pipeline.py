@@ -1,7 +1,7 @@
 """Messages in any order of arrival go in; estimates in the order of their stamps come out."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from smc_localization.base.arrays import Floats
 from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.geometry.buffer import SECOND, TransformError
-from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.geometry.transform import Transform, packed
 from smc_localization.models.moment import FrontEnd
 from smc_localization.pipeline.kinds import Kind
 from smc_localization.pipeline.messages import (
@@ -23,9 +23,8 @@ from smc_localization.pipeline.messages import (
 from smc_localization.pipeline.odometry import Odometry
 from smc_localization.pipeline.parameters import InputParameters
 from smc_localization.pipeline.roster import Roster
-from smc_localization.pipeline.schedule import Schedule, Turn
-from smc_localization.pipeline.timing import PATIENCE
-from smc_localization.pipeline.trail import ROW_PERIOD, GivenPose, Output, Trail
+from smc_localization.pipeline.schedule import Schedule
+from smc_localization.pipeline.trail import GivenPose, Output, Trail, Turn
 
 _BLIND = "no sensor sees anything, so the pose goes by odometry alone"
 
@@ -56,7 +55,11 @@ AnyEstimator = TypeVar("AnyEstimator", bound=Estimator)
 
 
 class Pipeline(Generic[AnyEstimator]):
-    """Feeds one estimator. Queues are bounded, so call `release` after every message."""
+    """Feeds one estimator. Queues are bounded, so call `release` after every message.
+
+    That is `schedule` and then `outputs`. Nothing that is scheduled depends on an estimate, so
+    `outputs` gives the same rows whenever it is called.
+    """
 
     # The end of a sweep, in nanoseconds, for which odometry is extrapolated and not waited for.
     _foresight = 0
@@ -76,33 +79,32 @@ class Pipeline(Generic[AnyEstimator]):
         self.parameters = parameters
         self._new_estimator, self._new_front_end = new_estimator, new_front_end
         self._sensors = Roster(parameters, known_tags, self.counters)
-        self._trail = Trail(self.odometry)
+        self._trail = Trail(self.odometry, self.counters)
         self._schedule = Schedule(self._sensors, self.odometry, self._trail, self._foresight)
         self.reset()
 
     def reset(self) -> None:
         """Start again with a new estimator. Transforms and odometry are kept."""
         self._front_ends: dict[str, FrontEnd] = {}
+        self._last: Output | None = None  # the last update
+        self._carry: Transform | None = None
         self._trail.clear()
+        self._trail.due.clear()
         self._schedule.idle_until = 0
         self._start(self._new_estimator())
 
     def _start(self, estimator: AnyEstimator) -> None:
-        self.estimator = estimator
-        self._set_off_at = self._odometry_now()
-        self._first_pose = self.parameters.first_pose()
-        self._give_first_pose(IDENTITY)
-
-    def _give_first_pose(self, way: Transform) -> None:
-        if self._first_pose:
+        self.estimator, self._trail.start = estimator, None
+        if first := self.parameters.first_pose():
             unknown = np.zeros((6, 6))[POSE_BLOCK[self.dimension]]
-            pose = self.odometry.flat(self._first_pose)
-            self.estimator.set_pose(pose if way is IDENTITY else pose @ way, unknown)
+            pose = self.odometry.motion.flat(first)
+            self._trail.start = GivenPose(0, pose, unknown, self._odometry_now())
+            estimator.set_pose(pose, unknown)
 
     def forget_pose(self) -> None:
         """Search the whole map, whatever poses have been given so far."""
         self._trail.initial_poses.clear()
-        self._first_pose = None
+        self._trail.start = None
         self.estimator.forget_pose()
 
     def expect(self, topic: str) -> None:
@@ -124,7 +126,7 @@ class Pipeline(Generic[AnyEstimator]):
         """Take a nav_msgs/Odometry."""
         self.odometry.add_message(message)
 
-    def add_transforms(self, message: Message, static: bool, sensing: bool = True) -> None:
+    def add_transforms(self, message: Message, static: bool = False, sensing: bool = True) -> None:
         """Take a tf2_msgs/TFMessage: odometry, mounts and, if `sensing`, fiducials."""
         if static:
             self._schedule.pin_mounts()
@@ -147,51 +149,66 @@ class Pipeline(Generic[AnyEstimator]):
                 return "it has a number that is huge or not finite, or a quaternion of zeros"
             return f"it is in {frame}, not {map_frame}: send it in that (RViz2's fixed frame)"
         covariance = covariance_of(message.pose.covariance, self.dimension, self.counters)
-        given = GivenPose(stamp_of(message), self.odometry.flat(pose), covariance)
+        given = GivenPose(stamp_of(message), self.odometry.motion.flat(pose), covariance)
         self._trail.initial_poses.append(given)
         return ""
 
+    def schedule(self) -> None:
+        """Settle what the messages so far have made due."""
+        if self.odometry.stream.newest >= self._schedule.idle_until or self._trail.initial_poses:
+            self._schedule.advance(False)
+
+    def outputs(self) -> Iterator[Output]:
+        """Run the updates that are due, and yield the rows."""
+        due = self._trail.due
+        while due:
+            if isinstance(item := due.popleft(), Turn):
+                yield self._update(item)
+            elif item:
+                stamp, odometry = item
+                yield packed(Output, (stamp, self._to_map() @ odometry, odometry, None))
+            else:  # keep the map and look for the pose
+                self.estimator.forget_pose()
+                self._last = None
+
     def release(self) -> list[Output]:
         """Run every update that is ready, and return the rows that have become certain."""
-        if (
-            self.odometry.stream.newest < self._schedule.idle_until
-            and not self._trail.initial_poses
-        ):
-            return []
-        return self._run(final=False)
+        self.schedule()
+        return list(self.outputs()) if self._trail.due else []
 
     def finish(self) -> list[Output]:
         """Run what is left at the end of a recording, and fill in rows to odometry's end."""
         self.odometry.stream.finish()
-        return self._run(final=True)
+        self._schedule.advance(final=True)
+        return list(self.outputs())
 
     @property
     def correction(self) -> Transform | None:
         """map -> odom, as of the last update and of odometry's newest sample."""
-        return self.odometry.correction(self._trail.carry) if self._trail.last else None
+        return self.odometry.motion.correction(self._to_map()) if self._last else None
 
     def carried(self, stamp: int) -> Estimate | None:
         """Return the last estimate, carried forward by odometry to a later stamp."""
-        last = self._trail.last
+        last = self._last
         if last is None or last.estimate is None:
             return None
         try:
-            odometry = self.odometry.at(stamp)
+            odometry = self.odometry.motion.at(stamp)
         except TransformError:
             return None
         covariance = self.estimator.carried_covariance(
-            last.odometry.inverse() @ odometry, max(stamp - last.stamp, 0) / SECOND
+            last.odometry.step_to(odometry), max(stamp - last.stamp, 0) / SECOND
         )
-        pose = self._trail.carry @ odometry
+        pose = self._to_map() @ odometry
         return last.estimate._replace(stamp=stamp, pose=pose, covariance=covariance)
 
     def held_up(self) -> int | None:
         """Return the newest stamp among the readings that wait only for other readings."""
-        return self._schedule.held_up() if self._trail.last else None
+        return self._schedule.held_up() if self._last else None
 
     def coasting(self) -> bool:
         """Say whether there is a pose, and only sensors that are often silent keep it up."""
-        if not self._trail.last or not self._sensors.tag_cameras:
+        if not self._last or not self._sensors.tag_cameras:
             return False
         now = self.odometry.newest
         in_use = [s.intermittent for s in self._sensors if s.required and not s.faults(now)]
@@ -245,57 +262,34 @@ class Pipeline(Generic[AnyEstimator]):
 
     def _odometry_now(self) -> Transform | None:
         try:
-            return self.odometry.at(self.odometry.newest) if self.odometry.source else None
+            return self.odometry.motion.at(self.odometry.newest) if self.odometry.source else None
         except TransformError:
             return None
 
     def _odometry_broke(self) -> None:
-        """Keep the map and look for the pose, because nothing joins what follows to the past."""
-        if self._trail.last:
-            self.estimator.forget_pose()
-        self._trail.clear()
+        self._trail.break_off()
         self._schedule.idle_until = 0
         self._sensors.start_again(self._now())
 
-    def _run(self, final: bool) -> list[Output]:
-        rows: list[Output] = []
-        while turn := self._schedule.next_turn(final):
-            self._update(turn, rows)
-        if self._trail.initial_poses and self.odometry.source:
-            self._trail.pin_poses()
-        if self._trail.last:
-            # Until then a scan may still arrive, and the rows after it must take it in.
-            certain = self.odometry.stream.newest + 1 - (0 if final else PATIENCE)
-            if certain > self._trail.stamp + ROW_PERIOD:
-                waiting = self._sensors.first()
-                end = min(certain, waiting.queue[0].stamp) if waiting else certain
-                self._trail.fill_in(end, rows)
-        return rows
+    def _to_map(self) -> Transform:
+        """Return what takes odometry's poses to the map, as of the last update."""
+        if self._carry is None:
+            assert self._last
+            self._carry = self._last.pose @ self._last.odometry.inverse()
+        return self._carry
 
-    def _update(self, turn: Turn, rows: list[Output]) -> None:
-        (sensor, reading, moment), trail = turn, self._trail
-        stamp, odometry = reading.stamp, self.odometry.flat(moment.odometry)
-        if trail.last:
-            trail.fill_in(stamp, rows)
-        elif sensor.intermittent:  # the first tag may be far from where the vehicle set off
-            start = self._set_off_at or self.odometry.first(stamp)
-            self._give_first_pose(start.inverse() @ odometry)
-        self._first_pose = None
-        for pose, covariance in trail.poses_due(stamp, odometry) if trail.initial_poses else ():
+    def _update(self, turn: Turn) -> Output:
+        stamp, sensor, data, moment, path, poses, is_blind = turn
+        for pose, covariance in poses:
             self.estimator.set_pose(pose, covariance)
-            self.counters["initial_poses"] += 1
         if sensor.name not in self._front_ends:
             self._front_ends[sensor.name] = self._new_front_end(sensor.kind)
-        sighting = self._front_ends[sensor.name].sighting(reading.data, moment)
-        observed = sighting._replace(sensor=sensor.name)
-        estimate = self._estimate(stamp, [*trail.path, odometry], observed)
-        if sensor.is_blind(self.dimension) and self._all_are_blind():
+        observed = self._front_ends[sensor.name].sighting(data, moment).named(sensor.name)
+        estimate = self._estimate(stamp, path, observed)
+        if is_blind:
             estimate = estimate._replace(status=Status.LOST, reason=_BLIND)
-        rows.append(trail.add_update(stamp, sensor.name, odometry, estimate))
-
-    def _all_are_blind(self) -> bool:
-        now = self.odometry.newest
-        return all(s.is_blind(self.dimension) or s.faults(now) for s in self._sensors)
+        self._last, self._carry = packed(Output, (stamp, estimate.pose, path[-1], estimate)), None
+        return self._last
 
     def _estimate(self, stamp: int, path: Sequence[Transform], observed: Any) -> Estimate:
         return self.estimator.update(stamp, path, observed)

@@ -119,6 +119,10 @@ class Roster:
                 return True
         return False
 
+    def are_blind(self, dimension: int, now: int) -> bool:
+        """Say whether no sensor tells anything."""
+        return all(sensor.is_blind(dimension) or sensor.faults(now) for sensor in self._sensors)
+
     def nothing_has_arrived(self) -> str:
         """Return where it has been listening, for a message."""
         sensors = list(self._topics.values())

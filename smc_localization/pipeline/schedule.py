@@ -1,7 +1,6 @@
 """Whether the oldest reading is used, waits or is dropped, and the reason in words."""
 
 from contextlib import suppress
-from typing import TypeAlias
 
 from smc_localization.geometry.buffer import SECOND, NotYetError, TransformError
 from smc_localization.geometry.transform import IDENTITY, Transform, packed
@@ -13,33 +12,34 @@ from smc_localization.pipeline.sensors import TAGS, Reading, Sensor
 from smc_localization.pipeline.timing import JUMP, PATIENCE, seconds
 from smc_localization.pipeline.trail import ROW_PERIOD, Trail
 
-# A reading that is ready, with all that its front end has to know.
-Turn: TypeAlias = tuple[Sensor, Reading, Moment]
-
 
 class Schedule:
-    """Hands out the readings in the order of their stamps, once odometry and TF cover them."""
+    """Puts the readings on the trail in the order of stamps, once odometry and TF cover them."""
 
     def __init__(self, sensors: Roster, odometry: Odometry, trail: Trail, foresight: int) -> None:
         """`foresight`: nanoseconds at a sweep's end for which odometry is not waited for."""
         self._sensors, self._odometry, self._trail = sensors, odometry, trail
+        self._motion = odometry.motion
         self._max_wait, self._foresight = sensors.max_wait, foresight
         self.idle_until = 0  # the stamp that odometry must reach, unless a sensor speaks first
 
-    def next_turn(self, final: bool) -> Turn | None:
-        """Take the next reading off its queue. `final`: nothing more will come, so none waits."""
-        self.idle_until = 0
+    def advance(self, final: bool) -> None:
+        """Extend the trail as far as is certain. `final`: nothing more will come, so none waits."""
+        trail, self.idle_until = self._trail, 0
         while sensor := self._sensors.first():
-            outcome = self._try_reading(sensor, final)
-            if not isinstance(outcome, bool):
-                return outcome
-            if not outcome:
+            if not self._try_reading(sensor, final):
                 if not final:
                     break
                 sensor.drop("expired_scans")
-        else:
-            self.idle_until = self._trail.stamp + ROW_PERIOD + PATIENCE if self._trail.last else 0
-        return None
+        if trail.initial_poses and self._odometry.source:
+            trail.pin_poses()
+        if trail.has_begun:
+            # Until then a scan may still arrive, and the rows after it must take it in.
+            certain = self._odometry.stream.newest + 1 - (0 if final else PATIENCE)
+            if certain > trail.stamp + ROW_PERIOD:
+                trail.fill_in(min(certain, sensor.queue[0].stamp) if sensor else certain)
+            if not sensor:
+                self.idle_until = trail.stamp + ROW_PERIOD + PATIENCE
 
     def note_lead(self, sensor: Sensor) -> None:
         """Name a clock that is ahead. Beside other sensors, its readings never have a turn."""
@@ -64,15 +64,15 @@ class Schedule:
                     sensor.queue[place] = reading._replace(mount=self._mount(reading))
 
     def _mount(self, reading: Reading) -> Transform:
-        return reading.mount or self._odometry.mount(reading.frame, reading.stamp)
+        return reading.mount or self._motion.mount(reading.frame, reading.stamp)
 
-    def _try_reading(self, sensor: Sensor, final: bool) -> Turn | bool:
-        """Return the turn of the sensor's oldest reading, or else whether it has been dropped."""
+    def _try_reading(self, sensor: Sensor, final: bool) -> bool:
+        """Use or drop the sensor's oldest reading, unless it has to wait; say whether it went."""
         odometry, trail, reading = self._odometry, self._trail, sensor.queue[0]
         stamp = reading.stamp
         if odometry.source != "tf":
-            since = trail.stamp if trail.last else stamp
-            if not odometry.connect(reading.frame, since, bool(trail.last), final):
+            since = trail.stamp if trail.has_begun else stamp
+            if not odometry.connect(reading.frame, since, trail.has_begun, final):
                 sensor.fault = odometry.obstacle
                 return False
         stream, heard = odometry.stream, sensor.pulse.last or 0
@@ -89,7 +89,7 @@ class Schedule:
             if final or heard - now > self._max_wait + abs(reading.duration):
                 sensor.fault = self._offset(sensor, heard - now)
                 odometry.give_way(sensor.frame or "")
-            elif trail.last and odometry.source == "tf":
+            elif trail.has_begun and odometry.source == "tf":
                 self.idle_until = min(ready, trail.stamp + ROW_PERIOD + PATIENCE)
             return False
         if stream.is_guesswork(stamp):
@@ -99,10 +99,10 @@ class Schedule:
             return False
         return self._complete(sensor, awaited, final or now - stamp > self._max_wait)
 
-    def _complete(self, sensor: Sensor, awaited: int, overdue: bool) -> Turn | bool:
-        odometry, reading = self._odometry, sensor.queue[0]
+    def _complete(self, sensor: Sensor, awaited: int, overdue: bool) -> bool:
+        motion, reading = self._motion, sensor.queue[0]
         try:
-            pose = odometry.spatial(reading.stamp)
+            pose = motion.spatial(reading.stamp)
             mount = self._mount(reading)
         except TransformError as error:
             return self._give_up_on_mount(sensor, error, overdue)
@@ -115,7 +115,12 @@ class Schedule:
             reading.data.sort()  # whatever order they came in
         sensor.use(mount)
         step, lasting = self._step(reading, pose, sensor.kind.lookback, awaited)
-        return sensor, reading, packed(Moment, (mount, pose, step, lasting))
+        is_blind = sensor.is_blind(motion.dimension) and self._sensors.are_blind(
+            motion.dimension, self._odometry.newest
+        )
+        moment = packed(Moment, (mount, pose, step, lasting))
+        self._trail.add_turn(sensor, reading, moment, is_blind)
+        return True
 
     def _offset(self, sensor: Sensor, lead: int) -> str:
         odometry = self._odometry
@@ -160,7 +165,7 @@ class Schedule:
     def _give_up(self, sensor: Sensor, overdue: bool, for_good: bool) -> bool:
         # Latched transforms can take seconds to arrive, and at the start nothing else is held up.
         waited = self._odometry.newest - sensor.queue[0].stamp
-        starting = not self._trail.last and waited < PATIENCE // 2
+        starting = not self._trail.has_begun and waited < PATIENCE // 2
         if not sensor.unmounted and (starting or not overdue):
             return False
         sensor.unmounted = for_good
@@ -174,9 +179,9 @@ class Schedule:
         stamp = reading.stamp
         try:
             if lookback:
-                return self._odometry.spatial(stamp - lookback).inverse() @ pose, lookback / SECOND
+                return self._motion.spatial(stamp - lookback).step_to(pose), lookback / SECOND
             if reading.duration:
-                step = pose.inverse() @ self._odometry.spatial(stamp + awaited)
+                step = pose.step_to(self._motion.spatial(stamp + awaited))
                 if awaited != reading.duration:
                     step = IDENTITY.towards(step, reading.duration / awaited)
                 return step, reading.duration / SECOND

@@ -66,6 +66,11 @@ class Stream:
             self._extend(held[0], *held[1])
 
     @property
+    def oldest(self) -> int:
+        """The stamp of the first sample that it still has."""
+        return self.track.stamps[0]
+
+    @property
     def may_have_looped(self) -> bool:
         """Whether the last sample had a stamp far back, which the next may confirm."""
         held = self._gate.held

@@ -8,7 +8,7 @@ import pytest
 from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from smc_localization.offline.decoders import cdr_decoders, ros1_decoder
+from smc_localization.offline.decoders import cdr_decoder, ros1_decoder
 from smc_localization.offline.message_types import DETECTIONS, ODOMETRY, SCAN, message_types
 
 
@@ -49,15 +49,15 @@ def test_every_type_is_decoded_as_rosbags_decodes_it(ros1):
     types, random = message_types(ros1), np.random.default_rng(0)
     assert len(types.fielddefs) > 100
     for kind in types.fielddefs:
-        decoders = {} if ros1 else cdr_decoders(types, kind)
+        decode = (ros1_decoder if ros1 else cdr_decoder)(types, kind)
         for turn in range(4):
             message = random_value(types, (Nodetype.NAME, kind), random)
             if ros1:
                 data = bytes(types.serialize_ros1(message, kind))
-                ours, theirs = ros1_decoder(types, kind)(data), types.deserialize_ros1(data, kind)
+                ours, theirs = decode(data), types.deserialize_ros1(data, kind)
             else:
                 data = bytes(types.serialize_cdr(message, kind, little_endian=turn > 0))
-                ours, theirs = decoders[data[:2]](data), types.deserialize_cdr(data, kind)
+                ours, theirs = decode(data), types.deserialize_cdr(data, kind)
             assert plain(ours, theirs) == plain(theirs, theirs), kind
 
 
@@ -66,7 +66,7 @@ def test_padding_is_accepted_and_a_message_of_another_length_is_not(kind):
     types = message_types()
     message = random_value(types, (Nodetype.NAME, kind), np.random.default_rng(1))
     data = bytes(types.serialize_cdr(message, kind))
-    decode, accepted = cdr_decoders(types, kind)[data[:2]], []
+    decode, accepted = cdr_decoder(types, kind), []
     for length in range(len(data) + 9):
         with suppress(Exception):
             decode((data + bytes(8))[:length])

@@ -139,23 +139,31 @@ class RecordFile(BagFile):
                 self._read(file, stretch)
 
     def _read(self, file: BinaryIO, stretch: Stretch) -> list[Entry]:
-        file.seek(stretch.offset)
-        data, entries = file.read(stretch.stop - stretch.offset), list[Entry]()
+        entries: list[Entry] = []
         if stretch is not self._broken:
-            self._records(data, entries)
+            self._stretch(file, stretch, entries)
             return entries
         with suppress(Exception):
-            self._records(data, entries)
+            self._stretch(file, stretch, entries)
         return entries[:-1]  # a power loss can leave zeros in place of that one's end
 
-    def _records(self, data: bytes, entries: list[Entry], in_chunk: bool = False) -> None:
+    def _stretch(self, file: BinaryIO, stretch: Stretch, entries: list[Entry]) -> None:
         """Add the messages to `entries`: all that can be read, before raising at what cannot."""
+        file.seek(stretch.offset)
+        head, size = self._head(file)
+        if not isinstance(head, Chunk):
+            self._records(file.read(stretch.stop - file.seek(stretch.offset)), entries)
+            return
+        body = file.read(max(stretch.stop - file.tell(), 0))
+        self._chunk(head, body[: head.length], entries)
+        if len(body) < size:
+            raise ValueError("a record is incomplete")
+
+    def _records(self, data: bytes, entries: list[Entry]) -> None:
         stream = BytesIO(data)
         while stream.seek(self._usual_messages(data, stream.tell(), entries)) < len(data):
             head, size = self._head(stream)
             body = stream.read(min(size, len(data)))
-            if isinstance(head, Chunk) and not in_chunk:
-                self._chunk(head, body[: head.length], entries)
             if len(body) < size:
                 raise ValueError("a record is incomplete")
             if isinstance(head, Message):
@@ -173,9 +181,9 @@ class RecordFile(BagFile):
                         break
             except Exception:
                 with suppress(Exception):
-                    self._records(b"".join(blocks), entries, in_chunk=True)
+                    self._records(b"".join(blocks), entries)
                 raise
             body = b"".join(blocks)
-        self._records(body, entries, in_chunk=True)
+        self._records(body, entries)
         if len(body) != head.size or (head.checksum and head.checksum != zlib.crc32(body)):
             raise ValueError("a chunk has the wrong size or checksum")

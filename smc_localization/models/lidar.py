@@ -9,6 +9,7 @@ from smc_localization.base.parameters import Parameters, parameter
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.lidar_beams import (
     BEAM,
+    ROWS,
     Level,
     Scan,
     clear_ranges,
@@ -75,20 +76,20 @@ class LidarFrontEnd:
             return Sighting(level.frame, np.zeros(0, OBSERVATION))
 
         count, has_glow = len(scan.ranges), len(scan.intensities) == len(scan.ranges)
-        if count != self._readings.shape[1]:
+        if count != self._rows.shape[1]:
             self._make_room(count)
-        readings, beams = self._readings, self._beams
-        readings[0], readings[1] = scan.ranges, scan.intensities if has_glow else 0.0
+        rows, beams = self._rows, self._beams
+        rows[0], rows[1] = scan.ranges, scan.intensities if has_glow else 0.0
         first, increment = float(scan.angle_min), float(scan.angle_increment)
         limits = float(scan.range_min), float(scan.range_max), parameters.body_reach
         motion = level.motion(sweep)
-        trace_beams(readings, (first, increment), limits, level[1:], motion, beams)
+        trace_beams(rows, (first, increment), limits, level[1:], motion, beams)
 
         side = math.copysign(1.0, level.left)
         view = View(side * first, side * increment + motion[2] / (count - 1), np.empty(count))
         # Where a wall or a corner just enters the lidar's range, it is as short as a pole.
         reach = min(parameters.landmark_range, limits[1] * level.forward - parameters.pole_diameter)
-        clear_ranges(readings, beams, view.first_bearing, view.bearing_step, reach, view.clear)
+        clear_ranges(rows, view.first_bearing, view.bearing_step, reach, view.clear)
 
         step = abs(view.bearing_step)
         found = find_landmarks(
@@ -100,7 +101,7 @@ class LidarFrontEnd:
         return Sighting(level.frame, self._observations[:found].copy(), view)
 
     def _make_room(self, count: int) -> None:
-        self._readings = np.zeros((2, count))
+        self._rows = np.zeros((ROWS, count))
         self._beams = np.zeros(count + 1, BEAM)  # the last stays BLOCKED
         self._observations = np.zeros(count + 1, OBSERVATION)
 

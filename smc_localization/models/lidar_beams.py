@@ -26,6 +26,10 @@ class Scan(NamedTuple):
 BEAM = record(origin_x=float, origin_y=float, ray_x=float, ray_y=float, range=float, glow=float)
 # The two ranges that are no measurement, chosen so that they compare as what they mean.
 BLOCKED, NO_RETURN = 0.0, math.inf
+# Of the scratch array in which a scan is worked on, a column a beam.
+ROWS = 6
+
+Plane = tuple[float, float, float]  # forward, lean and left, as in `Level`
 
 _LEAST_UPRIGHTNESS = math.cos(math.radians(45.0))
 
@@ -67,75 +71,103 @@ def rotated(vector: tuple[float, float], by: tuple[float, float]) -> tuple[float
 
 
 @inner
-def from_above(ray: tuple[float, float], plane: tuple[float, float, float]) -> tuple[float, float]:
-    """Return a ray of the lidar's plane in the level frame."""
+def _fan(first: float, step: float, xs: Floats, ys: Floats) -> None:
+    """Fill in unit vectors at even angles. Each pass doubles them, so the loop runs on vectors."""
+    xs[:1].fill(math.cos(first))
+    ys[:1].fill(math.sin(first))
+    done, by = 1, (math.cos(step), math.sin(step))
+    while done < len(xs):
+        more_xs, more_ys = xs[done : 2 * done], ys[done : 2 * done]
+        for k in range(len(more_xs)):
+            more_xs[k], more_ys[k] = rotated((xs[k], ys[k]), by)
+        done, by = 2 * done, rotated(by, by)
+
+
+@inner
+def level_rays(angles: tuple[float, float], plane: Plane, xs: Floats, ys: Floats) -> None:
+    """Fill in the lidar's unit rays as they look from above. angles: the first and the step."""
     forward, lean, left = plane
-    return forward * ray[0] + lean * ray[1], left * ray[1]
+    _fan(angles[0], angles[1], xs, ys)
+    for k in range(len(xs)):
+        xs[k], ys[k] = forward * xs[k] + lean * ys[k], left * ys[k]
+
+
+@inner
+def turn_rays(turn: float, xs: Floats, ys: Floats, scratch: Floats) -> None:
+    """Turn each ray by its share of a sweep's turn. scratch: two rows."""
+    cos, sin = scratch[0], scratch[1]
+    _fan(0.0, turn / max(len(xs) - 1, 1), cos, sin)
+    for k in range(len(xs)):
+        xs[k], ys[k] = rotated((xs[k], ys[k]), (cos[k], sin[k]))
 
 
 @inner
 def cleaned(reading: float, range_min: float, range_max: float) -> float:
     """Return a range, BLOCKED or NO_RETURN. REP 117, and zero or range_max for no return."""
-    if reading == 0.0 or not reading < range_max:
+    if (reading == 0.0) | (not reading < range_max):
         return NO_RETURN
-    return BLOCKED if reading < range_min or reading < 0.0 else reading
+    return BLOCKED if reading < max(range_min, 0.0) else reading
 
 
 @kernel
 def trace_beams(
-    readings: Floats,
+    rows: Floats,
     angles: tuple[float, float],
     limits: tuple[float, float, float],
-    plane: tuple[float, float, float],
+    plane: Plane,
     motion: tuple[float, float, float],
     beams: Records,
 ) -> None:
     """Fill `beams`, in the level frame as it was at the first beam.
 
-    readings: (2, N) ranges and intensities. angles: the first and the increment.
-    limits: range_min, range_max and the body's reach. plane, motion: as `Level` gives them.
+    rows: the ranges and the intensities; the third and fourth get the end points, for
+    `clear_ranges`. angles: the first and the increment. limits: range_min, range_max and the
+    body's reach. motion: as `Level` gives it.
     """
-    count = readings.shape[1]
-    share = 1.0 / max(count - 1, 1)
-    own, own_step = unit(angles[0]), unit(angles[1])
-    turn, turn_step = (1.0, 0.0), unit(motion[2] * share)
-    for k in range(count):
-        beam = beams[k]
-        x, y = rotated(from_above(own, plane), turn)
-        flat = math.sqrt(x * x + y * y)
-        beam.origin_x, beam.origin_y = motion[0] * share * k, motion[1] * share * k
-        beam.ray_x, beam.ray_y = x / flat, y / flat
-        distance = cleaned(readings[0, k], limits[0], limits[1]) * flat
-        beam.range = distance if distance > limits[2] else BLOCKED
-        beam.glow = readings[1, k] if 0.0 < readings[1, k] < math.inf else 0.0
-        own, turn = rotated(own, own_step), rotated(turn, turn_step)
-
-
-@inner
-def unit(angle: float) -> tuple[float, float]:
-    """Return the unit vector at an angle."""
-    return math.cos(angle), math.sin(angle)
+    readings, glows, xs, ys, ranges = rows[0], rows[1], rows[2], rows[3], rows[4]
+    level_rays(angles, plane, xs, ys)
+    turn_rays(motion[2], xs, ys, rows[4:])
+    for k in range(len(xs)):
+        flat = math.sqrt(xs[k] * xs[k] + ys[k] * ys[k])
+        distance, scale = cleaned(readings[k], limits[0], limits[1]) * flat, 1.0 / flat
+        xs[k], ys[k] = xs[k] * scale, ys[k] * scale
+        ranges[k] = distance if distance > limits[2] else BLOCKED
+    share = 1.0 / max(len(xs) - 1, 1)
+    for k in range(len(xs)):
+        beam, x, y, glow = beams[k], motion[0] * share * k, motion[1] * share * k, glows[k]
+        beam.origin_x, beam.origin_y, beam.ray_x, beam.ray_y = x, y, xs[k], ys[k]
+        beam.range, beam.glow = ranges[k], glow if (glow > 0.0) & (glow < math.inf) else 0.0
+        xs[k], ys[k] = x + ranges[k] * xs[k], y + ranges[k] * ys[k]
 
 
 @kernel
-def clear_ranges(
-    readings: Floats, beams: Records, first: float, step: float, reach: float, clear: Floats
-) -> None:
+def clear_ranges(rows: Floats, first: float, step: float, reach: float, clear: Floats) -> None:
     """Fill in how far each ray of an even fan from the level frame's origin was seen to be clear.
 
-    first, step: the fan's bearings. reach: how far a beam without a return is trusted.
+    rows: as `trace_beams` has left them. first, step: the fan's bearings. reach: how far a beam
+    without a return is trusted.
     """
+    readings, asides, xs, ys, ranges, distances = (
+        rows[0],
+        rows[1],
+        rows[2],
+        rows[3],
+        rows[4],
+        rows[5],
+    )
     for k in range(len(clear)):
-        clear[k] = 0.0 if math.isnan(readings[0, k]) else min(beams[k].range, reach)
+        clear[k] = 0.0 if math.isnan(readings[k]) else min(ranges[k], reach)
     # Tilt and motion put a return on another ray than its own, which it then shades too.
-    ray, ray_step, per_step = unit(first), unit(step), 1.0 / step
+    _fan(-first, -step, asides, distances)
     for k in range(len(clear)):
-        beam = beams[k]
-        if BLOCKED < beam.range < reach:
-            x, y = beam.origin_x + beam.range * beam.ray_x, beam.origin_y + beam.range * beam.ray_y
-            along, across = rotated((x, y), (ray[0], -ray[1]))
-            aside = across / along if abs(across) < 0.1 * along else math.atan2(across, along)
+        xs[k], ys[k] = rotated((xs[k], ys[k]), (asides[k], distances[k]))
+    for k in range(len(clear)):
+        asides[k], distances[k] = ys[k] / xs[k], math.sqrt(xs[k] * xs[k] + ys[k] * ys[k])
+    per_step, count = 1.0 / step, float(len(clear))
+    for k in range(len(clear)):
+        if BLOCKED < ranges[k] < reach:
+            aside = asides[k] if abs(ys[k]) < 0.1 * xs[k] else math.atan2(ys[k], xs[k])
             shaded = k + aside * per_step + 0.5
-            if 0.0 <= shaded < len(clear):
-                clear[int(shaded)] = min(clear[int(shaded)], math.sqrt(x * x + y * y))
-        ray = rotated(ray, ray_step)
+            if 0.0 <= shaded < count:
+                ray = np.uint64(int(shaded))
+                clear[ray] = min(clear[ray], distances[k])

@@ -9,18 +9,18 @@ from smc_localization.base.arrays import Floats
 from smc_localization.base.errors import InputError
 from smc_localization.base.kernels import kernel
 from smc_localization.base.parameters import Parameters, parameter
-from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.geometry.transform import IDENTITY, Transform, packed
 from smc_localization.maps import walls
 from smc_localization.models import lidar_beams
 from smc_localization.models.cloud_blocks import BLOCK, Block, Cloud, new_block, sector_of
 from smc_localization.models.lidar_beams import (
     BLOCKED,
     NO_RETURN,
+    ROWS,
     Level,
     cleaned,
-    from_above,
-    rotated,
-    unit,
+    level_rays,
+    turn_rays,
 )
 from smc_localization.models.moment import Moment
 from smc_localization.models.scan import Scan
@@ -61,35 +61,36 @@ class ScanHits:
     """The front end of a planar lidar, however it is mounted."""
 
     def __init__(self, parameters: HitParameters) -> None:
-        self._nearest, self._farthest = parameters.range_limits
-        self._ranges = np.zeros(0)
+        self._nearest, self._farthest = map(float, parameters.range_limits)
+        self._rows = np.zeros((ROWS, 0))
         self._adopt(IDENTITY)
 
     def sighting(self, scan: lidar_beams.Scan, moment: Moment) -> Scan:
         """Return the end points from above, as they were at the first beam."""
         if moment.mount != self._mount:
             self._adopt(moment.mount)
-        level, count = self._level, len(scan.ranges)
-        origin = level.frame.x, level.frame.y
-        if not level.is_upright:
-            return Scan(np.zeros((0, 2)), origin)
-        if count != len(self._ranges):
-            self._ranges = np.zeros(count)
-        self._ranges[:] = scan.ranges
-        stated = scan.range_max if scan.range_max > 0.0 else math.inf
-        limits = max(self._nearest, float(scan.range_min)), min(self._farthest, float(stated))
-        sweep = float(scan.angle_min), float(scan.angle_increment), *level.motion(moment.step)
-        hits = np.empty((count, 2))
-        return Scan(hits[: _end_points(self._ranges, sweep, limits, self._lie, hits)], origin)
+        ranges, _, first, increment, least, most = scan
+        if not self._is_upright:
+            return Scan(np.zeros((0, 2)), self._origin)
+        if (count := len(ranges)) != self._rows.shape[1]:
+            self._rows = np.zeros((ROWS, count))
+        self._rows[0], hits = ranges, np.empty((count, 2))
+        nearest = float(least) if least > self._nearest else self._nearest
+        farthest = float(most) if 0.0 < most < self._farthest else self._farthest
+        x, y, turn = self._level.motion(moment.step)
+        sweep = float(first), float(increment), x, y, turn
+        count = _end_points(self._rows, sweep, nearest, farthest, self._lie, hits)
+        return packed(Scan, (hits[:count], self._origin, ""))
 
     def notes(self) -> dict[str, str]:
         """Return what is unusual about the mount."""
-        if not self._level.is_upright:
+        if not self._is_upright:
             return {"mount": "tilted by over 45°, so its scans are of no use"}
         return {"mount": "upside down"} if self._level.left < 0.0 else {}
 
     def _adopt(self, mount: Transform) -> None:
         self._mount, self._level = mount, Level.of(mount)
+        self._origin, self._is_upright = (mount.x, mount.y), self._level.is_upright
         x, y, z = (self._level.frame.inverse() @ mount).rotate(0.0, 0.0, 1.0)
         # A lidar no higher than the base frame does not tell where the floor is.
         lowest = _FLOOR - mount.z if mount.z > 2 * _FLOOR else -math.inf
@@ -99,35 +100,37 @@ class ScanHits:
 
 @kernel
 def _end_points(
-    ranges: Floats,
+    rows: Floats,
     sweep: tuple[float, float, float, float, float],
-    limits: tuple[float, float],
+    nearest: float,
+    farthest: float,
     lie: Floats,
     hits: Floats,
 ) -> int:
     """Fill `hits` with the returns, and say how many there are.
 
+    rows: the ranges, and scratch.
     sweep: the first angle, the increment, and the level frame's motion, whose turn is small.
     lie: two rows of the level frame in the base; the lidar's plane as `Level` has it; and that
     plane's slopes along x and y, with the least rise.
     """
-    count, share = 0, 1.0 / max(len(ranges) - 1, 1)
-    plane, (slope_x, slope_y, lowest) = (lie[2, 0], lie[2, 1], lie[2, 2]), lie[3]
-    own, own_step = unit(sweep[0]), unit(sweep[1])
-    turn, turn_step = (1.0, 0.0), unit(sweep[4] * share)
-    for k in range(len(ranges)):
-        distance = cleaned(ranges[k], limits[0], limits[1])
-        x, y = from_above(own, plane)
-        if BLOCKED < distance < NO_RETURN and (
-            lowest < distance * (slope_x * x + slope_y * y) < _CEILING
-        ):
-            x, y = rotated((distance * x, distance * y), turn)
-            x, y = x + sweep[2] * share * k, y + sweep[3] * share * k
-            for axis in range(2):
-                hits[count, axis] = lie[axis, 0] * x + lie[axis, 1] * y + lie[axis, 2]
-            count += 1
-        own, turn = rotated(own, own_step), rotated(turn, turn_step)
-    return count
+    ranges, xs, ys, share = rows[0], rows[1], rows[2], 1.0 / max(len(hits) - 1, 1)
+    (a, b, c), (d, e, f), (slope_x, slope_y, lowest) = lie[0], lie[1], lie[3]
+    level_rays((sweep[0], sweep[1]), (lie[2, 0], lie[2, 1], lie[2, 2]), xs, ys)
+    for k in range(len(xs)):
+        distance = cleaned(ranges[k], nearest, farthest)
+        rise = distance * (slope_x * xs[k] + slope_y * ys[k])
+        is_hit = (distance > BLOCKED) & (lowest < rise) & (rise < _CEILING)
+        ranges[k] = distance if is_hit else NO_RETURN
+    turn_rays(sweep[4], xs, ys, rows[3:])
+    for k in range(len(xs)):
+        x, y = ranges[k] * xs[k] + sweep[2] * share * k, ranges[k] * ys[k] + sweep[3] * share * k
+        xs[k], ys[k] = a * x + b * y + c, d * x + e * y + f
+    count = np.uint64(0)
+    for k in range(len(xs)):
+        hits[count, 0], hits[count, 1] = xs[k], ys[k]
+        count += np.uint64(ranges[k] < NO_RETURN)
+    return int(count)
 
 
 class CloudHits:

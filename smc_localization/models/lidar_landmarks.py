@@ -8,6 +8,8 @@ index, which may count on past the end of the ring, or back from its start.
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from smc_localization.base.arrays import Floats, Record, Records
 from smc_localization.base.kernels import inner, kernel
 from smc_localization.models.lidar_beams import BLOCKED, NO_RETURN
@@ -41,12 +43,13 @@ class _Run(NamedTuple):
 
 @inner
 def _beam(beams: Records, k: int) -> Record:
-    return beams[k if k < len(beams) else k % len(beams)]
+    # Unsigned, so that one comparison finds an index past either end, and numba makes none.
+    return beams[np.uint64(k if np.uint64(k) < np.uint64(len(beams)) else k % len(beams))]
 
 
 @inner
 def _is_return(beam: Record) -> bool:
-    return BLOCKED < beam.range < NO_RETURN
+    return (beam.range > BLOCKED) & (beam.range < NO_RETURN)
 
 
 @inner
@@ -67,10 +70,13 @@ def _joined(beam: Record, other: Record, rules: _Rules) -> bool:
 
 @inner
 def _surface_end(beams: Records, last: int, stop: int, rules: _Rules) -> int:
-    after = _flank(beams, last, 1)
-    while after < stop and _joined(_beam(beams, last), _beam(beams, after), rules):
-        last, after = after, _flank(beams, after, 1)
-    return last
+    distance = _beam(beams, last).range
+    while True:
+        after = _flank(beams, last, 1)
+        other = _beam(beams, after).range
+        if after >= stop or other == BLOCKED or not abs(other - distance) < rules.gap:
+            return last
+        last, distance = after, other
 
 
 @inner
@@ -92,12 +98,17 @@ def _measured(beams: Records, first: int, last: int, rules: _Rules) -> _Run:
 
 
 @inner
+def _deepest(depth: float, rules: _Rules) -> float:
+    return depth + 6.0 * rules.sigma
+
+
+@inner
 def _has_pole_shape(run: _Run, rules: _Rules) -> bool:
     """Say whether a run is in reach, and no wider, deeper or rougher than a pole can be."""
     return (
         run.mean < rules.reach
         and 2.0 * run.radius - 0.75 * run.mean * rules.step < rules.diameter
-        and run.depth < min(1.5 * run.radius, rules.diameter) + 6.0 * rules.sigma
+        and run.depth < _deepest(min(1.5 * run.radius, rules.diameter), rules)
         and run.zigzag < 2.5 * rules.sigma
     )
 
@@ -159,13 +170,14 @@ def _is_isolated(beams: Records, run: _Run, rules: _Rules) -> bool:
 
 
 @inner
-def _is_pole(beams: Records, run: _Run, rules: _Rules) -> bool:
-    if not _has_pole_shape(run, rules):
+def _may_be_pole(beams: Records, first: int, last: int, rules: _Rules) -> bool:
+    """Judge a run by its ends alone, which spares measuring most walls."""
+    if abs(_beam(beams, first).range - _beam(beams, last).range) >= _deepest(rules.diameter, rules):
         return False
-    for end, side in ((run.first, -1), (run.last, 1)):
+    for end, side in ((first, -1), (last, 1)):
         if _lead(beams, end, side) <= 0.0 or _starts_wall(beams, end, side, rules):
             return False
-    return _is_isolated(beams, run, rules)
+    return True
 
 
 @inner
@@ -243,14 +255,19 @@ def _median_glow(beams: Records, samples: Floats) -> float:
 
 @inner
 def _add_reflectors(
-    beams: Records, run: _Run, bright: float, rules: _Rules, observations: Records, found: int
+    beams: Records,
+    ends: tuple[int, int],
+    bright: float,
+    rules: _Rules,
+    observations: Records,
+    found: int,
 ) -> int:
     """Append the bright patches of one surface, and return the new count."""
-    first = run.first
-    while first <= run.last:
+    first, end = ends
+    while first <= end:
         last = first
         if _beam(beams, first).glow > bright and _is_return(_beam(beams, first)):
-            while last < run.last and _beam(beams, _flank(beams, last, 1)).glow > bright:
+            while last < end and _beam(beams, _flank(beams, last, 1)).glow > bright:
                 last = _flank(beams, last, 1)
             patch = _measured(beams, first, last, rules)
             if _is_reflector(beams, patch, rules):
@@ -295,13 +312,14 @@ def find_landmarks(
         last = first
         if _is_return(_beam(beams, first)):
             last = _surface_end(beams, first, stop, rules)
-            run = _measured(beams, first, last, rules)
-            if _is_pole(beams, run, rules):
+            is_pole = _may_be_pole(beams, first, last, rules)
+            run = _measured(beams, first, last if is_pole else first, rules)
+            if is_pole and _has_pole_shape(run, rules) and _is_isolated(beams, run, rules):
                 if first == last and _beam(beams, first).glow > bright:
                     # A marker post shows even where it is far thinner than a beam's spacing.
                     run = _Run(first, last, run.mean, run.depth, run.zigzag, 0.5 * run.radius)
                 found = _observe(beams, run, True, rules, observations, found)
             elif bright < math.inf:
-                found = _add_reflectors(beams, run, bright, rules, observations, found)
+                found = _add_reflectors(beams, (first, last), bright, rules, observations, found)
         first = last + 1
     return found

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats
-from smc_localization.base.kernels import apart, inner, kernel
+from smc_localization.base.arrays import Floats, Ints
+from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.matrices import Mat
 from smc_localization.geometry.planar import placed, pose_at
 from smc_localization.geometry.rigid import between, compose
-from smc_localization.geometry.transform import Transform
+from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.scan import Scan
 from smc_localization.models.scan_change import BEARINGS, bearing_of
 
@@ -27,6 +27,11 @@ _OWN, _APART = 1.5, 1.0  # metres: within which a thing may be the robot's, and 
 _FEWEST = 3  # things; fewer may be people who keep pace
 _STOPPED, _PIVOT = 1e-3, 0.2  # metres in a step, and more for each radian: the wheels do not drive
 _RANGE, _X, _Y = range(3)  # of the nearest return at each bearing, from the lidar
+# Positive floats sort as their bits do, so the lowest of those can carry a beam's number.
+_BEAM_BITS, _NOTHING = 2**24 - 1, int(np.float64(math.inf).view(np.int64))
+
+_Point = tuple[float, float]
+_Stride = tuple[float, float, float]  # x, y and yaw
 
 
 class _Watch:
@@ -34,47 +39,53 @@ class _Watch:
 
     def __init__(self) -> None:
         self._now, self._then, self._elsewhere = np.full((3, BEARINGS, 3), math.inf)
+        self._scratch = np.zeros(BEARINGS, np.int64)
         self._looked_at: Transform | None = None  # odometry's pose
         self._stride = 0.0, 0.0, 0.0  # its motion between the last two looks
-        self._looks = 0  # in a row that have found the same view
+        self.looks = 0  # in a row that have found the same view
         self._crept = 0.0  # metres along the stride, within that view
-        self._pose: Transform | None = None  # the last estimate that is taken as right
-        self._let_through = self._way = 0.0  # metres of odometry: since then, and in this step
-        self._owed = 0.0  # metres crept since then
+        self._settle()
 
-    def note(self, pose: Transform, way: float) -> None:
-        """Take the last estimate, and the metres that odometry has gone since."""
-        self._pose, self._let_through = self._pose or pose, self._let_through + self._way
-        self._way = way
+    def go(self, way: float) -> None:
+        """Take the metres that odometry has gone since the last update."""
+        self._let_through, self._way = self._let_through + self._way, way
+        self._updates += 1
+
+    def note(self, poses: Sequence[Transform]) -> None:
+        """Take the estimates up to the last update."""
+        self._pose = self._pose or poses[-1 - self._updates]
 
     def stands(self, before: Transform, odometry: Transform, scan: Scan) -> bool:
         """Take a scan at the end of one of odometry's steps, and say whether the wheels spin."""
-        start, has_stood = self._looked_at or odometry, self._looks >= _LOOKS
+        start, has_stood = self._looked_at or odometry, self.looks >= _LOOKS
         if _way(start, odometry) >= _STRIDE:
-            stride = start.inverse() @ odometry
+            stride = start.step_to(odometry)
             self._stride, self._looked_at = (stride.x, stride.y, stride.yaw), odometry
         elif self._looked_at and not has_stood:
             return False
         hits, (x, y) = np.ascontiguousarray(scan.hits, float), scan.origin
-        views = self._now, self._then, self._elsewhere
-        still, moved, crept = _compare(hits, (float(x), float(y)), self._stride, *views)
-        self._owed, self._crept = self._owed + crept - self._crept, crept
-        if still - moved >= _FEWEST - has_stood and (not has_stood or _drives(before, odometry)):
-            self._looks += 1
-            return self._looks >= _LOOKS
+        lidar, now, then, elsewhere = (float(x), float(y)), self._now, self._then, self._elsewhere
+        still, moved = _compare(hits, self._scratch, lidar, self._stride, now, then, elsewhere)
+        is_still = still - moved >= _FEWEST - has_stood
+        if is_still or has_stood:
+            crept = _creep(lidar, self._stride, now, then, elsewhere)
+            self._owed, self._crept = self._owed + crept - self._crept, crept
+        if is_still and (not has_stood or _drives(before, odometry)):
+            self.looks += 1
+            return self.looks >= _LOOKS
         if moved > still + _FEWEST:
             self._then, self._elsewhere = self._elsewhere, self._then
         self._now, self._then = self._then, self._now
         self._looked_at, self._crept = odometry, 0.0
         # A robot that is stuck still yaws and creeps, so its view changes now and then.
-        self._looks = _LOOKS - 1 if has_stood else 0
+        self.looks = _LOOKS - 1 if has_stood else 0
         if not has_stood:
             self._settle()
         return False
 
     def true_step(self, pose: Transform) -> Transform:
         """Return what the robot has crept, less what the estimate has followed of the spin."""
-        gone, (x, y, _) = (self._pose or pose).inverse() @ pose, self._stride
+        gone, (x, y, _) = (self._pose or pose).step_to(pose), self._stride
         length = math.hypot(x, y)
         followed = min(max((gone.x * x + gone.y * y) / length, 0.0), self._let_through)
         share = (self._owed - followed) / length
@@ -83,7 +94,10 @@ class _Watch:
 
     def _settle(self) -> None:
         """Take the estimate after this scan as right."""
-        self._pose, self._let_through, self._way, self._owed = None, 0.0, 0.0, 0.0
+        self._pose: Transform | None = None  # that estimate, once it is known
+        self._updates = 0  # since then
+        self._let_through = self._way = 0.0  # metres of odometry: since then, and in this step
+        self._owed = 0.0  # metres crept since then
 
 
 class Standstill:
@@ -92,32 +106,39 @@ class Standstill:
     def __init__(self) -> None:
         self._watches: dict[str, _Watch] = {}
         self._offset: Transform | None = None  # from odometry's frame to the one that is handed on
+        self._pose = IDENTITY  # the last estimate
         self.spinning = False
+        self.is_wary = False  # the next scan may show a spin, so it must wait for `note`
 
-    def without_spin(
-        self, path: Sequence[Transform], scan: Scan, pose: Transform
-    ) -> Sequence[Transform]:
-        """Return odometry's path since the last update, or one that stays where the view stands.
+    def note(self, poses: Sequence[Transform]) -> None:
+        """Take the estimate of each scan since the last call."""
+        self._pose = poses[-1]
+        for watch in self._watches.values():
+            watch.note(poses)
 
-        pose: the estimate at that update.
-        """
+    def without_spin(self, path: Sequence[Transform], scan: Scan) -> Sequence[Transform]:
+        """Return odometry's path since the last update, or one that stays where the view stands."""
         if scan.sensor not in self._watches:
             self._watches[scan.sensor] = _Watch()
         watch, first, last = self._watches[scan.sensor], path[0], path[-1]
+        way = _way(first, last)
         for each in self._watches.values():
-            each.note(pose, _way(first, last))
+            each.go(way)
         self.spinning = watch.stands(first, last, scan)
+        if watch.looks or self.is_wary:
+            self.is_wary = any(each.looks for each in self._watches.values())
         if not self.spinning:
             return [self._offset @ pose for pose in path] if self._offset else path
         start = self._offset @ first if self._offset else first
-        end = start @ watch.true_step(pose)
+        end = start @ watch.true_step(self._pose)
         self._offset = end @ last.inverse()
         return [start, end]
 
 
 def warm_up() -> None:
-    """Load or compile the kernel."""
-    Standstill().without_spin([Transform()], Scan(np.zeros((0, 2))), Transform())
+    """Load or compile the kernels."""
+    Standstill().without_spin([Transform()], Scan(np.zeros((0, 2))))
+    _creep((0.0, 0.0), (1.0, 0.0, 0.0), *np.ones((3, BEARINGS, 3)))
 
 
 def _drives(start: Transform, end: Transform) -> bool:
@@ -132,45 +153,93 @@ def _way(start: Transform, end: Transform) -> float:
 @kernel
 def _compare(
     hits: Floats,
-    lidar: tuple[float, float],
-    stride: tuple[float, float, float],
+    scratch: Ints,
+    lidar: _Point,
+    stride: _Stride,
     now: Floats,
     then: Floats,
     elsewhere: Floats,
-) -> tuple[int, int, float]:
-    """Fill `now`. Count the things that stay despite a stride, and those that bear it out.
-
-    Also return how far the lidar has crept along the stride, by the things ahead and behind.
-    """
-    now.fill(math.inf)
-    for beam in range(len(hits)):
-        x, y = hits[beam, 0] - lidar[0], hits[beam, 1] - lidar[1]
-        distance = math.sqrt(x * x + y * y)
-        nearest = now[bearing_of(x, y) if distance < math.inf else 0]
-        if distance < nearest[_RANGE]:
-            nearest[_RANGE], nearest[_X], nearest[_Y] = distance, x, y
-    mount = pose_at(lidar[0], lidar[1], 0.0)
-    ahead = between(mount, compose(pose_at(stride[0], stride[1], stride[2]), mount))
-    back, straight = between(ahead, pose_at(0.0, 0.0, 0.0)), pose_at(stride[0], stride[1], 0.0)
+) -> tuple[int, int]:
+    """Fill `now`. Count the things that stay despite a stride, and those that bear it out."""
+    _look(hits, lidar, scratch, now)
+    ahead, back = _there_and_back(lidar, stride)
     still = moved = 0
     last_still = last_moved = math.inf, math.inf
-    nearer, weights, length = 0.0, 1e-9, math.hypot(stride[0], stride[1])
     for bearing in range(BEARINGS):
         new, old = now[bearing], then[bearing]
-        x, y, distance, change = new[_X], new[_Y], new[_RANGE], old[_RANGE] - new[_RANGE]
-        is_own = distance < _OWN or _is_near(distance, elsewhere[bearing, _RANGE])
-        # Odometry's turn may be wrong, or the corridor may bend with it: both must show.
-        is_telling = abs(change) < _MOST_CREEP and not is_own and _would_show(then, ahead, x, y)
-        if is_telling and _would_show(then, straight, x, y):
-            cos = (x * stride[0] + y * stride[1]) / (length * distance)
-            nearer, weights = nearer + change * cos**3, weights + cos**4
-            if _is_near(distance, old[_RANGE]):
+        if _is_near(new[_RANGE], old[_RANGE]):
+            if _is_telling(new, bearing, then, elsewhere, (ahead, back), stride):
+                x, y = new[_X], new[_Y]
                 still, last_still = still + _is_apart(last_still, x, y), (x, y)
-        point, other, motion = (new, then, ahead) if change > 0.0 else (old, now, back)
-        x, y = point[_X], point[_Y]
+            continue
+        is_nearer = new[_RANGE] < old[_RANGE]
+        point, other, motion = (new, then, ahead) if is_nearer else (old, now, back)
         if _has_come(other, motion, bearing, point):
+            x, y = point[_X], point[_Y]
             moved, last_moved = moved + _is_apart(last_moved, x, y), (x, y)
-    return still, moved, nearer / weights
+    return still, moved
+
+
+@kernel
+def _creep(lidar: _Point, stride: _Stride, now: Floats, then: Floats, elsewhere: Floats) -> float:
+    """Return how far the lidar has crept along the stride, by the things ahead and behind."""
+    motions = _there_and_back(lidar, stride)
+    nearer, weights, length = 0.0, 1e-9, math.hypot(stride[0], stride[1])
+    for bearing in range(BEARINGS):
+        new = now[bearing]
+        if _is_telling(new, bearing, then, elsewhere, motions, stride):
+            cos = (new[_X] * stride[0] + new[_Y] * stride[1]) / (length * new[_RANGE])
+            nearer += (then[bearing, _RANGE] - new[_RANGE]) * cos**3
+            weights += cos**4
+    return nearer / weights
+
+
+@inner
+def _look(hits: Floats, lidar: _Point, keys: Ints, view: Floats) -> None:
+    """Fill in a view. Which return is nearest is down to noise, so no branch depends on it."""
+    keys.fill(_NOTHING)
+    for beam in range(len(hits)):
+        x, y = hits[beam, 0] - lidar[0], hits[beam, 1] - lidar[1]
+        if x * x + y * y < math.inf:
+            bits, bearing = np.float64(x * x + y * y).view(np.int64), np.uint64(bearing_of(x, y))
+            keys[bearing] = min(keys[bearing], bits & ~_BEAM_BITS | beam)
+    for place in range(BEARINGS):
+        x = y = math.inf
+        if keys[place] < _NOTHING:
+            hit = hits[keys[place] & _BEAM_BITS]
+            x, y = hit[0] - lidar[0], hit[1] - lidar[1]
+        view[place, _RANGE], view[place, _X], view[place, _Y] = math.sqrt(x * x + y * y), x, y
+
+
+@inner
+def _there_and_back(lidar: _Point, stride: _Stride) -> tuple[Mat, Mat]:
+    """Return the lidar's own motion in a stride of the base, and its reverse."""
+    mount = pose_at(lidar[0], lidar[1], 0.0)
+    ahead = between(mount, compose(pose_at(stride[0], stride[1], stride[2]), mount))
+    return ahead, between(ahead, pose_at(0.0, 0.0, 0.0))
+
+
+@inner
+def _is_telling(
+    point: Floats,
+    bearing: int,
+    then: Floats,
+    elsewhere: Floats,
+    motions: tuple[Mat, Mat],
+    stride: _Stride,
+) -> bool:
+    """Say whether a return is about where it was, is not the robot's, and would show a stride."""
+    distance, x, y = point[_RANGE], point[_X], point[_Y]
+    is_own = distance < _OWN or _is_near(distance, elsewhere[bearing, _RANGE])
+    if is_own or not abs(then[bearing, _RANGE] - distance) < _MOST_CREEP:
+        return False
+    # Odometry's turn may be wrong, or the corridor may bend with it: both must show.
+    return (
+        _would_show(then, *placed(motions[0], x, y)) or _would_show(then, *placed(motions[1], x, y))
+    ) and (
+        _would_show(then, x + stride[0], y + stride[1])
+        or _would_show(then, x - stride[0], y - stride[1])
+    )
 
 
 @inner
@@ -196,16 +265,11 @@ def _is_before(view: Floats, bearing: int, distance: float) -> bool:
     return bool(distance + _tolerance(distance) < nearest)
 
 
-@apart
-def _would_show(view: Floats, motion: Mat, x: float, y: float) -> bool:
-    """Say whether a motion, or its reverse, takes a point to where beams have passed."""
-    for way in (motion, between(motion, pose_at(0.0, 0.0, 0.0))):
-        u, v = placed(way, x, y)
-        bearing = bearing_of(u, v)
-        is_seen = view[bearing, _RANGE] < math.inf
-        if is_seen and _is_before(view, bearing, math.sqrt(u * u + v * v)):
-            return True
-    return False
+@inner
+def _would_show(view: Floats, x: float, y: float) -> bool:
+    """Say whether a point lies where beams have passed."""
+    bearing = bearing_of(x, y)
+    return (view[bearing, _RANGE] < math.inf) & _is_before(view, bearing, math.sqrt(x * x + y * y))
 
 
 @inner

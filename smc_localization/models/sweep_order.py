@@ -26,7 +26,8 @@ class OrderedScanHits(ScanHits):
     def __init__(self, parameters: HitParameters) -> None:
         super().__init__(parameters)
         self._backwards, self._lead, self._trials = False, 0.0, 0
-        self._trial: tuple[lidar_beams.Scan, Moment, Scan] | None = None
+        # The last scan, if it can tell. The next must then wait for `check`.
+        self.trial: tuple[lidar_beams.Scan, Moment, Scan] | None = None
 
     def sighting(self, scan: lidar_beams.Scan, moment: Moment) -> Scan:
         """Return the end points, in the order that is believed."""
@@ -34,14 +35,15 @@ class OrderedScanHits(ScanHits):
         seen = super().sighting(scan, moment)
         undecided = self._trials < _MOST_TRIALS and self._lead > -2 * _CONVINCING
         tells = undecided and len(seen.hits) and abs(moment.step.yaw) > _LEAST_TURN
-        self._trial = (scan, moment, seen) if tells else None
+        self.trial = (scan, moment, seen) if tells else None
         return seen
 
-    def check(self, find_walls: Callable[[], Walls | None], pose: Transform) -> None:
-        """Compare both orders of the last scan, at a pose that can be trusted."""
-        if self._trial is None or not (walls := find_walls()):
+    def check(self, find_walls: Callable[[], Walls | None], pose: Transform | None) -> None:
+        """End the trial of the last scan: compare both orders, if its pose can be trusted."""
+        trial, self.trial = self.trial, None
+        if trial is None or pose is None or not (walls := find_walls()):
             return
-        scan, moment, seen = self._trial
+        scan, moment, seen = trial
         other = super().sighting(_backwards(scan), moment)
         gain = _share_on_walls(walls, pose, other) - _share_on_walls(walls, pose, seen)
         self._lead += min(max(gain, -_MOST_EVIDENCE), _MOST_EVIDENCE)

@@ -12,8 +12,12 @@ from smc_localization.offline.interruption import Interruption
 from smc_localization.offline.journal import Journal
 from smc_localization.offline.recording import Recording
 from smc_localization.offline.topics import Topics
+from smc_localization.pipeline.kinds import CLOUDS
 from smc_localization.pipeline.pipeline import Pipeline
 from smc_localization.pipeline.trail import Output
+
+# Rows that are let pile up: the filter drives everything else out of the processor's caches.
+_BATCH = 64
 
 
 def recorded_messages(recording: Recording, topics: Topics) -> Iterator[tuple[str, Any]]:
@@ -52,8 +56,9 @@ def replay(
     }
     for topic in topics.sensor_names():
         pipeline.expect(topic)
+    batch = 1 if topics.sensors.get(CLOUDS.topics) else _BATCH  # clouds are too large for that
     try:
-        _feed(messages, inlets, pipeline, journal, interruption)
+        _feed(messages, inlets, batch, pipeline, journal, interruption)
     except DamageError:
         _finish(pipeline, journal, interruption)
         raise
@@ -63,23 +68,25 @@ def replay(
 def _feed(
     messages: Iterable[tuple[str, Any]],
     inlets: Mapping[str, Callable[[Any], object]],
+    batch: int,
     pipeline: Pipeline[Any],
     journal: Journal,
     interruption: Interruption,
 ) -> None:
-    """Once in each second of odometry's time, run the updates and note why sensors are not in use.
-
-    After every message, the filter would drive all the rest out of the processor's caches.
-    """
-    odometry, schedule, noted_at = pipeline.odometry, pipeline.schedule, 0
+    """Run the updates in batches, and note once a second why sensors are not in use."""
+    odometry, due, noted_at = pipeline.odometry, pipeline.due, 0
     for topic, body in messages:
         if interruption.signal:
             return
         inlets[topic](body)
-        schedule()
-        if abs(odometry.stream.newest - noted_at) >= SECOND and odometry.source:
+        pipeline.schedule()
+        if len(due) >= batch:
             _update(pipeline, journal, interruption)
-            journal.note_faults(noted_at := odometry.newest, pipeline.faults())
+        if abs(odometry.stream.newest - noted_at) >= SECOND and odometry.source:
+            noted_at = odometry.newest
+            if faults := pipeline.faults():
+                _update(pipeline, journal, interruption)
+                journal.note_faults(noted_at, faults)
 
 
 def _update(pipeline: Pipeline[Any], journal: Journal, interruption: Interruption) -> None:

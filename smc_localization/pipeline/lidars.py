@@ -1,9 +1,9 @@
 """What the grid estimators' pipelines share: lidars' messages become end points."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from smc_localization.estimators.estimate import Estimate, Status
-from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.geometry.transform import Transform
 from smc_localization.models.lidar_hits import CloudHits, HitParameters
 from smc_localization.models.moment import FrontEnd
 from smc_localization.models.scan import Scan
@@ -19,7 +19,6 @@ class LidarPipeline(Pipeline[AnyEstimator]):
     """Feeds an estimator that takes a `Scan`. Its parameters must be `HitParameters` too."""
 
     _foresight = 12_000_000  # so odometry at 100 Hz has always arrived when a scan does
-    onlooker: Callable[[Estimate, Scan], None] | None = None  # told of every update
 
     def warnings(self) -> list[str]:
         """Also say if the wheels spin."""
@@ -37,13 +36,16 @@ class LidarPipeline(Pipeline[AnyEstimator]):
         assert isinstance(self.parameters, HitParameters)
         return (OrderedScanHits if kind is SCANS else CloudHits)(self.parameters)
 
-    def _estimate(self, stamp: int, path: Sequence[Transform], observed: Scan) -> Estimate:
-        last = self._last
-        path = self._standstill.without_spin(path, observed, last.pose if last else IDENTITY)
-        estimate = self.estimator.update(stamp, path, observed)
-        front_end, is_sure = self._front_ends[observed.sensor], estimate.status is Status.TRACKING
-        if is_sure and type(front_end) is OrderedScanHits:
-            front_end.check(self._walls, estimate.pose)
-        if self.onlooker:
-            self.onlooker(estimate, observed)
-        return estimate
+    def _believed(self, path: Sequence[Transform], observed: Scan) -> Sequence[Transform]:
+        return self._standstill.without_spin(path, observed)
+
+    def _needs_estimates(self, front_end: FrontEnd) -> bool:
+        is_on_trial = type(front_end) is OrderedScanHits and front_end.trial is not None
+        return is_on_trial or self._standstill.is_wary
+
+    def _learn(self, estimates: Sequence[Estimate]) -> None:
+        self._standstill.note([estimate.pose for estimate in estimates])
+        last = estimates[-1]
+        for front_end in self._front_ends.values():
+            if type(front_end) is OrderedScanHits:
+                front_end.check(self._walls, last.pose if last.status is Status.TRACKING else None)

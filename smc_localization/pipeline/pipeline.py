@@ -24,9 +24,12 @@ from smc_localization.pipeline.odometry import Odometry
 from smc_localization.pipeline.parameters import InputParameters
 from smc_localization.pipeline.roster import Roster
 from smc_localization.pipeline.schedule import Schedule
-from smc_localization.pipeline.trail import GivenPose, Output, Trail, Turn
+from smc_localization.pipeline.trail import GivenPose, Output, Trail, Turn, Waypoint
 
 _BLIND = "no sensor sees anything, so the pose goes by odometry alone"
+
+# What is due and, if that is a turn, the estimator's path and what was observed at its end.
+_Observed = tuple[Turn | Waypoint | None, Sequence[Transform], Any]
 
 
 class Estimator(Protocol):
@@ -63,6 +66,7 @@ class Pipeline(Generic[AnyEstimator]):
 
     # The end of a sweep, in nanoseconds, for which odometry is extrapolated and not waited for.
     _foresight = 0
+    onlooker: Callable[[Estimate, Any], None] | None = None  # told of every update, and its input
 
     def __init__(
         self,
@@ -80,6 +84,7 @@ class Pipeline(Generic[AnyEstimator]):
         self._new_estimator, self._new_front_end = new_estimator, new_front_end
         self._sensors = Roster(parameters, known_tags, self.counters)
         self._trail = Trail(self.odometry, self.counters)
+        self.due = self._trail.due  # what `outputs` has to do
         self._schedule = Schedule(self._sensors, self.odometry, self._trail, self._foresight)
         self.reset()
 
@@ -89,7 +94,7 @@ class Pipeline(Generic[AnyEstimator]):
         self._last: Output | None = None  # the last update
         self._carry: Transform | None = None
         self._trail.clear()
-        self._trail.due.clear()
+        self.due.clear()
         self._schedule.idle_until = 0
         self._start(self._new_estimator())
 
@@ -160,21 +165,33 @@ class Pipeline(Generic[AnyEstimator]):
 
     def outputs(self) -> Iterator[Output]:
         """Run the updates that are due, and yield the rows."""
-        due = self._trail.due
-        while due:
-            if isinstance(item := due.popleft(), Turn):
-                yield self._update(item)
-            elif item:
-                stamp, odometry = item
-                yield packed(Output, (stamp, self._to_map() @ odometry, odometry, None))
-            else:  # keep the map and look for the pose
-                self.estimator.forget_pose()
-                self._last = None
+        while self.due:
+            estimates = []
+            for item, path, observed in self._observe():
+                if isinstance(item, Turn):
+                    for pose, covariance in item.poses:
+                        self.estimator.set_pose(pose, covariance)
+                    estimates.append(estimate := self.estimator.update(item.stamp, path, observed))
+                    if self.onlooker:
+                        self.onlooker(estimate, observed)
+                    if item.is_blind:
+                        estimate = estimate._replace(status=Status.LOST, reason=_BLIND)
+                    row = packed(Output, (item.stamp, estimate.pose, item.path[-1], estimate))
+                    self._last, self._carry = row, None
+                    yield row
+                elif item:
+                    stamp, odometry = item
+                    yield packed(Output, (stamp, self._to_map() @ odometry, odometry, None))
+                else:  # keep the map and look for the pose
+                    self.estimator.forget_pose()
+                    self._last = None
+            if estimates:
+                self._learn(estimates)
 
     def release(self) -> list[Output]:
         """Run every update that is ready, and return the rows that have become certain."""
         self.schedule()
-        return list(self.outputs()) if self._trail.due else []
+        return list(self.outputs()) if self.due else []
 
     def finish(self) -> list[Output]:
         """Run what is left at the end of a recording, and fill in rows to odometry's end."""
@@ -278,18 +295,29 @@ class Pipeline(Generic[AnyEstimator]):
             self._carry = self._last.pose @ self._last.odometry.inverse()
         return self._carry
 
-    def _update(self, turn: Turn) -> Output:
-        stamp, sensor, data, moment, path, poses, is_blind = turn
-        for pose, covariance in poses:
-            self.estimator.set_pose(pose, covariance)
-        if sensor.name not in self._front_ends:
-            self._front_ends[sensor.name] = self._new_front_end(sensor.kind)
-        observed = self._front_ends[sensor.name].sighting(data, moment).named(sensor.name)
-        estimate = self._estimate(stamp, path, observed)
-        if is_blind:
-            estimate = estimate._replace(status=Status.LOST, reason=_BLIND)
-        self._last, self._carry = packed(Output, (stamp, estimate.pose, path[-1], estimate)), None
-        return self._last
+    def _observe(self) -> list[_Observed]:
+        """Take what is due through the front ends, until they cannot go on without estimates."""
+        taken: list[_Observed] = []
+        while self.due:
+            if isinstance(item := self.due.popleft(), Turn):
+                _, sensor, data, moment, path, _, _ = item
+                if not (front_end := self._front_ends.get(sensor.name)):
+                    front_end = self._front_ends[sensor.name] = self._new_front_end(sensor.kind)
+                observed = front_end.sighting(data, moment).named(sensor.name)
+                taken.append((item, self._believed(path, observed), observed))
+                if self._needs_estimates(front_end):
+                    break
+            else:
+                taken.append((item, (), None))
+        return taken
 
-    def _estimate(self, stamp: int, path: Sequence[Transform], observed: Any) -> Estimate:
-        return self.estimator.update(stamp, path, observed)
+    def _believed(self, path: Sequence[Transform], observed: Any) -> Sequence[Transform]:
+        """Return odometry's path as the estimator is to take it."""
+        return path
+
+    def _needs_estimates(self, front_end: FrontEnd) -> bool:
+        """Say whether the next reading must wait for `_learn`, after one of this front end's."""
+        return False
+
+    def _learn(self, estimates: Sequence[Estimate]) -> None:
+        """Take the estimates of the readings since the last call."""

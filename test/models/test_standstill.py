@@ -38,7 +38,8 @@ def handed_on(views, step=STEP):
     standstill, odometry, poses = Standstill(), IDENTITY, [IDENTITY]
     for k, scan in enumerate(views):
         path = [odometry, odometry := odometry @ step if k else odometry]
-        poses.append(standstill.without_spin(path, scan, poses[-1])[-1])
+        poses.append(standstill.without_spin(path, scan)[-1])
+        standstill.note(poses[-1:])
     return poses[1:]
 
 
@@ -61,7 +62,8 @@ def test_only_what_the_estimate_has_followed_is_undone():
     standstill, views = Standstill(), scans(corridor(PILLARS), [IDENTITY] * 5)
     for k, scan in enumerate(views):
         path = [Transform(0.15 * max(k - 1, 0)), Transform(0.15 * k)]
-        *_, end = standstill.without_spin(path, scan, IDENTITY)
+        *_, end = standstill.without_spin(path, scan)
+        standstill.note([IDENTITY])
     assert standstill.spinning
     assert end.x == pytest.approx(0.15, abs=0.01)
 

@@ -37,7 +37,7 @@ _FILTER = {
 _MODELS = {
     LidarFrontEnd: "sighting",
     OrderedScanHits: "sighting check",
-    Standstill: "without_spin",
+    Standstill: "without_spin note",
 }
 
 

@@ -50,7 +50,7 @@ class LidarFrontEnd:
 
     def __init__(self, parameters: LidarParameters, dimension: int = 2) -> None:
         self._parameters, self._dimension = parameters, dimension
-        self._mount, self._level = IDENTITY, Level.of(IDENTITY)
+        self._adopt(IDENTITY)
         self._samples = np.zeros(MEDIAN_SAMPLES)
         self._make_room(0)
 
@@ -70,9 +70,9 @@ class LidarFrontEnd:
 
     def _from_above(self, scan: Scan, mount: Transform, sweep: Transform) -> Sighting:
         if mount != self._mount:
-            self._mount, self._level = mount, Level.of(mount)
+            self._adopt(mount)
         level, parameters = self._level, self._parameters
-        if not (level.is_upright and _is_usable(scan)):
+        if not (self._is_upright and _is_usable(scan)):
             return Sighting(level.frame, np.zeros(0, OBSERVATION))
 
         count, has_glow = len(scan.ranges), len(scan.intensities) == len(scan.ranges)
@@ -83,27 +83,35 @@ class LidarFrontEnd:
         first, increment = float(scan.angle_min), float(scan.angle_increment)
         limits = float(scan.range_min), float(scan.range_max), parameters.body_reach
         motion = level.motion(sweep)
-        trace_beams(rows, (first, increment), limits, level[1:], motion, beams)
+        trace_beams(rows, (first, increment), limits, self._plane, motion, beams)
 
         side = math.copysign(1.0, level.left)
-        view = View(side * first, side * increment + motion[2] / (count - 1), np.empty(count))
+        first, step = side * first, side * increment + motion[2] / (count - 1)
+        view = View(first, step, clear := np.empty(count))
         # Where a wall or a corner just enters the lidar's range, it is as short as a pole.
         reach = min(parameters.landmark_range, limits[1] * level.forward - parameters.pole_diameter)
-        clear_ranges(rows, view.first_bearing, view.bearing_step, reach, view.clear)
+        clear_ranges(rows, first, step, reach, clear)
 
-        step = abs(view.bearing_step)
+        step = abs(step)
         found = find_landmarks(
             beams[: _ring_length(count, step, motion, parameters.range_sigma)],
             (step, reach, parameters.pole_diameter, parameters.range_sigma),
             self._samples[: MEDIAN_SAMPLES * has_glow],
             self._observations,
         )
-        return Sighting(level.frame, self._observations[:found].copy(), view)
+        # Copied as bytes: numpy would go field by field, which takes ten times as long.
+        copied = self._bytes[: found * OBSERVATION.itemsize]
+        return Sighting(level.frame, np.frombuffer(copied, OBSERVATION), view)
+
+    def _adopt(self, mount: Transform) -> None:
+        self._mount, self._level = mount, Level.of(mount)
+        self._plane, self._is_upright = self._level[1:], self._level.is_upright
 
     def _make_room(self, count: int) -> None:
         self._rows = np.zeros((ROWS, count))
         self._beams = np.zeros(count + 1, BEAM)  # the last stays BLOCKED
-        self._observations = np.zeros(count + 1, OBSERVATION)
+        self._bytes = bytearray((count + 1) * OBSERVATION.itemsize)
+        self._observations = np.frombuffer(self._bytes, OBSERVATION)
 
 
 def _is_usable(scan: Scan) -> bool:

@@ -46,6 +46,13 @@ class _Watch:
         self._crept = 0.0  # metres along the stride, within that view
         self._settle()
 
+    def _settle(self) -> None:
+        """Take the estimate after this scan as right."""
+        self._pose: Transform | None = None  # that estimate, once it is known
+        self._updates = 0  # since then
+        self._let_through = self._way = 0.0  # metres of odometry: since then, and in this step
+        self._owed = 0.0  # metres crept since then
+
     def go(self, way: float) -> None:
         """Take the metres that odometry has gone since the last update."""
         self._let_through, self._way = self._let_through + self._way, way
@@ -91,13 +98,6 @@ class _Watch:
         share = (self._owed - followed) / length
         self._settle()
         return Transform(share * x, share * y)
-
-    def _settle(self) -> None:
-        """Take the estimate after this scan as right."""
-        self._pose: Transform | None = None  # that estimate, once it is known
-        self._updates = 0  # since then
-        self._let_through = self._way = 0.0  # metres of odometry: since then, and in this step
-        self._owed = 0.0  # metres crept since then
 
 
 class Standstill:

@@ -1,6 +1,7 @@
 """Reading CARMEN logs, as the messages that a robot would have sent."""
 
 import bz2
+import codecs
 import gzip
 import lzma
 import math
@@ -8,6 +9,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from decimal import Decimal
+from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -113,7 +115,7 @@ class CarmenLog:
     def _sweeps(self, kinds: Collection[str]) -> Iterator[_Sweep]:
         opener, number, line = _OPENERS.get(self.path.suffix.lower(), open), 0, "\n"
         try:
-            with opener(self.path, "rt", encoding="utf-8-sig", errors="replace") as file:
+            with opener(self.path, "rb") as raw, _as_text(raw) as file:
                 while line := file.readline(_LONGEST_LINE):
                     number += 1
                     if "LASER" in line[:80]:
@@ -130,6 +132,12 @@ class CarmenLog:
             cause = getattr(error, "strerror", None) or error
             where = f" after line {number}" if number else ""
             raise DamageError(f"cannot read the recording {self.path}{where}: {cause}") from error
+
+
+def _as_text(file: Any) -> TextIOWrapper:
+    """Read UTF-8, or the UTF-16 that PowerShell and Notepad write."""
+    is_wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig", errors="replace")
 
 
 def _parse(words: list[str]) -> _Sweep:

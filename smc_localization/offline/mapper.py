@@ -46,7 +46,7 @@ class MapperReplay(Job[MapperPipeline]):
 
     def _note(self, estimate: Estimate, scan: Scan) -> None:
         mapper = self._pipeline.estimator
-        self._travel.extend(mapper.travel)
+        self._travel.fromlist(mapper.travel)
         if not mapper.is_mapping:
             self._searches.append(len(self._travel) // 3)
         elif mapper.tie and mapper.has_just_drawn:

@@ -22,6 +22,8 @@ SAVED_AS = {
     "tabs.log": LOG.replace(" ", "\t").encode(),
     "exponents.log": f"type count ranges\n{LOG}".replace("1.5 ", "15e-1 ").encode(),
     "commas.log": LOG.replace(" ", ", ").replace("\n", " # seen\n").encode(),
+    "wide.log": LOG.replace("\n", "\r\n").encode("utf-16"),
+    "big_endian.clf.gz": gzip.compress(f"\ufeff{LOG}".encode("utf-16-be")),
     "é a.CLF.gz": gzip.compress(LOG.encode()),
 }
 

@@ -64,6 +64,7 @@ class SqliteFile(BagFile):
         mode = "mode=ro" if self._has_log() else "immutable=1"
         database = sqlite3.connect(f"{self.path.absolute().as_uri()}?{mode}", uri=True)
         database.execute("PRAGMA writable_schema = ON")  # accepts a file that is too short
+        database.execute("PRAGMA cache_size = 32")  # pages; each is read once, into warm memory
         return database
 
     def _read_topics(self, database: sqlite3.Connection) -> None:

@@ -90,12 +90,10 @@ def _feed(
 
 
 def _update(pipeline: Pipeline[Any], journal: Journal, interruption: Interruption) -> None:
-    rows: list[Output] = []
+    rows, outputs = list[Output](), pipeline.outputs()
     try:
-        for row in pipeline.outputs():
+        while not interruption.signal and (row := next(outputs, None)):
             rows.append(row)
-            if interruption.signal:
-                return
     finally:
         journal.extend(rows)
 

@@ -164,7 +164,7 @@ class Pipeline(Generic[AnyEstimator]):
             self._schedule.advance(False)
 
     def outputs(self) -> Iterator[Output]:
-        """Run the updates that are due, and yield the rows."""
+        """Run the updates that are due, and yield the rows. To stop early is to stop for good."""
         while self.due:
             estimates = []
             for item, path, observed in self._observe():

@@ -25,6 +25,7 @@ def test_composition_inverse_and_rotation_agree_with_scipy(pairs):
     for a, b in pairs:
         assert_allclose(homogeneous(a @ b), homogeneous(a) @ homogeneous(b), atol=1e-12)
         assert_allclose(homogeneous(a.inverse()), np.linalg.inv(homogeneous(a)), atol=1e-12)
+        assert_allclose(homogeneous(a @ a.step_to(b)), homogeneous(b), atol=1e-12)
         assert_allclose(a.rotate(*b[:3]), Rotation.from_quat(a[3:]).apply(b[:3]), atol=1e-12)
 
 

@@ -1,0 +1,73 @@
+"""The tuned kernels on a scan's way, against the same work in plain numpy."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from smc_localization.geometry.transform import Transform
+from smc_localization.models import standstill
+from smc_localization.models.lidar import LidarFrontEnd, LidarParameters, Scan
+from smc_localization.models.lidar_beams import Level
+from smc_localization.models.lidar_hits import HitParameters, ScanHits
+from smc_localization.models.moment import Moment
+from smc_localization.models.scan_change import BEARINGS, bearing_of
+
+MOMENT = Moment(
+    Transform.from_angles(0.3, -0.1, 0.0, 0.02, -0.03, 2.0), step=Transform.planar(0.3, 0.1, 0.4)
+)
+LEVEL = Level.of(MOMENT.mount)
+COUNTS = [6, 7, 64, 181, 1081]
+
+
+def random_scan(count):
+    random = np.random.default_rng(count)
+    ranges = random.uniform(0.0, 14.0, count).astype(np.float32)
+    ranges[random.integers(count, size=count // 5)] = random.choice([np.nan, np.inf], count // 5)
+    return Scan(ranges, ranges[:0], -2.0, 4.0 / count, 0.1, 13.0)
+
+
+def plain_beams(scan):
+    """Return each beam's range from above, and its end in the level frame as x + iy."""
+    share = np.linspace(0.0, 1.0, len(scan.ranges))
+    own = np.exp(1j * (scan.angle_min + scan.angle_increment * np.arange(len(share))))
+    rays = LEVEL.forward * own.real + (LEVEL.lean + 1j * LEVEL.left) * own.imag
+    x, y, turn = LEVEL.motion(MOMENT.step)
+    ranges = np.where(scan.ranges < scan.range_max, scan.ranges, 1e9).astype(float)
+    return ranges * abs(rays), ranges * rays * np.exp(1j * turn * share) + (x + 1j * y) * share
+
+
+@pytest.mark.parametrize("count", COUNTS)
+def test_end_points(count):
+    scan = random_scan(count)
+    ends = plain_beams(scan)[1][(scan.ranges >= scan.range_min) & (scan.ranges < scan.range_max)]
+    hits = ScanHits(HitParameters()).sighting(scan, MOMENT).hits
+    assert_allclose(hits, LEVEL.frame.moved(np.column_stack([ends.real, ends.imag])), atol=1e-9)
+
+
+@pytest.mark.parametrize("count", COUNTS)
+def test_clear_ranges(count):
+    scan, parameters = random_scan(count), LidarParameters()
+    view = LidarFrontEnd(parameters).sighting(scan, MOMENT).view
+    (ranges, ends), reach = plain_beams(scan), parameters.landmark_range
+    ranges[ranges <= parameters.body_reach] = 0.0
+    clear = np.where(np.isnan(scan.ranges), 0.0, np.minimum(ranges, reach))
+    for k in np.flatnonzero((ranges > 0.0) & (ranges < reach)):
+        end = ends[k] * np.exp(-1j * (view.first_bearing + k * view.bearing_step))
+        aside = end.imag / end.real if abs(end.imag) < 0.1 * end.real else np.angle(end)
+        if 0 <= (ray := math.floor(k + aside / view.bearing_step + 0.5)) < count:
+            clear[ray] = min(clear[ray], abs(end))
+    assert_allclose(view.clear, clear, atol=1e-9)
+
+
+@pytest.mark.parametrize("count", [0, *COUNTS])
+def test_the_nearest_return_at_each_bearing(count):
+    hits, lidar = np.random.default_rng(count).normal(0.0, 5.0, (count, 2)), (0.2, -0.1)
+    hits[::5], hits[::7] = np.inf, -np.nan
+    views, plain = np.full((3, BEARINGS, 3), np.inf), np.full((BEARINGS, 3), np.inf)
+    for x, y in hits[np.isfinite(hits[:, 0])] - lidar:
+        bearing = bearing_of(x, y)
+        plain[bearing] = min(tuple(plain[bearing]), (math.sqrt(x * x + y * y), x, y))
+    standstill._compare(hits, np.zeros(BEARINGS, np.int64), lidar, (0.2, 0.0, 0.0), *views)
+    assert_array_equal(views[0], plain)

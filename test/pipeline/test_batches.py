@@ -1,0 +1,69 @@
+"""A replay runs its updates in batches and a node runs each at once. Both give the same rows."""
+
+from copy import copy
+
+import numpy as np
+import pytest
+from pipeline import faults
+from pipeline.events import feed
+from pipeline.faults import ALL, SCAN, SECOND, Drive
+from pipeline.test_faults import PIPELINES
+
+from smc_localization.offline.interruption import Interruption
+from smc_localization.offline.journal import Journal
+from smc_localization.offline.replay import replay
+from smc_localization.offline.topics import topics_of
+
+
+def listed_backwards(scan):
+    scan.ranges, scan.intensities = scan.ranges[::-1], scan.intensities[::-1]
+    scan.angle_min, scan.angle_increment = scan.angle_max, -scan.angle_increment
+
+
+def eventful(drive):
+    """With beams against their order, wheels that spin, a silent lidar and a clock that loops."""
+    messages = drive.go(12, faults.on(SCAN, listed_backwards))
+    last = next(message.body for message in reversed(messages) if message.topic == "scan")
+
+    def frozen(scan):
+        listed_backwards(scan)
+        scan.ranges, scan.intensities = copy(last.ranges), copy(last.intensities)
+
+    messages += drive.go(2, faults.on(SCAN, frozen)) + drive.go(1, faults.without(SCAN))
+    return messages + drive.go(1) + drive.go(1, faults.shifted(ALL, -9 * SECOND))
+
+
+def replayed(pipeline, messages, interruption):
+    journal, bodies = Journal(), [(message.topic, message.body) for message in messages]
+    replay(bodies, topics_of(messages), pipeline, journal, interruption)
+    return journal.trajectory().poses
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_batches_change_no_pose(name):
+    drive = Drive()
+    live, batched = (PIPELINES[name](initial_pose=drive.initial_pose) for _ in range(2))
+    messages, rows, said = eventful(drive), [], set()
+    for topic, _, stamp, body in messages:
+        rows += feed(live, [(stamp, topic, body)])
+        said |= {*live.warnings()}
+    poses = [row.pose for row in rows + live.finish()]
+    np.testing.assert_array_equal(replayed(batched, messages, Interruption()), poses)
+    assert live.counters["time_jumps"] == 1
+    if name != "fastslam":
+        assert any("stuck" in warning for warning in said)
+        assert "last to first" in str(live.details())
+
+
+def test_a_signal_stops_a_batch_at_once():
+    drive, interruption, estimates = Drive(), Interruption(), []
+    pipeline = PIPELINES["localizer"](initial_pose=drive.initial_pose)
+
+    def signal_at_the_tenth(estimate, _):
+        estimates.append(estimate)
+        interruption.signal = 2 * (len(estimates) >= 10)
+
+    pipeline.onlooker = signal_at_the_tenth
+    poses = replayed(pipeline, drive.go(9), interruption)
+    assert len(estimates) == 10
+    assert tuple(poses[-1]) == estimates[-1].pose

@@ -62,14 +62,12 @@ class Track:
         if self.static or stamp is None:
             return self.samples[-1]
         stamps = self.stamps
-        if stamp > stamps[-1]:
-            raise NotYetError
-        if stamp < stamps[0]:
-            raise TooEarlyError
+        if not stamps[0] <= stamp <= stamps[-1]:
+            raise NotYetError if stamp > stamps[-1] else TooEarlyError
         after = bisect_left(stamps, stamp)
         if stamps[after] == stamp:
             return self.samples[after]
-        (parent, pose), (next_parent, next_pose) = self.samples[after - 1 : after + 1]
+        (parent, pose), (next_parent, next_pose) = self.samples[after - 1], self.samples[after]
         if parent != next_parent:
             return parent, pose
         share = (stamp - stamps[after - 1]) / (stamps[after] - stamps[after - 1])

@@ -109,8 +109,13 @@ class Transform(NamedTuple):
         """Return another pose of the same parent in this one: `inverse() @ other`."""
         x, y, z, ax, ay, az, aw = self
         u, v, w, bx, by, bz, bw = other
-        position = _rotated(-ax, -ay, -az, aw, u - x, v - y, w - z)
-        return packed(Transform, position + _product(-ax, -ay, -az, aw, bx, by, bz, bw))
+        x, y, z = u - x, v - y, w - z
+        if ax or ay or bx or by:
+            position = _rotated(-ax, -ay, -az, aw, x, y, z)
+            return packed(Transform, position + _product(-ax, -ay, -az, aw, bx, by, bz, bw))
+        u, v = 2.0 * az * y, -2.0 * az * x  # the same without the zeros of level poses
+        x, y = x + aw * u + az * v, y + aw * v - az * u
+        return packed(Transform, (x, y, z, 0.0, 0.0, aw * bz - az * bw, aw * bw + az * bz))
 
     def towards(self, other: "Transform", share: float) -> "Transform":
         """Interpolate: along the straight line, and along the shorter arc."""

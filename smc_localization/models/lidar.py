@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smc_localization.base.arrays import Floats, Records
+from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.parameters import Parameters, parameter
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.lidar_beams import (
@@ -26,7 +28,8 @@ __all__ = ["LidarFrontEnd", "LidarParameters", "Scan", "warm_up"]
 
 _FEWEST_BEAMS = 6
 _SLICE = 0.05  # rad; in space, a scan says nothing of what lies farther above or below it
-_STEP_LIMITS = 1e-6, math.tau / _FEWEST_BEAMS
+_LEAST_STEP, _MOST_STEP = 1e-6, math.tau / _FEWEST_BEAMS
+_NO_SAMPLES = np.zeros(0)
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class LidarFrontEnd:
     def __init__(self, parameters: LidarParameters, dimension: int = 2) -> None:
         self._parameters, self._dimension = parameters, dimension
         self._adopt(IDENTITY)
-        self._samples = np.zeros(MEDIAN_SAMPLES)
+        self._samples, self._sweep = np.zeros(MEDIAN_SAMPLES), np.zeros(7)
         self._make_room(0)
 
     def sighting(self, scan: Scan, moment: Moment) -> Sighting:
@@ -71,58 +74,63 @@ class LidarFrontEnd:
     def _from_above(self, scan: Scan, mount: Transform, sweep: Transform) -> Sighting:
         if mount != self._mount:
             self._adopt(mount)
-        level, parameters = self._level, self._parameters
-        if not (self._is_upright and _is_usable(scan)):
-            return Sighting(level.frame, np.zeros(0, OBSERVATION))
-
-        count, has_glow = len(scan.ranges), len(scan.intensities) == len(scan.ranges)
-        if count != self._rows.shape[1]:
+        ranges, glows, first, increment, least, most = scan
+        count, frame = len(ranges), self._level.frame
+        is_usable = _LEAST_STEP < abs(increment) < _MOST_STEP and math.isfinite(first)
+        if not (self._is_upright and is_usable and count >= _FEWEST_BEAMS and most > 0.0):
+            return Sighting(frame, np.zeros(0, OBSERVATION))
+        if count != len(self._ranges):
             self._make_room(count)
-        rows, beams = self._rows, self._beams
-        rows[0], rows[1] = scan.ranges, scan.intensities if has_glow else 0.0
-        first, increment = float(scan.angle_min), float(scan.angle_increment)
-        limits = float(scan.range_min), float(scan.range_max), parameters.body_reach
-        motion = level.motion(sweep)
-        trace_beams(rows, (first, increment), limits, self._plane, motion, beams)
-
-        side = math.copysign(1.0, level.left)
-        first, step = side * first, side * increment + motion[2] / (count - 1)
-        view = View(first, step, clear := np.empty(count))
-        # Where a wall or a corner just enters the lidar's range, it is as short as a pole.
-        reach = min(parameters.landmark_range, limits[1] * level.forward - parameters.pole_diameter)
-        clear_ranges(rows, first, step, reach, clear)
-
-        step = abs(step)
-        found = find_landmarks(
-            beams[: _ring_length(count, step, motion, parameters.range_sigma)],
-            (step, reach, parameters.pole_diameter, parameters.range_sigma),
-            self._samples[: MEDIAN_SAMPLES * has_glow],
-            self._observations,
+        has_glow, clear = len(glows) == count, np.empty(count)
+        self._ranges[...], self._glows[...] = ranges, glows if has_glow else 0.0
+        self._sweep[...] = first, increment, least, most, *self._level.motion(sweep)
+        samples = self._samples if has_glow else _NO_SAMPLES
+        found, first, step = _examine(
+            self._rows, self._sweep, self._fixed, self._beams, samples, self._observations, clear
         )
         # Copied as bytes: numpy would go field by field, which takes ten times as long.
         copied = self._bytes[: found * OBSERVATION.itemsize]
-        return Sighting(level.frame, np.frombuffer(copied, OBSERVATION), view)
+        return Sighting(frame, np.frombuffer(copied, OBSERVATION), View(first, step, clear))
 
     def _adopt(self, mount: Transform) -> None:
-        self._mount, self._level = mount, Level.of(mount)
-        self._plane, self._is_upright = self._level[1:], self._level.is_upright
+        self._mount, self._level, given = mount, Level.of(mount), self._parameters
+        self._is_upright = self._level.is_upright
+        sizes = given.body_reach, given.landmark_range, given.pole_diameter, given.range_sigma
+        self._fixed = np.array([*self._level[1:], *sizes], float)
 
     def _make_room(self, count: int) -> None:
         self._rows = np.zeros((ROWS, count))
+        self._ranges, self._glows = self._rows[:2]
         self._beams = np.zeros(count + 1, BEAM)  # the last stays BLOCKED
         self._bytes = bytearray((count + 1) * OBSERVATION.itemsize)
         self._observations = np.frombuffer(self._bytes, OBSERVATION)
 
 
-def _is_usable(scan: Scan) -> bool:
-    return (
-        len(scan.ranges) >= _FEWEST_BEAMS
-        and _STEP_LIMITS[0] < abs(scan.angle_increment) < _STEP_LIMITS[1]
-        and math.isfinite(scan.angle_min)
-        and scan.range_max > 0.0
-    )
+@kernel
+def _examine(
+    rows: Floats,
+    sweep: Floats,
+    fixed: Floats,
+    beams: Records,
+    samples: Floats,
+    observations: Records,
+    clear: Floats,
+) -> tuple[int, float, float]:
+    """Fill `observations` and `clear`. Return how many were found, and the view's angles."""
+    first, increment, least, most, x, y, turn = sweep
+    forward, lean, left, body, farthest, diameter, sigma = fixed
+    motion, count, side = (x, y, turn), len(clear), math.copysign(1.0, left)
+    trace_beams(rows, (first, increment), (least, most, body), (forward, lean, left), motion, beams)
+    first, step = side * first, side * increment + turn / (count - 1)
+    # Where a wall or a corner just enters the lidar's range, it is as short as a pole.
+    reach = min(farthest, most * forward - diameter)
+    clear_ranges(rows, first, step, reach, clear)
+    ring = beams[: _ring_length(count, abs(step), motion, sigma)]
+    found = find_landmarks(ring, (abs(step), reach, diameter, sigma), samples, observations)
+    return found, first, step
 
 
+@inner
 def _ring_length(count: int, step: float, motion: tuple[float, float, float], sigma: float) -> int:
     """Return the beams of one turn if the scan's ends meet, and otherwise all and a blocked one."""
     ends_meet = (count + 0.5) * step > math.tau > (count - 1.5) * step

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smc_localization.base.arrays import Floats, Records, record
-from smc_localization.base.kernels import inner, kernel
+from smc_localization.base.kernels import inner
 from smc_localization.geometry.transform import Transform
 
 
@@ -109,7 +109,7 @@ def cleaned(reading: float, range_min: float, range_max: float) -> float:
     return BLOCKED if reading < max(range_min, 0.0) else reading
 
 
-@kernel
+@inner
 def trace_beams(
     rows: Floats,
     angles: tuple[float, float],
@@ -140,21 +140,15 @@ def trace_beams(
         xs[k], ys[k] = x + ranges[k] * xs[k], y + ranges[k] * ys[k]
 
 
-@kernel
+@inner
 def clear_ranges(rows: Floats, first: float, step: float, reach: float, clear: Floats) -> None:
     """Fill in how far each ray of an even fan from the level frame's origin was seen to be clear.
 
     rows: as `trace_beams` has left them. first, step: the fan's bearings. reach: how far a beam
     without a return is trusted.
     """
-    readings, asides, xs, ys, ranges, distances = (
-        rows[0],
-        rows[1],
-        rows[2],
-        rows[3],
-        rows[4],
-        rows[5],
-    )
+    readings, asides, xs, ys = rows[0], rows[1], rows[2], rows[3]
+    ranges, distances = rows[4], rows[5]
     for k in range(len(clear)):
         clear[k] = 0.0 if math.isnan(readings[k]) else min(ranges[k], reach)
     # Tilt and motion put a return on another ray than its own, which it then shades too.

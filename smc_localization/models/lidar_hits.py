@@ -62,7 +62,7 @@ class ScanHits:
 
     def __init__(self, parameters: HitParameters) -> None:
         self._nearest, self._farthest = map(float, parameters.range_limits)
-        self._rows = np.zeros((ROWS, 0))
+        self._make_room(0)
         self._adopt(IDENTITY)
 
     def sighting(self, scan: lidar_beams.Scan, moment: Moment) -> Scan:
@@ -72,9 +72,9 @@ class ScanHits:
         ranges, _, first, increment, least, most = scan
         if not self._is_upright:
             return Scan(np.zeros((0, 2)), self._origin)
-        if (count := len(ranges)) != self._rows.shape[1]:
-            self._rows = np.zeros((ROWS, count))
-        self._rows[0], hits = ranges, np.empty((count, 2))
+        if (count := len(ranges)) != len(self._ranges):
+            self._make_room(count)
+        self._ranges[...], hits = ranges, np.empty((count, 2))
         nearest = float(least) if least > self._nearest else self._nearest
         farthest = float(most) if 0.0 < most < self._farthest else self._farthest
         x, y, turn = self._level.motion(moment.step)
@@ -87,6 +87,10 @@ class ScanHits:
         if not self._is_upright:
             return {"mount": "tilted by over 45°, so its scans are of no use"}
         return {"mount": "upside down"} if self._level.left < 0.0 else {}
+
+    def _make_room(self, count: int) -> None:
+        self._rows = np.zeros((ROWS, count))
+        self._ranges = self._rows[0]
 
     def _adopt(self, mount: Transform) -> None:
         self._mount, self._level = mount, Level.of(mount)

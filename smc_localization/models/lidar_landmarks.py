@@ -70,13 +70,15 @@ def _joined(beam: Record, other: Record, rules: _Rules) -> bool:
 
 @inner
 def _surface_end(beams: Records, last: int, stop: int, rules: _Rules) -> int:
+    """Step over single beams that were lost. Not by `_flank`, or each read awaits the last."""
     distance = _beam(beams, last).range
-    while True:
-        after = _flank(beams, last, 1)
+    for after in range(last + 1, stop):
         other = _beam(beams, after).range
-        if after >= stop or other == BLOCKED or not abs(other - distance) < rules.gap:
-            return last
-        last, distance = after, other
+        if other != BLOCKED and abs(other - distance) < rules.gap:
+            last, distance = after, other
+        elif other != NO_RETURN or after > last + 1:
+            break
+    return last
 
 
 @inner
@@ -263,17 +265,16 @@ def _add_reflectors(
     found: int,
 ) -> int:
     """Append the bright patches of one surface, and return the new count."""
-    first, end = ends
-    while first <= end:
-        last = first
-        if _beam(beams, first).glow > bright and _is_return(_beam(beams, first)):
+    last, end = ends[0] - 1, ends[1]
+    for first in range(ends[0], end + 1):
+        if _beam(beams, first).glow > bright and first > last and _is_return(_beam(beams, first)):
+            last = first
             while last < end and _beam(beams, _flank(beams, last, 1)).glow > bright:
                 last = _flank(beams, last, 1)
             patch = _measured(beams, first, last, rules)
             if _is_reflector(beams, patch, rules):
                 is_round = min(_lead(beams, first, -1), _lead(beams, last, 1)) > 3.0 * rules.sigma
                 found = _observe(beams, patch, is_round, rules, observations, found)
-        first = last + 1
     return found
 
 
@@ -313,8 +314,10 @@ def find_landmarks(
         if _is_return(_beam(beams, first)):
             last = _surface_end(beams, first, stop, rules)
             is_pole = _may_be_pole(beams, first, last, rules)
-            run = _measured(beams, first, last if is_pole else first, rules)
-            if is_pole and _has_pole_shape(run, rules) and _is_isolated(beams, run, rules):
+            if is_pole:
+                run = _measured(beams, first, last, rules)
+                is_pole = _has_pole_shape(run, rules) and _is_isolated(beams, run, rules)
+            if is_pole:
                 if first == last and _beam(beams, first).glow > bright:
                     # A marker post shows even where it is far thinner than a beam's spacing.
                     run = _Run(first, last, run.mean, run.depth, run.zigzag, 0.5 * run.radius)

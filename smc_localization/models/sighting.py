@@ -33,5 +33,5 @@ class Sighting(NamedTuple):
 
     def named(self, sensor: str) -> "Sighting":
         """Return it with its sensor's name."""
-        mount, observations, view, _, *rest = self
-        return packed(Sighting, (mount, observations, view, sensor, *rest))
+        mount, observations, view, _, guessed, labels, velocity, warp = self
+        return packed(Sighting, (mount, observations, view, sensor, guessed, labels, velocity, warp))

@@ -29,6 +29,7 @@ _STOPPED, _PIVOT = 1e-3, 0.2  # metres in a step, and more for each radian: the 
 _RANGE, _X, _Y = range(3)  # of the nearest return at each bearing, from the lidar
 # Positive floats sort as their bits do, so the lowest of those can carry a beam's number.
 _BEAM_BITS, _NOTHING = 2**24 - 1, int(np.float64(math.inf).view(np.int64))
+_PASSES = 8  # over the beams: neighbours share a bearing, and would wait for each other
 
 _Point = tuple[float, float]
 _Stride = tuple[float, float, float]  # x, y and yaw
@@ -64,10 +65,9 @@ class _Watch:
 
     def stands(self, before: Transform, odometry: Transform, scan: Scan) -> bool:
         """Take a scan at the end of one of odometry's steps, and say whether the wheels spin."""
-        start, has_stood = self._looked_at or odometry, self.looks >= _LOOKS
-        if _way(start, odometry) >= _STRIDE:
-            stride = start.step_to(odometry)
-            self._stride, self._looked_at = (stride.x, stride.y, stride.yaw), odometry
+        stride, has_stood = (self._looked_at or odometry).step_to(odometry), self.looks >= _LOOKS
+        if math.hypot(x := stride.x, y := stride.y) >= _STRIDE:
+            self._stride, self._looked_at = (x, y, stride.yaw), odometry
         elif self._looked_at and not has_stood:
             return False
         hits, (x, y) = np.ascontiguousarray(scan.hits, float), scan.origin
@@ -118,9 +118,9 @@ class Standstill:
 
     def without_spin(self, path: Sequence[Transform], scan: Scan) -> Sequence[Transform]:
         """Return odometry's path since the last update, or one that stays where the view stands."""
-        if scan.sensor not in self._watches:
-            self._watches[scan.sensor] = _Watch()
-        watch, first, last = self._watches[scan.sensor], path[0], path[-1]
+        if not (watch := self._watches.get(scan.sensor)):
+            watch = self._watches[scan.sensor] = _Watch()
+        first, last = path[0], path[-1]
         way = _way(first, last)
         for each in self._watches.values():
             each.go(way)
@@ -198,11 +198,12 @@ def _creep(lidar: _Point, stride: _Stride, now: Floats, then: Floats, elsewhere:
 def _look(hits: Floats, lidar: _Point, keys: Ints, view: Floats) -> None:
     """Fill in a view. Which return is nearest is down to noise, so no branch depends on it."""
     keys.fill(_NOTHING)
-    for beam in range(len(hits)):
-        x, y = hits[beam, 0] - lidar[0], hits[beam, 1] - lidar[1]
-        if x * x + y * y < math.inf:
-            bits, bearing = np.float64(x * x + y * y).view(np.int64), np.uint64(bearing_of(x, y))
-            keys[bearing] = min(keys[bearing], bits & ~_BEAM_BITS | beam)
+    for start in range(_PASSES):
+        for beam in range(start, len(hits), _PASSES):
+            x, y = hits[np.uint64(beam), 0] - lidar[0], hits[np.uint64(beam), 1] - lidar[1]
+            if x * x + y * y < math.inf:
+                bits, at = np.float64(x * x + y * y).view(np.int64), np.uint64(bearing_of(x, y))
+                keys[at] = min(keys[at], bits & ~_BEAM_BITS | beam)
     for place in range(BEARINGS):
         x = y = math.inf
         if keys[place] < _NOTHING:

@@ -5,6 +5,7 @@ all nested types, and are several times as fast. The tests compare the two on ev
 """
 
 from collections.abc import Callable
+from functools import cache
 from keyword import iskeyword
 from struct import Struct, calcsize
 from typing import Any
@@ -84,7 +85,7 @@ class _Writer:
     def _message(self, kind: str) -> str:
         own = [field for field in self._layouts[kind][1] if self._cdr or field[0] != _PLACEHOLDER]
         values = {field + "_" * iskeyword(field): self._value(layout) for field, layout in own}
-        new = self._name(type(kind, (), {"__slots__": tuple(values)}))
+        new = self._name(_class_of(kind, tuple(values)))
         name = self._name()
         self._waiting += [f"{name} = {new}()", *(f"{name}.{f} = {v}" for f, v in values.items())]
         return name
@@ -147,6 +148,12 @@ class _Writer:
             self._aligned = min(self._aligned, run.size & -run.size)
         self._lines += (" " * self._depth + line for line in self._waiting)
         self._codes, self._names, self._waiting = "", [], []
+
+
+@cache
+def _class_of(kind: str, fields: tuple[str, ...]) -> type:
+    """One for all decoders: code that meets a single class of header runs faster."""
+    return type(kind, (), {"__slots__": fields})
 
 
 def _aligning(size: int) -> str:

@@ -17,7 +17,7 @@ from smc_localization.pipeline.pipeline import Pipeline
 from smc_localization.pipeline.trail import Output
 
 # Rows that are let pile up: the filter drives everything else out of the processor's caches.
-_BATCH = 64
+_BATCH = 128
 
 
 def recorded_messages(recording: Recording, topics: Topics) -> Iterator[tuple[str, Any]]:
@@ -49,7 +49,7 @@ def replay(
     """
     inlets: dict[str, Callable[[Any], object]] = {
         **{topic: partial(pipeline.add_message, topic) for topic in topics.sensor_names()},
-        **dict.fromkeys(topics.odometry, pipeline.add_odometry),
+        **dict.fromkeys(topics.odometry, pipeline.odometry.add_message),
         **dict.fromkeys(topics.transforms, pipeline.add_transforms),
         **dict.fromkeys(topics.static_transforms, partial(pipeline.add_transforms, static=True)),
         **dict.fromkeys(topics.initial_poses, pipeline.add_initial_pose),

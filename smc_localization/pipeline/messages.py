@@ -25,7 +25,8 @@ POSE_BLOCK = {2: np.ix_((0, 1, 5), (0, 1, 5)), 3: np.ix_(range(6), range(6))}
 FARTHEST = 1e8  # metres; far beyond UTM, and far short of an overflow
 _WIDEST = 1e18  # of a variance
 _LAYOUT = attrgetter("angle_min", "angle_increment", "time_increment", "range_min", "range_max")
-_NO_INTENSITIES = np.zeros(0, np.float32)
+_FLOAT = np.dtype(np.float32)
+_NO_INTENSITIES = np.zeros(0, _FLOAT)
 
 
 @lru_cache(4096)
@@ -66,21 +67,29 @@ def covariance_of(values: Message, dimension: int, counters: Counter[str]) -> Fl
 
 def scan_of(message: Message) -> tuple[Scan, int] | None:
     """Return a scan and the nanoseconds from its first beam to its last, or None if unusable."""
+    ranges = np.asarray(message.ranges, _FLOAT)
+    if not (layout := _checked_layout(_LAYOUT(message), count := len(ranges))):
+        return None
+    angle_min, angle_increment, range_min, range_max, duration = layout
+    has_intensities = len(message.intensities) == count
+    intensities = np.asarray(message.intensities, _FLOAT) if has_intensities else _NO_INTENSITIES
+    if not range_max > 0.0:  # left unset, so the lidar is known to reach only as far as it has seen
+        range_max = float(ranges.max(initial=0.0, where=np.isfinite(ranges)))
+    fields = ranges, intensities, angle_min, angle_increment, range_min, range_max
+    return packed(Scan, fields), duration
+
+
+@lru_cache(16)
+def _checked_layout(
+    stated: tuple[float, ...], count: int
+) -> tuple[float, float, float, float, int] | None:
     # As on the wire, so that a message gives the same result whether or not it was sent.
-    angle_min, angle_increment, time_increment, range_min, range_max = array("f", _LAYOUT(message))
-    ranges = np.asarray(message.ranges, np.float32)
-    intensities = np.asarray(message.intensities, np.float32)
-    count = len(ranges)
+    angle_min, angle_increment, time_increment, range_min, range_max = array("f", stated)
     if count > MOST_BEAMS or not math.isfinite(angle_min + angle_increment):
         return None
     if count > 1 and angle_increment == 0.0:
         return None
-    if len(intensities) != count:
-        intensities = _NO_INTENSITIES
-    if not range_max > 0.0:  # left unset, so the lidar is known to reach only as far as it has seen
-        range_max = float(ranges.max(initial=0.0, where=np.isfinite(ranges)))
     sweep = time_increment * (count - 1) if count else 0.0
     # No lidar takes a second; drivers that say so have mixed up their units.
     duration = round(sweep * SECOND) if abs(sweep) <= 1.0 else 0
-    fields = ranges, intensities, angle_min, angle_increment, range_min, range_max
-    return packed(Scan, fields), duration
+    return angle_min, angle_increment, range_min, range_max, duration

@@ -83,6 +83,16 @@ class Odometry:
         else:
             self._topic.add(stamp_of(message), frames[0], pose, message.twist.twist)
 
+    def takes_as_usual(self, item: Message) -> bool:
+        """Take a moving geometry_msgs/TransformStamped if it is plainly the source's."""
+        parent = item.header.frame_id
+        if (parent, item.child_frame_id) != self._tf_link or self.renamed or not parent:
+            return False
+        body = item.transform
+        pose = transform_of(body.translation, body.rotation, self._counters)
+        self._add_to_source(stamp_of(item), parent, pose)
+        return True
+
     def add_transform(self, parent: str, child: str, item: Message, static: bool) -> None:
         """Take a geometry_msgs/TransformStamped between these frames."""
         is_relayed = self.renamed and self._topic_frames and child == self._topic_frames.base
@@ -105,9 +115,7 @@ class Odometry:
             elif parent != self._tf_link.odom:
                 self._note_rival(Frames(parent, child), stamp)
             else:
-                self._spare.clear()
-                self.topic_stands_in = False
-                self.stream.add(stamp, parent, pose)
+                self._add_to_source(stamp, parent, pose)
         elif not static and (link := self._link(child)):
             link.add(stamp, parent, pose)
         else:
@@ -190,6 +198,14 @@ class Odometry:
         """Return the base's newest velocity: as the topic states it, or else as it has moved."""
         is_stated = self.source == "topic" and self.motion.is_direct
         return (stated_twist(self._topic.twist) if is_stated else None) or self.motion.twist()
+
+    def _add_to_source(self, stamp: int, parent: str, pose: Transform | None) -> None:
+        if pose is None:
+            self.stream.complaint = _INVALID
+        else:
+            self._spare.clear()
+            self.topic_stands_in = False
+            self.stream.add(stamp, parent, pose)
 
     def _link(self, child: str) -> Stream | None:
         """Return the stream of a frame that TF has as moving."""

@@ -1,6 +1,6 @@
 """Messages in any order of arrival go in; estimates in the order of their stamps come out."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -28,8 +28,9 @@ from smc_localization.pipeline.trail import GivenPose, Output, Trail, Turn, Wayp
 
 _BLIND = "no sensor sees anything, so the pose goes by odometry alone"
 
-# What is due and, if that is a turn, the estimator's path and what was observed at its end.
-_Observed = tuple[Turn | Waypoint | None, Sequence[Transform], Any]
+# A `Turn` after its front end: the stamp, the estimator's path, what was observed, odometry's
+# pose, the given poses and whether all sensors are blind. The message is freed while still cached.
+_Observed = tuple[int, Sequence[Transform], Any, Transform, Sequence[tuple[Transform, Floats]], bool]
 
 
 class Estimator(Protocol):
@@ -136,6 +137,8 @@ class Pipeline(Generic[AnyEstimator]):
         if static:
             self._schedule.pin_mounts()
         for item in message.transforms:
+            if not static and self.odometry.takes_as_usual(item):
+                continue
             parent, child = bare(item.header.frame_id), bare(item.child_frame_id)
             if static or not self._sensors.is_tag(child):
                 self.odometry.add_transform(parent, child, item, static)
@@ -166,25 +169,26 @@ class Pipeline(Generic[AnyEstimator]):
     def outputs(self) -> Iterator[Output]:
         """Run the updates that are due, and yield the rows. To stop early is to stop for good."""
         while self.due:
-            estimates = []
-            for item, path, observed in self._observe():
-                if isinstance(item, Turn):
-                    for pose, covariance in item.poses:
-                        self.estimator.set_pose(pose, covariance)
-                    estimates.append(estimate := self.estimator.update(item.stamp, path, observed))
-                    if self.onlooker:
-                        self.onlooker(estimate, observed)
-                    if item.is_blind:
-                        estimate = estimate._replace(status=Status.LOST, reason=_BLIND)
-                    row = packed(Output, (item.stamp, estimate.pose, item.path[-1], estimate))
-                    self._last, self._carry = row, None
-                    yield row
-                elif item:
-                    stamp, odometry = item
-                    yield packed(Output, (stamp, self._to_map() @ odometry, odometry, None))
-                else:  # keep the map and look for the pose
+            estimates, batch = [], self._observe()
+            while batch:
+                if (item := batch.popleft()) is None:  # keep the map and look for the pose
                     self.estimator.forget_pose()
                     self._last = None
+                elif isinstance(item, Waypoint):
+                    stamp, odometry = item
+                    yield packed(Output, (stamp, self._to_map() @ odometry, odometry, None))
+                else:
+                    stamp, path, observed, odometry, poses, is_blind = item
+                    for pose, covariance in poses:
+                        self.estimator.set_pose(pose, covariance)
+                    estimates.append(estimate := self.estimator.update(stamp, path, observed))
+                    if self.onlooker:
+                        self.onlooker(estimate, observed)
+                    if is_blind:
+                        estimate = estimate._replace(status=Status.LOST, reason=_BLIND)
+                    row = packed(Output, (stamp, estimate.pose, odometry, estimate))
+                    self._last, self._carry = row, None
+                    yield row
             if estimates:
                 self._learn(estimates)
 
@@ -295,20 +299,21 @@ class Pipeline(Generic[AnyEstimator]):
             self._carry = self._last.pose @ self._last.odometry.inverse()
         return self._carry
 
-    def _observe(self) -> list[_Observed]:
+    def _observe(self) -> deque[_Observed | Waypoint | None]:
         """Take what is due through the front ends, until they cannot go on without estimates."""
-        taken: list[_Observed] = []
+        taken: deque[_Observed | Waypoint | None] = deque()
         while self.due:
             if isinstance(item := self.due.popleft(), Turn):
-                _, sensor, data, moment, path, _, _ = item
+                stamp, sensor, data, moment, path, poses, is_blind = item
                 if not (front_end := self._front_ends.get(sensor.name)):
                     front_end = self._front_ends[sensor.name] = self._new_front_end(sensor.kind)
                 observed = front_end.sighting(data, moment).named(sensor.name)
-                taken.append((item, self._believed(path, observed), observed))
+                believed = self._believed(path, observed)
+                taken.append((stamp, believed, observed, path[-1], poses, is_blind))
                 if self._needs_estimates(front_end):
                     break
             else:
-                taken.append((item, (), None))
+                taken.append(item)
         return taken
 
     def _believed(self, path: Sequence[Transform], observed: Any) -> Sequence[Transform]:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -61,6 +62,10 @@ class BagFile:
 
     def entries(self, channels: Collection[int]) -> Iterator[Entry]:
         """Yield these channels' messages in the order of their times. Damage raises anything."""
+        return chain.from_iterable(self._runs(channels))
+
+    def _runs(self, channels: Collection[int]) -> Iterator[Iterable[Entry]]:
+        """Yield those entries, many at a time."""
         raise NotImplementedError
 
     def counts(self) -> Counter[Channel]:
@@ -77,14 +82,14 @@ class BagFile:
 
     def _in_order(
         self, channels: Collection[int], read: Callable[[Stretch], Iterable[Entry]]
-    ) -> Iterator[Entry]:
+    ) -> Iterator[list[Entry]]:
         """Merge the stretches, holding only those that overlap in time."""
         wanted = (s for s in self.stretches if not s.counts.keys().isdisjoint(channels))
         held: list[Entry] = []
         for stretch in sorted(wanted, key=attrgetter("first")):
             done = bisect_left(held, stretch.first, key=_TIME)
-            yield from held[:done]
+            yield held[:done]
             del held[:done]
             held += [entry for entry in read(stretch) if entry[1] in channels]
             held.sort(key=_TIME)
-        yield from held
+        yield held

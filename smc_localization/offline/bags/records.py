@@ -1,7 +1,7 @@
 """What MCAP and ROS 1's format share: a row of records, of which chunks hold further records."""
 
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
@@ -73,8 +73,7 @@ class RecordFile(BagFile):
         if self._damage and not self.is_cut and not self.counts():
             raise self._damage
 
-    def entries(self, channels: Collection[int]) -> Iterator[Entry]:
-        """Yield these channels' messages in the order of their times."""
+    def _runs(self, channels: Collection[int]) -> Iterator[Iterable[Entry]]:
         with self.path.open("rb") as file:
             yield from self._in_order(channels, lambda stretch: self._read(file, stretch))
         if self._damage and not self.is_cut:

@@ -1,7 +1,7 @@
 """The SQLite files of ROS 2 bags."""
 
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -39,8 +39,7 @@ class SqliteFile(BagFile):
             if self.is_cut:
                 self._survey_pages(pages)
 
-    def entries(self, channels: Collection[int]) -> Iterator[Entry]:
-        """Yield these channels' messages in the order of their times."""
+    def _runs(self, channels: Collection[int]) -> Iterator[Iterable[Entry]]:
         if self.is_cut:
             with self.path.open("rb") as file:
                 pages = Pages(file)
@@ -52,7 +51,7 @@ class SqliteFile(BagFile):
             )
             firsts, lasts = zip(*spans, strict=True)
             with closing(self._connect()) as database:
-                yield from database.execute(query, (min(firsts), max(lasts), *channels))
+                yield database.execute(query, (min(firsts), max(lasts), *channels))
 
     def _has_log(self) -> bool:
         """Say whether a recorder has left its last messages in a write-ahead log."""

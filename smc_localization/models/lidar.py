@@ -54,7 +54,7 @@ class LidarFrontEnd:
     def __init__(self, parameters: LidarParameters, dimension: int = 2) -> None:
         self._parameters, self._dimension = parameters, dimension
         self._adopt(IDENTITY)
-        self._samples, self._sweep = np.zeros(MEDIAN_SAMPLES), np.zeros(7)
+        self._sweep = np.zeros(7)  # arrays reach a kernel sooner than tuples do
         self._make_room(0)
 
     def sighting(self, scan: Scan, moment: Moment) -> Sighting:
@@ -102,6 +102,7 @@ class LidarFrontEnd:
         self._rows = np.zeros((ROWS, count))
         self._ranges, self._glows = self._rows[:2]
         self._beams = np.zeros(count + 1, BEAM)  # the last stays BLOCKED
+        self._samples = np.zeros(count + 1 + MEDIAN_SAMPLES)
         self._bytes = bytearray((count + 1) * OBSERVATION.itemsize)
         self._observations = np.frombuffer(self._bytes, OBSERVATION)
 

@@ -233,18 +233,15 @@ def _observe(
 
 
 @inner
-def _median_glow(beams: Records, samples: Floats) -> float:
+def _median_glow(beams: Records, scratch: Floats) -> float:
     """Return the median intensity of evenly spread returns."""
-    returns = 0
+    samples, glows, returns = scratch[:MEDIAN_SAMPLES], scratch[MEDIAN_SAMPLES:], np.uint64(0)
     for k in range(len(beams)):
-        returns += _is_return(beams[k])
-    taken, due = 0, 0
-    for k in range(len(beams)):
-        due += len(samples) * _is_return(beams[k])
-        while due >= returns > 0:
-            due -= returns
-            samples[taken] = beams[k].glow
-            taken += 1
+        glows[returns] = beams[k].glow
+        returns += np.uint64(_is_return(beams[k]))
+    taken = MEDIAN_SAMPLES if returns else 0
+    for k in range(taken):
+        samples[k] = glows[((k + 1) * np.int64(returns) - 1) // MEDIAN_SAMPLES]
     median = math.inf
     for i in range(taken):
         no_brighter = 0
@@ -301,8 +298,8 @@ def find_landmarks(
     """Write polar observations of poles and reflectors, and return how many.
 
     beams: a ring of at least six. settings: the angle between beams, the greatest range, the
-    greatest diameter and the range noise. samples: MEDIAN_SAMPLES of scratch space, or none if
-    the scan has no intensities. observations: zeroed once, and as long as `beams`.
+    greatest diameter and the range noise. samples: scratch, MEDIAN_SAMPLES longer than `beams`, or
+    none if the scan has no intensities. observations: zeroed once, and as long as `beams`.
     """
     step, reach, diameter, sigma = settings
     rules = _Rules(step, reach, diameter, sigma, 0.4 * diameter + 4.0 * sigma)

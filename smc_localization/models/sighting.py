@@ -34,4 +34,6 @@ class Sighting(NamedTuple):
     def named(self, sensor: str) -> "Sighting":
         """Return it with its sensor's name."""
         mount, observations, view, _, guessed, labels, velocity, warp = self
-        return packed(Sighting, (mount, observations, view, sensor, guessed, labels, velocity, warp))
+        return packed(
+            Sighting, (mount, observations, view, sensor, guessed, labels, velocity, warp)
+        )

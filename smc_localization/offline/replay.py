@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from smc_localization.geometry.buffer import SECOND
@@ -16,7 +16,8 @@ from smc_localization.pipeline.kinds import CLOUDS
 from smc_localization.pipeline.pipeline import Pipeline
 from smc_localization.pipeline.trail import Output
 
-# Rows that are let pile up: the filter drives everything else out of the processor's caches.
+# Messages that are read at a time, and rows that are let pile up. Each stage runs much faster in a
+# loop of its own, and the filter drives everything else out of the processor's caches.
 _BATCH = 128
 
 
@@ -75,18 +76,34 @@ def _feed(
 ) -> None:
     """Run the updates in batches, and note once a second why sensors are not in use."""
     odometry, due, noted_at = pipeline.odometry, pipeline.due, 0
-    for topic, body in messages:
+    for run in _runs(messages, batch):
         if interruption.signal:
             return
-        inlets[topic](body)
-        pipeline.schedule()
+        for topic, body in run:
+            inlets[topic](body)
+            pipeline.schedule()
+            if abs(odometry.stream.newest - noted_at) >= SECOND and odometry.source:
+                noted_at = odometry.newest
+                if faults := pipeline.faults():
+                    _update(pipeline, journal, interruption)
+                    journal.note_faults(noted_at, faults)
         if len(due) >= batch:
             _update(pipeline, journal, interruption)
-        if abs(odometry.stream.newest - noted_at) >= SECOND and odometry.source:
-            noted_at = odometry.newest
-            if faults := pipeline.faults():
-                _update(pipeline, journal, interruption)
-                journal.note_faults(noted_at, faults)
+
+
+def _runs(messages: Iterable[tuple[str, Any]], length: int) -> Iterator[list[tuple[str, Any]]]:
+    """Yield the messages in lists. Those before any damage come before it is raised."""
+    source = iter(messages)
+    while True:
+        run: list[tuple[str, Any]] = []
+        try:
+            run += islice(source, length)
+        except DamageError:
+            yield run
+            raise
+        yield run
+        if len(run) < length:
+            return
 
 
 def _update(pipeline: Pipeline[Any], journal: Journal, interruption: Interruption) -> None:

@@ -28,9 +28,9 @@ from smc_localization.pipeline.trail import GivenPose, Output, Trail, Turn, Wayp
 
 _BLIND = "no sensor sees anything, so the pose goes by odometry alone"
 
-# A `Turn` after its front end: the stamp, the estimator's path, what was observed, odometry's
-# pose, the given poses and whether all sensors are blind. The message is freed while still cached.
-_Observed = tuple[int, Sequence[Transform], Any, Transform, Sequence[tuple[Transform, Floats]], bool]
+# A `Turn` after its front end: the stamp, the estimator's path, what was observed, odometry's pose,
+# the given poses and whether all are blind. Without the message, which is cheaper to free at once.
+_Observed = tuple[int, Sequence[Transform], Any, Transform, Sequence[Any], bool]
 
 
 class Estimator(Protocol):
@@ -119,10 +119,8 @@ class Pipeline(Generic[AnyEstimator]):
 
     def add_message(self, topic: str, message: Message) -> None:
         """Take a message from one of the parameters' `topics()`."""
-        self._schedule.idle_until, now = 0, self._now()
-        sensor = self._sensors.add_message(topic, message, now)
-        if sensor and now is not None and len(sensor.queue) > 1:
-            self._schedule.note_lead(sensor)
+        now = self._now()
+        self._schedule.note_arrival(self._sensors.add_message(topic, message, now), now)
 
     def skip(self, topic: str, count: int) -> None:
         """Count a sensor's messages for which there was no time."""

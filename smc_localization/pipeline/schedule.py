@@ -41,10 +41,21 @@ class Schedule:
             if not sensor:
                 self.idle_until = trail.stamp + ROW_PERIOD + PATIENCE
 
-    def note_lead(self, sensor: Sensor) -> None:
-        """Name a clock that is ahead. Beside other sensors, its readings never have a turn."""
-        if (lead := sensor.queue[-1].stamp - self._odometry.newest) > JUMP:
-            sensor.fault = self._offset(sensor, lead)
+    def note_arrival(self, sensor: Sensor | None, now: int | None) -> None:
+        """End the idling at a message, unless its reading is next and just awaits odometry."""
+        idle_until, self.idle_until = self.idle_until, 0
+        if not sensor or not sensor.queue or now is None:
+            return
+        stamp, duration, _, _, _ = sensor.queue[-1]
+        if len(sensor.queue) > 1:
+            if stamp - now > JUMP:  # beside other sensors, such readings never have a turn
+                sensor.fault = self._offset(sensor, stamp - now)
+        elif (
+            self._trail.stamp < stamp <= now + self._max_wait
+            and self._odometry.source == "tf"
+            and self._sensors.first() is sensor
+        ):
+            self.idle_until = min(idle_until, stamp + self._awaited(duration))
 
     def held_up(self) -> int | None:
         """Return the newest stamp among the readings that wait only for other readings."""

@@ -48,3 +48,8 @@ def test_interpolation_agrees_with_slerp(pairs, share):
             place = np.add(np.multiply(1 - share, a[:3]), np.multiply(share, b[:3]))
             expected = homogeneous((*place, *turn))
             assert_allclose(homogeneous(a.towards(b, share)), expected, atol=1e-9)
+
+
+def test_a_step_between_level_poses_is_that_between_any():
+    start, end = Transform.planar(1.0, -2.0, 2.5)._replace(z=0.4), Transform.planar(-3.0, 0.5, -1.2)
+    assert start.step_to(end) == pytest.approx(start.inverse() @ end)

@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from smc_localization.geometry.transform import Transform
 from smc_localization.models import standstill
 from smc_localization.models.lidar import LidarFrontEnd, LidarParameters, Scan
-from smc_localization.models.lidar_beams import Level
+from smc_localization.models.lidar_beams import BEAM, Level
 from smc_localization.models.lidar_hits import HitParameters, ScanHits
+from smc_localization.models.lidar_landmarks import MEDIAN_SAMPLES, _median_glow
 from smc_localization.models.moment import Moment
 from smc_localization.models.scan_change import BEARINGS, bearing_of
 
@@ -71,3 +72,13 @@ def test_the_nearest_return_at_each_bearing(count):
         plain[bearing] = min(tuple(plain[bearing]), (math.sqrt(x * x + y * y), x, y))
     standstill._compare(hits, np.zeros(BEARINGS, np.int64), lidar, (0.2, 0.0, 0.0), *views)
     assert_array_equal(views[0], plain)
+
+
+@pytest.mark.parametrize("count", COUNTS)
+def test_the_median_glow_is_that_of_evenly_spread_returns(count):
+    random, beams = np.random.default_rng(count), np.zeros(count, BEAM).view(np.recarray)
+    beams.range, beams.glow = random.choice([0.0, 2.0, 3.0, np.inf], count), random.random(count)
+    glows = beams.glow[(beams.range > 0.0) & (beams.range < np.inf)]
+    ends = np.ceil(np.arange(1, MEDIAN_SAMPLES + 1) * len(glows) / MEDIAN_SAMPLES).astype(int)
+    plain = np.quantile(glows[ends - 1], 0.5, method="lower")
+    assert _median_glow(beams, np.zeros(count + MEDIAN_SAMPLES)) == plain

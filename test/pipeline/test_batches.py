@@ -9,6 +9,7 @@ from pipeline.events import feed
 from pipeline.faults import ALL, SCAN, SECOND, Drive
 from pipeline.test_faults import PIPELINES
 
+from smc_localization.offline.damage import DamageError
 from smc_localization.offline.interruption import Interruption
 from smc_localization.offline.journal import Journal
 from smc_localization.offline.replay import replay
@@ -67,3 +68,31 @@ def test_a_signal_stops_a_batch_at_once():
     poses = replayed(pipeline, drive.go(9), interruption)
     assert len(estimates) == 10
     assert tuple(poses[-1]) == estimates[-1].pose
+
+
+def test_messages_read_ahead_of_damage_are_used():
+    drive, whole, cut = Drive(), Journal(), Journal()
+    messages = drive.go(4)
+    bodies, topics = [(message.topic, message.body) for message in messages], topics_of(messages)
+    first, second = (PIPELINES["localizer"](initial_pose=drive.initial_pose) for _ in range(2))
+
+    def damaged():
+        yield from bodies
+        raise DamageError("cut")
+
+    replay(bodies, topics, first, whole, Interruption())
+    with pytest.raises(DamageError):
+        replay(damaged(), topics, second, cut, Interruption())
+    np.testing.assert_array_equal(cut.trajectory().poses, whole.trajectory().poses)
+
+
+@pytest.mark.parametrize("odometry", ["tf", "topic"])
+def test_idling_delays_no_row(odometry):
+    drive = Drive()
+    values = {"initial_pose": drive.initial_pose, "odom_source": odometry}
+    idling, eager = (PIPELINES["localizer"](**values) for _ in range(2))
+    eager.schedule = lambda: eager._schedule.advance(final=False)
+    for topic, _, stamp, body in eventful(drive):
+        ours, soonest = (feed(pipeline, [(stamp, topic, body)]) for pipeline in (idling, eager))
+        assert [row[:2] for row in ours] == [row[:2] for row in soonest]
+    assert idling.counters == eager.counters

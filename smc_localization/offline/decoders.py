@@ -25,12 +25,17 @@ _PREFIX = 4  # bytes that name CDR's byte order; alignment counts from their end
 _STARTS = {"<": b"\0\1", ">": b"\0\0"}  # of those bytes
 
 
-def ros1_decoder(types: Typestore, kind: str) -> Decoder:
-    """Return what decodes a type as ROS 1 stores it."""
-    return _Writer(types, "<", cdr=False).decoder(kind)
+def ros1_decoder(types: Typestore, kind: str, flat: bool = False) -> Decoder:
+    """Return what decodes a type as ROS 1 stores it.
+
+    flat: give no objects, but a tuple of all numbers, texts and lists, as ROS 2 has them.
+    """
+    return _Writer(types, "<", cdr=False, flat=flat).decoder(kind)
 
 
-def cdr_decoder(types: Typestore, kind: str, unpacked: Callable[[bytes], bytes] = bytes) -> Decoder:
+def cdr_decoder(
+    types: Typestore, kind: str, unpacked: Callable[[bytes], bytes] = bytes, flat: bool = False
+) -> Decoder:
     """Return what decodes a type as ROS 2 stores it. What is not CDR is `unpacked` first."""
 
     def unusual(data: bytes) -> Any:
@@ -39,7 +44,7 @@ def cdr_decoder(types: Typestore, kind: str, unpacked: Callable[[bytes], bytes] 
         return decoders[data[:2]](data)
 
     decoders = {
-        start: _Writer(types, order, cdr=True).unless(start, unusual).decoder(kind)
+        start: _Writer(types, order, cdr=True, flat=flat).unless(start, unusual).decoder(kind)
         for order, start in _STARTS.items()
     }
     return decoders[_STARTS["<"]]
@@ -48,8 +53,8 @@ def cdr_decoder(types: Typestore, kind: str, unpacked: Callable[[bytes], bytes] 
 class _Writer:
     """Writes one function. Its methods add lines, and return the variable that those fill."""
 
-    def __init__(self, types: Typestore, order: str, cdr: bool) -> None:
-        self._layouts, self._order, self._cdr = types.fielddefs, order, cdr
+    def __init__(self, types: Typestore, order: str, cdr: bool, flat: bool) -> None:
+        self._layouts, self._order, self._cdr, self._flat = types.fielddefs, order, cdr, flat
         self._scope: dict[str, Any] = {"array": np.frombuffer}
         self._lines, self._depth = ["def decode(data):"], 1
         # The run of numbers that no line reads yet, and the lines that wait for it.
@@ -65,7 +70,7 @@ class _Writer:
         self._line(f"at = {_PREFIX * self._cdr}")
         message = self._value((Nodetype.NAME, kind))
         self._require(f"0 <= len(data) - at <= {3 * self._cdr}")  # CDR may be padded
-        self._line(f"return {message}")
+        self._line(f"return {self._whole(message)}")
         exec("\n".join(self._lines), self._scope)  # rosbags has checked the fields' names
         decode: Decoder = self._scope["decode"]
         return decode
@@ -85,10 +90,15 @@ class _Writer:
     def _message(self, kind: str) -> str:
         own = [field for field in self._layouts[kind][1] if self._cdr or field[0] != _PLACEHOLDER]
         values = {field + "_" * iskeyword(field): self._value(layout) for field, layout in own}
+        if self._flat:
+            return ", ".join(value for field, value in values.items() if field != "seq")
         new = self._name(_class_of(kind, tuple(values)))
         name = self._name()
         self._waiting += [f"{name} = {new}()", *(f"{name}.{f} = {v}" for f, v in values.items())]
         return name
+
+    def _whole(self, value: str) -> str:
+        return f"({value},)" if self._flat else value
 
     def _number(self, code: str) -> str:
         size = calcsize(code)
@@ -125,7 +135,7 @@ class _Writer:
         self._line(f"{(name := self._name())} = []")
         self._line(f"for _ in range({count}):")
         self._depth, self._aligned = self._depth + 1, 1
-        self._line(f"{name}.append({self._value(item)})")
+        self._line(f"{name}.append({self._whole(self._value(item))})")
         self._depth, self._aligned = self._depth - 1, 1
         return name
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -88,16 +88,35 @@ def _decoder(channel: Channel) -> Decoder:
     kind = _kind(channel)
     own = kind in (DETECTIONS, BOXES) and channel.definition
     types = types_defined_by(channel.definition, kind) if own else _standard_types(channel.ros1)
-    decode = (
-        ros1_decoder(types, kind) if channel.ros1 else cdr_decoder(types, kind, expanded_message)
-    )
+    make = ros1_decoder if channel.ros1 else partial(cdr_decoder, unpacked=expanded_message)
+    decode = make(types, kind)
     if own and older_layouts.is_older(types):
         return lambda data: older_layouts.detections(decode(data))
     if kind == ODOMETRY:
         return _when_read(channel.topic, decode)
+    if kind == TRANSFORMS:
+        return _as_links(decode, make(types, kind, flat=True))
     if kind == CAMERA_INFO and channel.ros1:
         return lambda data: older_layouts.camera_info(decode(data))
     return decode
+
+
+def _as_links(decode: Decoder, decode_flat: Decoder) -> Decoder:
+    """Decode TF straight to what `links_of` gives, and make its objects only if they are wanted."""
+
+    class Transforms:
+        __slots__ = "_data", "_whole", "links"
+
+        def __init__(self, data: bytes) -> None:
+            self._data, (self.links,) = data, decode_flat(data)
+
+        @property
+        def transforms(self) -> Any:
+            if self.links is not None:  # whoever has the objects may change them
+                self._whole, self.links = decode(self._data), None
+            return self._whole.transforms
+
+    return Transforms
 
 
 def _when_read(topic: str, decode: Decoder) -> Decoder:

@@ -6,6 +6,7 @@ rclpy, rosbags and the simulator give their messages the same attributes, so all
 import math
 from array import array
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any, TypeAlias
@@ -18,6 +19,8 @@ from smc_localization.geometry.transform import Transform, packed
 from smc_localization.models.lidar import Scan
 
 Message: TypeAlias = Any
+# A transform's seconds, nanoseconds, parent and child, and the seven numbers of its pose.
+Link: TypeAlias = tuple[int, int, str, str, float, float, float, float, float, float, float]
 
 MOST_BEAMS = 100_000
 # By dimension, the pose's part of a message's 6 × 6 covariance: x, y and yaw, or all.
@@ -25,6 +28,11 @@ POSE_BLOCK = {2: np.ix_((0, 1, 5), (0, 1, 5)), 3: np.ix_(range(6), range(6))}
 FARTHEST = 1e8  # metres; far beyond UTM, and far short of an overflow
 _WIDEST = 1e18  # of a variance
 _LAYOUT = attrgetter("angle_min", "angle_increment", "time_increment", "range_min", "range_max")
+_LINK = attrgetter(
+    *("header.stamp.sec", "header.stamp.nanosec", "header.frame_id", "child_frame_id"),
+    *(f"transform.translation.{axis}" for axis in "xyz"),
+    *(f"transform.rotation.{axis}" for axis in "xyzw"),
+)
 _FLOAT = np.dtype(np.float32)
 _NO_INTENSITIES = np.zeros(0, _FLOAT)
 
@@ -41,10 +49,20 @@ def stamp_of(message: Message) -> int:
     return int(stamp.sec) * SECOND + int(stamp.nanosec)
 
 
+def links_of(message: Message) -> Iterable[Link]:
+    """Return the transforms of a tf2_msgs/TFMessage. One from a bag has them ready."""
+    return getattr(message, "links", None) or map(_LINK, message.transforms)
+
+
 def transform_of(position: Message, rotation: Message, counters: Counter[str]) -> Transform | None:
+    """Return a message's pose, as `checked_pose` does."""
+    numbers = position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w
+    return checked_pose(numbers, counters)
+
+
+def checked_pose(numbers: Sequence[float], counters: Counter[str]) -> Transform | None:
     """Return the pose with a unit quaternion, or None if it is no pose."""
-    x, y, z = position.x, position.y, position.z
-    qx, qy, qz, qw = rotation.x, rotation.y, rotation.z, rotation.w
+    x, y, z, qx, qy, qz, qw = numbers
     norm = math.hypot(qx, qy, qz, qw)
     if not (1e-3 < norm < 1e3 and math.hypot(x, y, z) < FARTHEST):
         counters["invalid_poses"] += 1

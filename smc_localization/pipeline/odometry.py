@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from smc_localization.geometry.buffer import Track, TransformBuffer, TransformError
 from smc_localization.geometry.transform import Transform
 from smc_localization.pipeline.frames import Frames, choices_in_tf, find_frames, link_below
 from smc_localization.pipeline.jumps import Twist, stated_twist
-from smc_localization.pipeline.messages import Message, bare, stamp_of, transform_of
+from smc_localization.pipeline.messages import Message, bare, checked_pose, stamp_of, transform_of
 from smc_localization.pipeline.motion import Motion
 from smc_localization.pipeline.parameters import InputParameters
 from smc_localization.pipeline.stream import GAP, Stream
@@ -51,6 +51,7 @@ class Odometry:
         self._topic_frames: Frames | None = None
         self._links: dict[str, Stream] = {}  # TF's moving ones, by child
         self._tf_link = Frames("", "")  # the source, if it is one of them
+        self.plain_link: Frames | None = None  # the same, if nothing of ours can be mistaken for it
         self._spare: list[Message] = []
         # The base that other messages have named since the source's last, and their stamps.
         self._rival: tuple[str, int, int] | None = None
@@ -83,25 +84,25 @@ class Odometry:
         else:
             self._topic.add(stamp_of(message), frames[0], pose, message.twist.twist)
 
-    def takes_as_usual(self, item: Message) -> bool:
-        """Take a moving geometry_msgs/TransformStamped if it is plainly the source's."""
-        parent = item.header.frame_id
-        if (parent, item.child_frame_id) != self._tf_link or self.renamed or not parent:
-            return False
-        body = item.transform
-        pose = transform_of(body.translation, body.rotation, self._counters)
-        self._add_to_source(stamp_of(item), parent, pose)
-        return True
+    def add_sample(self, stamp: int, parent: str, pose: Transform | None) -> None:
+        """Take the next transform of the source in TF; None if that is no pose."""
+        if pose is None:
+            self.stream.complaint = _INVALID
+        else:
+            self._spare.clear()
+            self.topic_stands_in = False
+            self.stream.add(stamp, parent, pose)
 
-    def add_transform(self, parent: str, child: str, item: Message, static: bool) -> None:
-        """Take a geometry_msgs/TransformStamped between these frames."""
+    def add_transform(
+        self, parent: str, child: str, stamp: int, numbers: Sequence[float], static: bool
+    ) -> None:
+        """Take any transform between two frames."""
         is_relayed = self.renamed and self._topic_frames and child == self._topic_frames.base
         # What hangs from the map is a localizer's result, ours perhaps, and never input.
         if parent == self._parameters.map_frame != self._given.odom:
             self.base_hangs_from_map |= bool(is_relayed)
             return
-        body, stamp = item.transform, stamp_of(item)
-        pose = transform_of(body.translation, body.rotation, self._counters)
+        pose = checked_pose(numbers, self._counters)
         if pose is None:
             if child and child == self._tf_link.base:
                 self.stream.complaint = _INVALID
@@ -115,7 +116,7 @@ class Odometry:
             elif parent != self._tf_link.odom:
                 self._note_rival(Frames(parent, child), stamp)
             else:
-                self._add_to_source(stamp, parent, pose)
+                self.add_sample(stamp, parent, pose)
         elif not static and (link := self._link(child)):
             link.add(stamp, parent, pose)
         else:
@@ -139,7 +140,7 @@ class Odometry:
         topic_serves = bool(self.source) or self._topic_serves(frames)
         if link and tf and not (topic_serves and self._topic_is_needed(tf.track, stamp)):
             if not in_use or self.motion.join(stamp, tf):
-                self._tf_link = link
+                self._tf_link, self.plain_link = link, None if self.renamed else link
                 self._follow(frames, "tf", tf, link)
         elif topic_serves and not self.source:
             assert self._topic_frames
@@ -198,14 +199,6 @@ class Odometry:
         """Return the base's newest velocity: as the topic states it, or else as it has moved."""
         is_stated = self.source == "topic" and self.motion.is_direct
         return (stated_twist(self._topic.twist) if is_stated else None) or self.motion.twist()
-
-    def _add_to_source(self, stamp: int, parent: str, pose: Transform | None) -> None:
-        if pose is None:
-            self.stream.complaint = _INVALID
-        else:
-            self._spare.clear()
-            self.topic_stands_in = False
-            self.stream.add(stamp, parent, pose)
 
     def _link(self, child: str) -> Stream | None:
         """Return the stream of a frame that TF has as moving."""

@@ -16,7 +16,9 @@ from smc_localization.pipeline.messages import (
     POSE_BLOCK,
     Message,
     bare,
+    checked_pose,
     covariance_of,
+    links_of,
     stamp_of,
     transform_of,
 )
@@ -134,15 +136,19 @@ class Pipeline(Generic[AnyEstimator]):
         """Take a tf2_msgs/TFMessage: odometry, mounts and, if `sensing`, fiducials."""
         if static:
             self._schedule.pin_mounts()
-        for item in message.transforms:
-            if not static and self.odometry.takes_as_usual(item):
+        for link in links_of(message):
+            stamp, numbers = int(link[0]) * SECOND + int(link[1]), link[4:]
+            parent, child = names = link[2:4]
+            if names == self.odometry.plain_link and not static:  # as usual
+                self.odometry.add_sample(stamp, parent, checked_pose(numbers, self.counters))
                 continue
-            parent, child = bare(item.header.frame_id), bare(item.child_frame_id)
+            parent, child = bare(parent), bare(child)
             if static or not self._sensors.is_tag(child):
-                self.odometry.add_transform(parent, child, item, static)
+                self.odometry.add_transform(parent, child, stamp, numbers, static)
             elif sensing and parent != self.parameters.map_frame:
                 self._schedule.idle_until = 0
-                self._sensors.add_tag(parent, child, item, self._now())
+                if pose := checked_pose(numbers, self.counters):
+                    self._sensors.add_tag(stamp, parent, (child, pose), self._now())
 
     def add_initial_pose(self, message: Message) -> str:
         """Take a geometry_msgs/PoseWithCovarianceStamped; return why it is refused, if it is."""

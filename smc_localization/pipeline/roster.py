@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from smc_localization.geometry.buffer import SECOND
-from smc_localization.geometry.transform import packed
+from smc_localization.geometry.transform import Transform, packed
 from smc_localization.pipeline.detections import camera_of
 from smc_localization.pipeline.kinds import KINDS
-from smc_localization.pipeline.messages import Message, bare, stamp_of, transform_of
+from smc_localization.pipeline.messages import Message, bare, stamp_of
 from smc_localization.pipeline.parameters import CAMERA_INFO, TAG_FRAMES, InputParameters
 from smc_localization.pipeline.sensors import Reading, Sensor, TagCamera
 
@@ -71,19 +71,15 @@ class Roster:
             sensor.add(packed(Reading, (stamp_of(message), duration, frame, data, None)), now)
         return sensor
 
-    def add_tag(self, camera: str, tag: str, item: Message, now: int | None) -> None:
-        """Queue a fiducial's geometry_msgs/TransformStamped."""
-        body = item.transform
-        pose = transform_of(body.translation, body.rotation, self._counters)
-        if pose is None:
-            return
+    def add_tag(self, stamp: int, camera: str, tag: tuple[str, Transform], now: int | None) -> None:
+        """Queue a fiducial's name and pose."""
         if camera not in self.tag_cameras:
             if len(self.tag_cameras) == MOST_CAMERAS:
                 self._counters["invalid_frames"] += 1
                 return
             self.tag_cameras[camera] = TagCamera(camera, self.max_wait, self._counters)
             self._enrol(self.tag_cameras[camera])
-        self.tag_cameras[camera].add_tag(stamp_of(item), camera, (tag, pose), now)
+        self.tag_cameras[camera].add_tag(stamp, camera, tag, now)
 
     def skip(self, topic: str, count: int) -> None:
         """Count messages that were left unread."""

@@ -9,7 +9,14 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from smc_localization.offline.decoders import cdr_decoder, ros1_decoder
-from smc_localization.offline.message_types import DETECTIONS, ODOMETRY, SCAN, message_types
+from smc_localization.offline.message_types import (
+    DETECTIONS,
+    ODOMETRY,
+    SCAN,
+    TRANSFORMS,
+    message_types,
+)
+from smc_localization.pipeline.messages import links_of
 
 
 def random_value(types, layout, random):
@@ -79,3 +86,15 @@ def test_a_field_may_have_the_name_of_a_python_keyword():
     types.register(get_types_from_msg("int32 from\nint32 to", "a/msg/Span"))
     span = ros1_decoder(types, "a/msg/Span")(bytes([1, 0, 0, 0, 2, 0, 0, 0]))
     assert (span.from_, span.to) == (1, 2)
+
+
+@pytest.mark.parametrize("ros1", [False, True])
+def test_flat_transforms_are_the_links_of_the_whole_message(ros1):
+    types, random, count = message_types(ros1), np.random.default_rng(2), 0
+    decode = (ros1_decoder if ros1 else cdr_decoder)(types, TRANSFORMS, flat=True)
+    for _ in range(20):
+        message = random_value(types, (Nodetype.NAME, TRANSFORMS), random)
+        data = (types.serialize_ros1 if ros1 else types.serialize_cdr)(message, TRANSFORMS)
+        assert decode(bytes(data)) == (list(links_of(message)),)
+        count += len(message.transforms)
+    assert count > 10

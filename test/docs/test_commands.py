@@ -55,8 +55,8 @@ def test_every_command_runs(name, own, tmp_path, monkeypatch, capsys):
     files = {name: own / name for name in ("office.yaml", "nav2_params.yaml", "survey.csv")}
     files |= dict.fromkeys(("BAG", "drive/", "next/"), own / "bag")
     for words in commands(name):
-        if "gpu" in " ".join(words) or words[1:2] == ["bags/starry_night"]:
-            continue  # it needs a GPU, or public data
+        if words[1:2] == ["bags/starry_night"]:
+            continue  # it needs public data
         assert main([str(files.get(word, word)) for word in words]) == 0, words
         assert "did not go well" not in capsys.readouterr().out, words
 

@@ -1,5 +1,6 @@
 """Recorded or simulated messages, through the pipeline that the live node uses."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -19,6 +20,7 @@ from smc_localization.pipeline.trail import Output
 # Messages that are read at a time, and rows that are let pile up. Each stage runs much faster in a
 # loop of its own, and the filter drives everything else out of the processor's caches.
 _BATCH = 128
+_LONGEST_BATCH = 0.5  # seconds, or the progress bar would run ahead of a slow filter
 
 
 def recorded_messages(recording: Recording, topics: Topics) -> Iterator[tuple[str, Any]]:
@@ -69,16 +71,15 @@ def replay(
 def _feed(
     messages: Iterable[tuple[str, Any]],
     inlets: Mapping[str, Callable[[Any], object]],
-    batch: int,
+    most: int,
     pipeline: Pipeline[Any],
     journal: Journal,
     interruption: Interruption,
 ) -> None:
-    """Run the updates in batches, and note once a second why sensors are not in use."""
-    odometry, due, noted_at = pipeline.odometry, pipeline.due, 0
-    for run in _runs(messages, batch):
-        if interruption.signal:
-            return
+    """Run the updates in batches that grow, and note once a second why sensors are not in use."""
+    odometry, noted_at, source, batch = pipeline.odometry, 0, iter(messages), 1
+    while not interruption.signal:
+        run, damage = _read(source, batch)
         for topic, body in run:
             inlets[topic](body)
             pipeline.schedule()
@@ -87,23 +88,25 @@ def _feed(
                 if faults := pipeline.faults():
                     _update(pipeline, journal, interruption)
                     journal.note_faults(noted_at, faults)
-        if len(due) >= batch:
-            _update(pipeline, journal, interruption)
-
-
-def _runs(messages: Iterable[tuple[str, Any]], length: int) -> Iterator[list[tuple[str, Any]]]:
-    """Yield the messages in lists. Those before any damage come before it is raised."""
-    source = iter(messages)
-    while True:
-        run: list[tuple[str, Any]] = []
-        try:
-            run += islice(source, length)
-        except DamageError:
-            yield run
-            raise
-        yield run
-        if len(run) < length:
+        if damage:
+            raise damage
+        if not run:
             return
+        if len(pipeline.due) >= batch:
+            started = time.monotonic()
+            _update(pipeline, journal, interruption)
+            is_quick = time.monotonic() - started < _LONGEST_BATCH
+            batch = min(2 * batch, most) if is_quick else max(batch // 2, 1)
+
+
+def _read(source: Iterator[Any], count: int) -> tuple[list[Any], DamageError | None]:
+    """Return the next messages, and any damage that has ended them."""
+    run: list[Any] = []
+    try:
+        run += islice(source, count)
+    except DamageError as error:
+        return run, error
+    return run, None
 
 
 def _update(pipeline: Pipeline[Any], journal: Journal, interruption: Interruption) -> None:

@@ -3,11 +3,13 @@
 import numpy as np
 
 from smc_localization.base.arrays import Floats
+from smc_localization.geometry.transform import Transform
 
 
 def rotation_matrices(quaternions: Floats) -> Floats:
     """Return the (N, 3, 3) matrices of (N, 4) unit quaternions."""
-    return np.stack([_rotated(quaternions, axis) for axis in np.eye(3)], axis=-1)
+    turns = Transform(0.0, 0.0, 0.0, *quaternions.T)
+    return np.array([turns.rotate(*axis) for axis in np.eye(3)]).T
 
 
 def quaternions(rotations: Floats) -> Floats:
@@ -40,23 +42,19 @@ def from_planar(planar: Floats) -> Floats:
     return poses
 
 
-def _rotated(quaternion: Floats, vector: Floats) -> Floats:
-    twice = 2.0 * np.cross(quaternion[..., :3], vector)
-    return vector + quaternion[..., 3:] * twice + np.cross(quaternion[..., :3], twice)
+def _as_one(poses: Floats) -> Transform:
+    """Return a `Transform` whose fields are arrays. Its formulas work on them as on numbers."""
+    return Transform(*np.ascontiguousarray(np.moveaxis(poses, -1, 0)))
 
 
 def compose(first: Floats, second: Floats) -> Floats:
     """Return `second`, given in the frame of `first`, in the parent of `first`."""
-    a, s, b, t = first[..., 3:6], first[..., 6:], second[..., 3:6], second[..., 6:]
-    position = first[..., :3] + _rotated(first[..., 3:], second[..., :3])
-    scalar = s * t - (a * b).sum(axis=-1, keepdims=True)
-    return np.concatenate([position, s * b + t * a + np.cross(a, b), scalar], axis=-1)
+    return np.stack(_as_one(first) @ _as_one(second), axis=-1)
 
 
 def inverse(poses: Floats) -> Floats:
     """Return the pose of each parent in its child."""
-    back = poses[..., 3:] * (-1.0, -1.0, -1.0, 1.0)
-    return np.concatenate([_rotated(back, -poses[..., :3]), back], axis=-1)
+    return np.stack(_as_one(poses).inverse(), axis=-1)
 
 
 def blend(first: Floats, second: Floats, share: Floats) -> Floats:

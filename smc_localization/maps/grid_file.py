@@ -72,7 +72,7 @@ def write_grid(path: Path, grid: OccupancyGrid) -> None:
     grey[(grid.cells >= FREE) & (grid.cells <= _SAVED_AS_FREE)] = _WHITE
     grey[grid.cells >= _SAVED_AS_OCCUPIED] = _BLACK
     image, encoded = path.with_suffix(".png"), io.BytesIO()
-    Image.fromarray(grey[::-1]).save(encoded, "PNG")
+    Image.fromarray(grey[::-1]).save(encoded, "PNG", compress_type=zlib.Z_RLE)  # maps are runs
     # An older map's origin does not suit this image. So that a crash never leaves them paired,
     # the YAML file names a copy while the image is being replaced.
     # A crash may have left it naming an earlier copy, so each has a name of its own.

@@ -253,6 +253,15 @@ def _median_glow(beams: Records, scratch: Floats) -> float:
 
 
 @inner
+def _least_bright(beams: Records, scratch: Floats) -> float:
+    """Return the intensity above which a return is bright; infinity if none is."""
+    bright, count = _ABOVE_MEDIAN * _median_glow(beams, scratch), 0
+    for k in range(len(beams)):
+        count += beams[k].glow > bright
+    return bright if count else math.inf
+
+
+@inner
 def _add_reflectors(
     beams: Records,
     ends: tuple[int, int],
@@ -303,7 +312,7 @@ def find_landmarks(
     """
     step, reach, diameter, sigma = settings
     rules = _Rules(step, reach, diameter, sigma, 0.4 * diameter + 4.0 * sigma)
-    bright = _ABOVE_MEDIAN * _median_glow(beams, samples) if len(samples) else math.inf
+    bright = _least_bright(beams, samples) if len(samples) else math.inf
     first, found = _first_break(beams, rules), 0
     stop = first + len(beams)
     while first < stop:

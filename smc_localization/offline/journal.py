@@ -112,11 +112,11 @@ class Journal:
 
     def write_diagnostics(self, path: Path) -> None:
         """Write the updates as CSV, atomically."""
-        row = ",".join(["", "%s", *_FORMATS.values()]) + "\n"
+        forms = [f",{form}" for form in ("%s", *_FORMATS.values())]
         stamps, rows = self.updates()
         statuses = np.array([status.value for status in STATUSES], object)
         columns = statuses[rows["status"].astype(int)], *(rows[name] for name in _FORMATS)
-        lines = stamped_lines(row, stamps, columns)
+        lines = stamped_lines(stamps, forms, columns)
         write_atomically(path, chain([f"stamp,status,{','.join(_FORMATS)}\n"], lines))
 
     def _column(self, name: str) -> NDArray[Any]:

@@ -28,24 +28,34 @@ _LATEST = 4.6e9  # seconds whose differences still fit 64 bits as nanoseconds
 _FARTHEST = 1e12
 _LARGEST_FILE = 1_000_000_000  # bytes
 _ROWS_AT_ONCE = 4096
-_ROW = " %.6f %.6f %.6f %.9f %.9f %.9f %.9f\n"
+_FORMS = (" %.6f",) * 3 + (" %.9f",) * 4
 
 
 def write_tum(path: Path, trajectory: Trajectory) -> None:
     """Write a trajectory, atomically."""
-    write_atomically(path, stamped_lines(_ROW, trajectory.stamps, list(trajectory.poses.T)))
+    write_atomically(path, stamped_lines(trajectory.stamps, _FORMS, list(trajectory.poses.T)))
 
 
-def stamped_lines(form: str, stamps: Ints, columns: Sequence[NDArray[Any]]) -> Iterator[str]:
-    """Yield lines of a stamp, in seconds with every digit, and of `form` filled from the columns.
+def stamped_lines(
+    stamps: Ints, forms: Sequence[str], columns: Sequence[NDArray[Any]]
+) -> Iterator[str]:
+    """Yield lines of a stamp, in seconds with every digit, and of each column in its form.
 
     They come piece by piece: as a whole, the text is many times its numbers' size.
     """
     for start in range(0, len(stamps), _ROWS_AT_ONCE):
         part = slice(start, start + _ROWS_AT_ONCE)
         times = np.where(stamps[part] < 0, "-", ""), *np.divmod(np.abs(stamps[part]), SECOND)
-        cells = np.array([*times, *(column[part] for column in columns)], object)
-        yield f"%s%d.%09d{form}" * cells.shape[1] % tuple(cells.T.ravel().tolist())
+        line, varying = "", []
+        for form, column in zip(
+            ("%s", "%d", ".%09d", *forms), (*times, *(each[part] for each in columns)), strict=True
+        ):
+            if (column == column[0]).all():  # as are three of a planar pose's seven
+                line += form % column[0]
+            else:
+                line += form
+                varying.append(column.tolist())
+        yield f"{line}\n" * len(times[0]) % tuple(chain.from_iterable(zip(*varying, strict=True)))
 
 
 def read_tum(path: Path) -> Trajectory:

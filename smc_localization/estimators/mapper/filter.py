@@ -172,7 +172,7 @@ class Mapper:
     @property
     def travel(self) -> list[float]:
         """Odometry as the scans have corrected it: an x, y and yaw that never jump."""
-        return list(self._travel.tolist())
+        return self._travel.tolist()
 
     @property
     def is_mapping(self) -> bool:

@@ -18,7 +18,8 @@ class FastSlamReplay(Job[FastSlamPipeline]):
 
     label = "FastSLAM"
     settings, map_parameter = FastSlamSettings, "landmarks"
-    files = (*Job.files, out_folder.SMOOTHED, out_folder.LANDMARKS)
+    maps = (out_folder.LANDMARKS,)
+    files = (*Job.files, out_folder.SMOOTHED, *maps)
 
     def warm_up(self) -> None:
         """Load or compile the kernels."""
@@ -27,11 +28,11 @@ class FastSlamReplay(Job[FastSlamPipeline]):
     def _new_pipeline(self, settings: FastSlamSettings) -> FastSlamPipeline:
         return FastSlamPipeline(settings)
 
-    def _conclude(self, results: Results, out: Path) -> None:
+    def _conclude(self, results: Results, out: Path, map_file: Path) -> None:
         odometry = results.paths[ODOMETRY]
         hindsight = smooth(self._pipeline.estimator.history())
         poses = hindsight.poses_at(self._journal.updates_so_far(), odometry.poses)
-        write_landmarks(out / out_folder.LANDMARKS, hindsight.landmarks)
+        write_landmarks(map_file, hindsight.landmarks)
         self._add_smoothed(results, out, Trajectory(odometry.stamps, poses))
         results.landmarks = hindsight.landmarks
         results.placed = bool(self._values["landmarks"] or self._values["initial_pose"])

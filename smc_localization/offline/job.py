@@ -30,6 +30,7 @@ class Job(Generic[AnyPipeline]):
     label: ClassVar[str]
     settings: ClassVar[type[InputParameters]]
     map_parameter: ClassVar[str] = ""  # the one that names the map to start from
+    maps: ClassVar[tuple[str, ...]] = ()  # those of the files that hold its own, the main one first
     files: ClassVar[tuple[str, ...]] = (
         out_folder.TRAJECTORY,
         out_folder.DIAGNOSTICS,
@@ -84,8 +85,13 @@ class Job(Generic[AnyPipeline]):
             pipeline.details() | unused,
         )
         own = [name for name in self.files if name not in Job.files]
+        map_file = out.joinpath(*self.maps[:1])
+        if interruption.signal and any((out / name).exists() for name in self.maps):
+            map_file = out_folder.free_name(map_file, "-partial")
+            own = [name for name in own if name not in self.maps]
+            self.notices.append(f"the earlier map is kept, and this run's is in {map_file}")
         with out_folder.writing(out, own, self.notices.append):
-            self._conclude(results, out)
+            self._conclude(results, out, map_file)
         if count := journal.reinitialisations:
             results.warnings.append(f"the particles' weights were unusable {count:,} times")
         results.wall_seconds = time.perf_counter() - started
@@ -94,7 +100,7 @@ class Job(Generic[AnyPipeline]):
     def _new_pipeline(self, settings: Any) -> AnyPipeline:
         raise NotImplementedError
 
-    def _conclude(self, results: Results, out: Path) -> None:
+    def _conclude(self, results: Results, out: Path, map_file: Path) -> None:
         """Add what only this estimator knows to the results, and write its own files."""
         raise NotImplementedError
 
@@ -113,8 +119,10 @@ class Job(Generic[AnyPipeline]):
 
     def _write_online_files(self, out: Path) -> None:
         names = out_folder.TRAJECTORY, out_folder.DIAGNOSTICS, out_folder.PARAMETERS
+        # Leave to replace one map must not pass to the runs that take this file.
+        lasting = self._values | ({"replace_map": False} if self.maps else {})
         with out_folder.writing(out, names, self.notices.append):
             self._write_path(out / out_folder.TRAJECTORY, self._journal.trajectory())
             self._journal.write_diagnostics(out / out_folder.DIAGNOSTICS)
-            write_atomically(out / out_folder.PARAMETERS, format_parameters(self._values))
+            write_atomically(out / out_folder.PARAMETERS, format_parameters(lasting))
         out_folder.remove_own(out / out_folder.REPORT)  # it tells of an earlier run

@@ -26,7 +26,7 @@ class LocalizerReplay(Job[LocalizerPipeline]):
         pipeline.onlooker = self._sample.add
         return pipeline
 
-    def _conclude(self, results: Results, out: Path) -> None:
+    def _conclude(self, results: Results, out: Path, map_file: Path) -> None:
         results.overlay = overlay = self._sample.on(self._grid)
         results.placed = True
         results.warnings += self._doubts()

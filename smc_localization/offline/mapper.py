@@ -32,7 +32,8 @@ class MapperReplay(Job[MapperPipeline]):
 
     label = "The mapper"
     settings = MapperSettings
-    files = (*Job.files, out_folder.SMOOTHED, out_folder.MAP, out_folder.MAP_IMAGE)
+    maps = out_folder.MAP, out_folder.MAP_IMAGE
+    files = (*Job.files, out_folder.SMOOTHED, *maps)
 
     def warm_up(self) -> None:
         """Load or compile the kernels."""
@@ -52,7 +53,7 @@ class MapperReplay(Job[MapperPipeline]):
         elif mapper.tie and mapper.has_just_drawn:
             self._ties.append(mapper.tie)
 
-    def _conclude(self, results: Results, out: Path) -> None:
+    def _conclude(self, results: Results, out: Path, map_file: Path) -> None:
         if not self._ties:
             raise InputError("no scan had enough returns to make a map of")
         online = results.paths[ONLINE]
@@ -60,7 +61,7 @@ class MapperReplay(Job[MapperPipeline]):
         del self._pipeline.estimator  # the last pass can use the memory of the particles' grids
         scans, settings = refined(history, self._pipeline.settings.threads), self._pipeline.settings
         grid, smoothed = rendered(scans, settings.resolution), self._in_hindsight(scans, online)
-        write_grid(out / out_folder.MAP, grid)
+        write_grid(map_file, grid)
         self._add_smoothed(results, out, smoothed)
         results.overlay, results.placed = _overlay(scans, grid), bool(settings.initial_pose)
         results.warnings += self._doubts()

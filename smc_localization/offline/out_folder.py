@@ -73,10 +73,14 @@ def writing(folder: Path, names: Collection[str], warn: Callable[[str], None]) -
 def set_aside(file: Path, warn: Callable[[str], None]) -> None:
     """Copy a file that was calibrated, edited or put there to a free name, and say so."""
     if _is_users(file):
-        spares = (file.with_stem(f"{file.stem}-{number}") for number in count(1))
-        kept = next(spare for spare in spares if not os.path.lexists(spare))
-        write_atomically(kept, b"".join(_blocks(file)))
+        write_atomically(kept := free_name(file), b"".join(_blocks(file)))
         warn(f"{file} is to be replaced, so what it held is now in {kept}")
+
+
+def free_name(file: Path, tag: str = "") -> Path:
+    """Return the first numbered name beside a file that is free, and whose image's is too."""
+    names = (file.with_stem(f"{file.stem}{tag}-{number}") for number in count(1))
+    return next(n for n in names if not any(map(os.path.lexists, (n, n.with_suffix(".png")))))
 
 
 def remove_own(file: Path) -> None:

@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pytest
 from drives import bag_of, drive
@@ -5,6 +7,7 @@ from drives import bag_of, drive
 from benchmarks.mapping import relation_error, smoothed, statuses
 from smc_localization.maps.grid import FREE, OCCUPIED, UNKNOWN
 from smc_localization.maps.grid_file import read_grid
+from smc_localization.offline.journal import Journal
 from smc_localization.offline.tum import read_tum
 
 
@@ -47,6 +50,36 @@ def test_it_replaces_its_own_map_but_another_only_if_asked(smc, bag, tmp_path, n
     assert {file.name for file in tmp_path.glob("map*")} == {"map.yaml", "map.png"}
     (tmp_path / name).write_text("edited")
     assert f"{name} is another map" in smc(*words).refusal
+
+
+@pytest.mark.parametrize(("verb", "name"), [("map", "map.yaml"), ("fastslam", "landmarks.json")])
+def test_leave_to_replace_a_map_is_not_passed_on(smc, bag, tmp_path, verb, name):
+    assert smc(verb, bag, "-p", "replace_map:=true", "--out", "a", "--no-report").status == 0
+    (tmp_path / name).write_text("precious")
+    assert "is another map" in smc(verb, bag, "--params", "a/params.yaml", "--out", ".").refusal
+
+
+@pytest.mark.parametrize(
+    ("verb", "names"), [("map", ["map.yaml", "map.png"]), ("fastslam", ["landmarks.json"])]
+)
+def test_a_stopped_run_keeps_the_finished_map(smc, bag, tmp_path, monkeypatch, verb, names):
+    words = verb, bag, "--out", ".", "--no-report"
+    assert smc(*words).status == 0
+    finished, extend = [(tmp_path / name).read_bytes() for name in names], Journal.extend
+
+    def extend_and_stop(journal, rows):
+        extend(journal, rows)
+        if len(journal) > 10:
+            signal.raise_signal(signal.SIGINT)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "extend", extend_and_stop)
+        stopped = smc(*words)
+    assert stopped.status == 130
+    assert "the earlier map is kept" in stopped.err
+    assert [(tmp_path / name).read_bytes() for name in names] == finished
+    assert all((tmp_path / name.replace(".", "-partial-1.")).exists() for name in names)
+    assert smc(*words).status == 0  # it is still a run's own
 
 
 def test_parameters_that_no_replay_wrote_are_kept(smc, bag, tmp_path):

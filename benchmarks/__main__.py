@@ -7,7 +7,6 @@ examples:
 """
 
 import argparse
-import importlib
 import os
 import platform
 import re
@@ -18,23 +17,20 @@ from pathlib import Path
 from benchmarks.figure import markdown, tables
 from benchmarks.groups import GROUPS, WIDE
 from smc_localization.base.errors import InputError
-from smc_localization.base.kernels import announcing_compilation
 from smc_localization.cli.console import print_table, tell
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the groups that are asked for, print their tables, and return the exit status."""
     arguments = _parse(argv)
-    from smc_localization.pipeline.fastslam import warm_up
+    from benchmarks.harness import measured
 
-    with announcing_compilation(tell):
-        warm_up(2)
     figures, failed = [], False
     asked = [name for word in arguments.groups for name in (WIDE if word == "wide" else [word])]
     for name in dict.fromkeys(asked or GROUPS):
         tell(f"Measuring {name}")
         try:
-            figures += importlib.import_module(f"benchmarks.groups.{name}").measure(arguments.seeds)
+            figures += measured(name, arguments.seeds)
         except InputError as error:  # the other groups' minutes are not wasted
             tell(f"error: {name}: {error}")
             failed = True

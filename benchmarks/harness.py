@@ -1,5 +1,6 @@
 """What the groups of figures share."""
 
+import importlib
 import multiprocessing
 import os
 import time
@@ -8,10 +9,13 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.fields import Frame
+from benchmarks.figure import Row
+from smc_localization.base.kernels import announcing_compilation
 from smc_localization.base.parameter_files import read_parameters
+from smc_localization.cli.console import tell
 from smc_localization.estimators.estimate import Status
 from smc_localization.estimators.fastslam.filter import FastSlam
-from smc_localization.pipeline.fastslam import FastSlamSettings
+from smc_localization.pipeline.fastslam import FastSlamSettings, warm_up
 
 PRESET = "car"
 
@@ -24,6 +28,18 @@ def settings(**changes: object) -> FastSlamSettings:
 def fresh_processes() -> ProcessPoolExecutor:
     """Return a pool of a process a core. They inherit no threads and no memory."""
     return ProcessPoolExecutor(len(os.sched_getaffinity(0)), multiprocessing.get_context("spawn"))
+
+
+def measured(group: str, seeds: int | None) -> list[Row]:
+    """Run a group in a new process, so that what earlier ones have left cannot slow it."""
+    with fresh_processes() as pool:
+        return pool.submit(_measured, group, seeds).result()
+
+
+def _measured(group: str, seeds: int | None) -> list[Row]:
+    with announcing_compilation(tell):
+        warm_up(2)
+    return list(importlib.import_module(f"benchmarks.groups.{group}").measure(seeds))
 
 
 def resident_bytes() -> int:

@@ -11,10 +11,10 @@ from benchmarks.groups.consistency import position_nees
 from benchmarks.groups.throughput import avenue
 
 
-def test_one_group_is_printed_with_its_targets_and_the_cpu(capsys, monkeypatch):
+def test_one_group_is_printed_with_its_targets_and_the_cpu(capfd, monkeypatch):
     monkeypatch.delenv(peer.VARIABLE, raising=False)
     assert main(["throughput", "--markdown"]) == 0
-    out, err = capsys.readouterr()
+    out, err = capfd.readouterr()
     assert out.startswith("CPU: ")
     assert re.search(r"\| 100 particles, time per particle and observation \| [\d,.]+ ns \|", out)
     assert "| 1,000 particles, faster than the peer | not run | ≥ 10 × | ≥ 30 × |  |" in out
@@ -22,19 +22,19 @@ def test_one_group_is_printed_with_its_targets_and_the_cpu(capsys, monkeypatch):
     assert "Victoria" not in out
 
 
-def test_missing_inputs_are_named_and_do_not_stop_other_groups(capsys, monkeypatch, tmp_path):
+def test_missing_inputs_are_named_and_do_not_stop_other_groups(capfd, monkeypatch, tmp_path):
     monkeypatch.setenv("SMC_DATA", str(tmp_path))
     monkeypatch.setenv(peer.VARIABLE, str(tmp_path / "absent"))
     assert main(["victoria_park", "throughput"]) == 2
-    err = capsys.readouterr().err
+    err = capfd.readouterr().err
     assert "set SMC_DATA" in err
     assert f"{peer.VARIABLE} does not name a working driver" in err
 
 
-def test_an_unknown_group_is_refused(capsys):
+def test_an_unknown_group_is_refused(capfd):
     with pytest.raises(SystemExit, match="2"):
         main(["speed"])
-    assert "no group speed; choose from victoria_park" in capsys.readouterr().err
+    assert "no group speed; choose from victoria_park" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(

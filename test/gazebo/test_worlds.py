@@ -54,6 +54,6 @@ def test_fastslam_maps_a_loop(world, sensors):
         )
         assert error <= min(0.15, drift / 3)
         assert len(probe.poses) > 5 * journey.route.length / journey.route.speed
-        assert {f"sensor {topic}" for topic in sensors} <= probe.diagnosis.keys()
+        assert {f"sensor robot/{topic}" for topic in sensors} <= probe.diagnosis.keys()
         assert not journey.when("lost")
         assert shown(probe)["landmarks"][-1].markers[0].points

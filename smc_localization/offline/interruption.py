@@ -3,14 +3,17 @@
 import atexit
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from threading import Thread
 from typing import TypeVar
 
 Result = TypeVar("Result")
+
+_NAP = 0.1  # seconds
 
 
 class Stopped(KeyboardInterrupt):
@@ -38,7 +41,8 @@ def stopping_at_signals() -> AbstractContextManager[None]:
     """Raise `Stopped` wherever the command is, so that it clears up."""
 
     def stop(number: int) -> None:
-        raise Stopped(number)
+        if not isinstance(sys.exc_info()[1], Stopped):  # a second would cut the clearing up short
+            raise Stopped(number)
 
     return _handling(stop)
 
@@ -66,6 +70,8 @@ def abandonable(work: Callable[[], Result]) -> Result:
 
     try:
         Thread(target=run, daemon=True).start()
+        while not wait([future], _NAP).done:  # a signal that another thread takes wakes nobody
+            pass
         return future.result()
     except Stopped as stop:
         atexit.register(os._exit, stop.status)  # before the compiler is unloaded under that thread

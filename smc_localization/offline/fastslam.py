@@ -18,8 +18,7 @@ class FastSlamReplay(Job[FastSlamPipeline]):
 
     label = "FastSLAM"
     settings, map_parameter = FastSlamSettings, "landmarks"
-    maps = (out_folder.LANDMARKS,)
-    files = (*Job.files, out_folder.SMOOTHED, *maps)
+    files = (*Job.files, out_folder.SMOOTHED, out_folder.LANDMARKS)
 
     def warm_up(self) -> None:
         """Load or compile the kernels."""

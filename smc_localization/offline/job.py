@@ -30,7 +30,6 @@ class Job(Generic[AnyPipeline]):
     label: ClassVar[str]
     settings: ClassVar[type[InputParameters]]
     map_parameter: ClassVar[str] = ""  # the one that names the map to start from
-    maps: ClassVar[tuple[str, ...]] = ()  # those of the files that hold its own, the main one first
     files: ClassVar[tuple[str, ...]] = (
         out_folder.TRAJECTORY,
         out_folder.DIAGNOSTICS,
@@ -85,10 +84,11 @@ class Job(Generic[AnyPipeline]):
             pipeline.details() | unused,
         )
         own = [name for name in self.files if name not in Job.files]
-        map_file = out.joinpath(*self.maps[:1])
-        if interruption.signal and any((out / name).exists() for name in self.maps):
+        maps = out_folder.maps_among(own)
+        map_file = out.joinpath(*maps[:1])  # unused by a job that makes none
+        if interruption.signal and any((out / name).exists() for name in maps):
             map_file = out_folder.free_name(map_file, "-partial")
-            own = [name for name in own if name not in self.maps]
+            own = [name for name in own if name not in maps]
             self.notices.append(f"the earlier map is kept, and this run's is in {map_file}")
         with out_folder.writing(out, own, self.notices.append):
             self._conclude(results, out, map_file)
@@ -120,7 +120,7 @@ class Job(Generic[AnyPipeline]):
     def _write_online_files(self, out: Path) -> None:
         names = out_folder.TRAJECTORY, out_folder.DIAGNOSTICS, out_folder.PARAMETERS
         # Leave to replace one map must not pass to the runs that take this file.
-        lasting = self._values | ({"replace_map": False} if self.maps else {})
+        lasting = self._values | ({"replace_map": False} if "replace_map" in self._values else {})
         with out_folder.writing(out, names, self.notices.append):
             self._write_path(out / out_folder.TRAJECTORY, self._journal.trajectory())
             self._journal.write_diagnostics(out / out_folder.DIAGNOSTICS)

@@ -32,8 +32,7 @@ class MapperReplay(Job[MapperPipeline]):
 
     label = "The mapper"
     settings = MapperSettings
-    maps = out_folder.MAP, out_folder.MAP_IMAGE
-    files = (*Job.files, out_folder.SMOOTHED, *maps)
+    files = (*Job.files, out_folder.SMOOTHED, out_folder.MAP, out_folder.MAP_IMAGE)
 
     def warm_up(self) -> None:
         """Load or compile the kernels."""

@@ -46,9 +46,14 @@ def claim(folder: Path, names: Iterable[str], inputs: Mapping[Path, str]) -> Non
             raise InputError(f"cannot write {target}: it is a folder")
 
 
+def maps_among(names: Collection[str]) -> list[str]:
+    """Return those of some outputs that hold a map, each before its image."""
+    return [name for name in _MAPS if name in names]
+
+
 def spare_other_maps(folder: Path, names: Collection[str], remedy: str = "") -> None:
     """Refuse to replace a map, unless it is as an earlier run left it."""
-    for file in (folder / name for name in _MAPS if name in names):
+    for file in (folder / name for name in maps_among(names)):
         if _is_users(file):
             raise InputError(
                 f"{file} is another map and would be overwritten: choose another --out{remedy}"

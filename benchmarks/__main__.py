@@ -17,12 +17,14 @@ from pathlib import Path
 from benchmarks.figure import markdown, tables
 from benchmarks.groups import GROUPS, WIDE
 from smc_localization.base.errors import InputError
+from smc_localization.base.threads import keep_blas_on_one_thread
 from smc_localization.cli.console import print_table, tell
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the groups that are asked for, print their tables, and return the exit status."""
     arguments = _parse(argv)
+    keep_blas_on_one_thread()  # as the commands do, which some groups run in their own process
     from benchmarks.harness import measured
 
     figures, failed = [], False

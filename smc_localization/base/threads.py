@@ -18,6 +18,14 @@ _LEAST_SHARE = 100_000  # nanoseconds of work for a thread; waking it takes a th
 _LEAST_RUN = 150_000  # nanoseconds: shorter ones would queue for the interpreter's lock
 
 
+def keep_blas_on_one_thread() -> None:
+    """For a program of ours, before it imports numpy. The processes that it starts follow it.
+
+    BLAS's own threads know nothing of `threads`, and spin on every core after each small solve.
+    """
+    os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+
 def over_tiles(
     work: Callable[..., None],
     count: int,

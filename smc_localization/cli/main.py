@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from smc_localization.base.errors import InputError, SettingError
+from smc_localization.base.threads import keep_blas_on_one_thread
 from smc_localization.cli import (
     calibrate,
     demo,
@@ -87,6 +88,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    keep_blas_on_one_thread()
     words = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack × and users' own letters
         sys.stdout.reconfigure(errors="backslashreplace")

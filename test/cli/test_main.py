@@ -28,6 +28,18 @@ def test_a_locale_without_the_letters_does_not_stop_the_output(tmp_path):
     assert "distance \\xd7" in done.stdout
 
 
+def test_a_run_on_one_thread_leaves_no_other(tmp_path):
+    """BLAS would start one a core, and they would spin."""
+    code = (
+        "import os, sys; from smc_localization.cli.main import main; "
+        "assert main(sys.argv[1:]) == 0; print(len(os.listdir('/proc/self/task')))"
+    )
+    words = "fastslam", bag_of(tmp_path, drive(2)), "--no-report", "--out", tmp_path / "out"
+    command = sys.executable, "-c", code, *words, "-p", "threads:=1"
+    env = os.environ | {"OPENBLAS_NUM_THREADS": "8"}
+    assert subprocess.check_output(command, cwd=ROOT, env=env, text=True).split()[-1] == "1"
+
+
 def test_a_replay_without_a_report_loads_neither_ros_nor_matplotlib():
     code = "import sys, smc_localization.cli.job; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()

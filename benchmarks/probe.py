@@ -233,7 +233,7 @@ class Probe(ExitStack):
                 delays |= self._deliver_scans(settle)
             if message.topic == "scan":
                 converted = scan_of(message.body)
-                assert converted
+                assert not isinstance(converted, str)
                 self._waiting_scans.append((message, message.stamp + converted[1]))
                 continue
             self.publish(message)

@@ -24,7 +24,7 @@ from smc_localization.models.sweep_order import OrderedScanHits
 from smc_localization.offline import fastslam, localizer, mapper
 from smc_localization.offline.recording import open_recording
 
-_SECONDS, _REPEATS = (30, 300), 2
+_SECONDS, _REPEATS = (30, 300), 4
 _TARGETS = Target(most=1.5), Target(most=1)
 # What does not count: making the estimator, loading its kernels, its updates, and hindsight.
 _FILTER = {

@@ -11,10 +11,13 @@ from smc_localization.base.parameters import Parameters, parameter
 from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.models.lidar_beams import (
     BEAM,
+    FILL_SWEEP,
     ROWS,
+    SWEEP,
     Level,
     Scan,
     clear_ranges,
+    level_motion,
     trace_beams,
 )
 from smc_localization.models.lidar_landmarks import MEDIAN_SAMPLES, find_landmarks
@@ -54,7 +57,7 @@ class LidarFrontEnd:
     def __init__(self, parameters: LidarParameters, dimension: int = 2) -> None:
         self._parameters, self._dimension = parameters, dimension
         self._adopt(IDENTITY)
-        self._sweep = np.zeros(7)  # arrays reach a kernel sooner than tuples do
+        self._sweep = np.zeros(SWEEP)
         self._make_room(0)
 
     def sighting(self, scan: Scan, moment: Moment) -> Sighting:
@@ -83,7 +86,7 @@ class LidarFrontEnd:
             self._make_room(count)
         has_glow, clear = len(glows) == count, np.empty(count)
         self._ranges[...], self._glows[...] = ranges, glows if has_glow else 0.0
-        self._sweep[...] = first, increment, least, most, *self._level.motion(sweep)
+        FILL_SWEEP(self._sweep, 0, first, increment, least, most, sweep.x, sweep.y, sweep.yaw)
         samples = self._samples if has_glow else _NO_SAMPLES
         found, first, step = _examine(
             self._rows, self._sweep, self._fixed, self._beams, samples, self._observations, clear
@@ -96,7 +99,7 @@ class LidarFrontEnd:
         self._mount, self._level, given = mount, Level.of(mount), self._parameters
         self._is_upright = self._level.is_upright
         sizes = given.body_reach, given.landmark_range, given.pole_diameter, given.range_sigma
-        self._fixed = np.array([*self._level[1:], *sizes], float)
+        self._fixed = np.append(self._level.table(), sizes)
 
     def _make_room(self, count: int) -> None:
         self._rows = np.zeros((ROWS, count))
@@ -119,8 +122,8 @@ def _examine(
 ) -> tuple[int, float, float]:
     """Fill `observations` and `clear`. Return how many were found, and the view's angles."""
     first, increment, least, most, x, y, turn = sweep
-    forward, lean, left, body, farthest, diameter, sigma = fixed
-    motion, count, side = (x, y, turn), len(clear), math.copysign(1.0, left)
+    forward, lean, left, body, farthest, diameter, sigma = fixed[6:]
+    motion, count, side = level_motion(fixed, x, y, turn), len(clear), math.copysign(1.0, left)
     trace_beams(rows, (first, increment), (least, most, body), (forward, lean, left), motion, beams)
     first, step = side * first, side * increment + turn / (count - 1)
     # Where a wall or a corner just enters the lidar's range, it is as short as a pole.

@@ -1,6 +1,7 @@
 """A laser scan as beams in one level frame: cleaned, levelled and de-skewed."""
 
 import math
+from struct import Struct
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +29,14 @@ BEAM = record(origin_x=float, origin_y=float, ray_x=float, ray_y=float, range=fl
 BLOCKED, NO_RETURN = 0.0, math.inf
 # Of the scratch array in which a scan is worked on, a column a beam.
 ROWS = 6
+# A kernel gets a scan's first angle, increment, least and greatest range, and the base's x, y and
+# yaw over the sweep, in one array. That reaches it sooner than a tuple, if it is filled like this.
+SWEEP = 7
+FILL_SWEEP = Struct(f"{SWEEP}d").pack_into
 
 Plane = tuple[float, float, float]  # forward, lean and left, as in `Level`
 
+_SMALL_ANGLE = 0.1  # radians, below which the tangent stands for it
 _LEAST_UPRIGHTNESS = math.cos(math.radians(45.0))
 
 
@@ -55,13 +61,18 @@ class Level(NamedTuple):
         """Whether the scan is nearer to horizontal than to vertical."""
         return abs(self.forward * self.left) >= _LEAST_UPRIGHTNESS
 
-    def motion(self, sweep: Transform) -> tuple[float, float, float]:
-        """Return the x, y and yaw by which this frame moves while the base moves by `sweep`."""
-        x, y, _, _, _, qz, qw = self.frame
-        cos, sin, turn = qw * qw - qz * qz, 2.0 * qw * qz, sweep.yaw
-        shrink, swing = math.cos(turn) - 1.0, math.sin(turn)
-        x, y = sweep.x + shrink * x - swing * y, sweep.y + swing * x + shrink * y
-        return cos * x + sin * y, cos * y - sin * x, turn
+    def table(self) -> Floats:
+        """Return it for a kernel: the six entries of the frame's matrix, and the plane."""
+        return np.array([*self.frame.entries(2), *self[1:]])
+
+
+@inner
+def level_motion(level: Floats, u: float, v: float, turn: float) -> tuple[float, float, float]:
+    """Return the x, y and yaw by which a `Level.table` moves while the base moves by these."""
+    cos, sin, x, y = level[0], level[3], level[2], level[5]
+    shrink, swing = math.cos(turn) - 1.0, math.sin(turn)
+    x, y = u + shrink * x - swing * y, v + swing * x + shrink * y
+    return cos * x + sin * y, cos * y - sin * x, turn
 
 
 @inner
@@ -122,7 +133,7 @@ def trace_beams(
 
     rows: the ranges and the intensities; the third and fourth get the end points, for
     `clear_ranges`. angles: the first and the increment. limits: range_min, range_max and the
-    body's reach. motion: as `Level` gives it.
+    body's reach. motion: as `level_motion` gives it.
     """
     readings, glows, xs, ys, ranges = rows[0], rows[1], rows[2], rows[3], rows[4]
     level_rays(angles, plane, xs, ys)
@@ -155,13 +166,18 @@ def clear_ranges(rows: Floats, first: float, step: float, reach: float, clear: F
     _fan(-first, -step, asides, distances)
     for k in range(len(clear)):
         xs[k], ys[k] = rotated((xs[k], ys[k]), (asides[k], distances[k]))
+    per_step, count, far_aside = 1.0 / step, float(len(clear)), 0
     for k in range(len(clear)):
-        asides[k], distances[k] = ys[k] / xs[k], math.sqrt(xs[k] * xs[k] + ys[k] * ys[k])
-    per_step, count = 1.0 / step, float(len(clear))
+        is_hit = (ranges[k] > BLOCKED) & (ranges[k] < reach)
+        distances[k] = math.sqrt(xs[k] * xs[k] + ys[k] * ys[k]) if is_hit else NO_RETURN
+        far_aside += is_hit & (abs(ys[k]) >= _SMALL_ANGLE * xs[k])
     for k in range(len(clear)):
-        if BLOCKED < ranges[k] < reach:
-            aside = asides[k] if abs(ys[k]) < 0.1 * xs[k] else math.atan2(ys[k], xs[k])
-            shaded = k + aside * per_step + 0.5
-            if 0.0 <= shaded < count:
-                ray = np.uint64(int(shaded))
-                clear[ray] = min(clear[ray], distances[k])
+        asides[k] = ys[k] / xs[k]
+    for k in range(len(clear) if far_aside else 0):  # apart, since a call slows the loop it is in
+        if distances[k] < NO_RETURN and abs(ys[k]) >= _SMALL_ANGLE * xs[k]:
+            asides[k] = math.atan2(ys[k], xs[k])
+    for k in range(len(clear)):
+        shaded = k + asides[k] * per_step + 0.5
+        if 0.0 <= shaded < count:
+            ray = np.uint64(int(shaded))
+            clear[ray] = distances[k] if distances[k] < clear[ray] else clear[ray]

@@ -15,10 +15,13 @@ from smc_localization.models import lidar_beams
 from smc_localization.models.cloud_blocks import BLOCK, Block, Cloud, new_block, sector_of
 from smc_localization.models.lidar_beams import (
     BLOCKED,
+    FILL_SWEEP,
     NO_RETURN,
     ROWS,
+    SWEEP,
     Level,
     cleaned,
+    level_motion,
     level_rays,
     turn_rays,
 )
@@ -61,7 +64,8 @@ class ScanHits:
     """The front end of a planar lidar, however it is mounted."""
 
     def __init__(self, parameters: HitParameters) -> None:
-        self._nearest, self._farthest = map(float, parameters.range_limits)
+        self._nearest, self._farthest = parameters.range_limits
+        self._sweep = np.zeros(SWEEP)
         self._make_room(0)
         self._adopt(IDENTITY)
 
@@ -75,11 +79,11 @@ class ScanHits:
         if (count := len(ranges)) != len(self._ranges):
             self._make_room(count)
         self._ranges[...], hits = ranges, np.empty((count, 2))
-        nearest = float(least) if least > self._nearest else self._nearest
-        farthest = float(most) if 0.0 < most < self._farthest else self._farthest
-        x, y, turn = self._level.motion(moment.step)
-        sweep = float(first), float(increment), x, y, turn
-        count = _end_points(self._rows, sweep, nearest, farthest, self._lie, hits)
+        nearest = least if least > self._nearest else self._nearest
+        farthest = most if 0.0 < most < self._farthest else self._farthest
+        step = moment.step
+        FILL_SWEEP(self._sweep, 0, first, increment, nearest, farthest, step.x, step.y, step.yaw)
+        count = _end_points(self._rows, self._sweep, self._lie, hits)
         return packed(Scan, (hits[:count], self._origin, ""))
 
     def notes(self) -> dict[str, str]:
@@ -99,36 +103,29 @@ class ScanHits:
         # A lidar no higher than the base frame does not tell where the floor is.
         lowest = _FLOOR - mount.z if mount.z > 2 * _FLOOR else -math.inf
         rise = (-x / z, -y / z, lowest) if z else (0.0, 0.0, lowest)
-        self._lie = np.vstack([self._level.frame.matrix(), self._level[1:], rise])
+        self._lie = np.append(self._level.table(), rise)
 
 
 @kernel
-def _end_points(
-    rows: Floats,
-    sweep: tuple[float, float, float, float, float],
-    nearest: float,
-    farthest: float,
-    lie: Floats,
-    hits: Floats,
-) -> int:
+def _end_points(rows: Floats, sweep: Floats, lie: Floats, hits: Floats) -> int:
     """Fill `hits` with the returns, and say how many there are.
 
     rows: the ranges, and scratch.
-    sweep: the first angle, the increment, and the level frame's motion, whose turn is small.
-    lie: two rows of the level frame in the base; the lidar's plane as `Level` has it; and that
-    plane's slopes along x and y, with the least rise.
+    lie: a `Level.table`, and its plane's slopes along x and y, with the least rise.
     """
     ranges, xs, ys, share = rows[0], rows[1], rows[2], 1.0 / max(len(hits) - 1, 1)
-    (a, b, c), (d, e, f), (slope_x, slope_y, lowest) = lie[0], lie[1], lie[3]
-    level_rays((sweep[0], sweep[1]), (lie[2, 0], lie[2, 1], lie[2, 2]), xs, ys)
+    a, b, c, d, e, f, forward, lean, left, slope_x, slope_y, lowest = lie
+    first, increment, nearest, farthest, u, v, turn = sweep
+    u, v, turn = level_motion(lie, u, v, turn)
+    level_rays((first, increment), (forward, lean, left), xs, ys)
     for k in range(len(xs)):
         distance = cleaned(ranges[k], nearest, farthest)
         rise = distance * (slope_x * xs[k] + slope_y * ys[k])
         is_hit = (distance > BLOCKED) & (lowest < rise) & (rise < _CEILING)
         ranges[k] = distance if is_hit else NO_RETURN
-    turn_rays(sweep[4], xs, ys, rows[3:])
+    turn_rays(turn, xs, ys, rows[3:])
     for k in range(len(xs)):
-        x, y = ranges[k] * xs[k] + sweep[2] * share * k, ranges[k] * ys[k] + sweep[3] * share * k
+        x, y = ranges[k] * xs[k] + u * share * k, ranges[k] * ys[k] + v * share * k
         xs[k], ys[k] = a * x + b * y + c, d * x + e * y + f
     count = np.uint64(0)
     for k in range(len(xs)):

@@ -233,8 +233,11 @@ def _observe(
 
 
 @inner
-def _median_glow(beams: Records, scratch: Floats) -> float:
-    """Return the median intensity of evenly spread returns."""
+def _least_bright(beams: Records, scratch: Floats) -> float:
+    """Return the intensity above which a return is bright; infinity if none is.
+
+    That goes by the median of evenly spread returns, which is only looked for if it matters.
+    """
     samples, glows, returns = scratch[:MEDIAN_SAMPLES], scratch[MEDIAN_SAMPLES:], np.uint64(0)
     for k in range(len(beams)):
         glows[returns] = beams[k].glow
@@ -242,23 +245,21 @@ def _median_glow(beams: Records, scratch: Floats) -> float:
     taken = MEDIAN_SAMPLES if returns else 0
     for k in range(taken):
         samples[k] = glows[((k + 1) * np.int64(returns) - 1) // MEDIAN_SAMPLES]
+    outshone, brightest = 0, np.int64(0)
+    for k in range(returns):  # positive floats sort as their bits do, and those run on vectors
+        brightest = max(brightest, np.float64(glows[k]).view(np.int64))
+    for k in range(taken):
+        outshone += _ABOVE_MEDIAN * samples[k] < np.int64(brightest).view(np.float64)
     median = math.inf
+    if 2 * outshone < taken:
+        return median
     for i in range(taken):
         no_brighter = 0
         for j in range(taken):
             no_brighter += samples[j] <= samples[i]
         if 2 * no_brighter >= taken:
             median = min(median, samples[i])
-    return median
-
-
-@inner
-def _least_bright(beams: Records, scratch: Floats) -> float:
-    """Return the intensity above which a return is bright; infinity if none is."""
-    bright, count = _ABOVE_MEDIAN * _median_glow(beams, scratch), 0
-    for k in range(len(beams)):
-        count += beams[k].glow > bright
-    return bright if count else math.inf
+    return _ABOVE_MEDIAN * median
 
 
 @inner

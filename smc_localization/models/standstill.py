@@ -160,23 +160,31 @@ def _compare(
     then: Floats,
     elsewhere: Floats,
 ) -> tuple[int, int]:
-    """Fill `now`. Count the things that stay despite a stride, and those that bear it out."""
+    """Fill `now`. Count the things that stay despite a stride, and those that bear it out.
+
+    The second count stops once it is more than `_FEWEST` ahead.
+    """
     _look(hits, lidar, scratch, now)
     ahead, back = _there_and_back(lidar, stride)
     still = moved = 0
     last_still = last_moved = math.inf, math.inf
     for bearing in range(BEARINGS):
+        new = now[bearing]
+        is_kept = _is_near(new[_RANGE], then[bearing, _RANGE])
+        if is_kept and _is_telling(new, bearing, then, elsewhere, (ahead, back), stride):
+            x, y = new[_X], new[_Y]
+            still, last_still = still + _is_apart(last_still, x, y), (x, y)
+    for bearing in range(BEARINGS):
         new, old = now[bearing], then[bearing]
         if _is_near(new[_RANGE], old[_RANGE]):
-            if _is_telling(new, bearing, then, elsewhere, (ahead, back), stride):
-                x, y = new[_X], new[_Y]
-                still, last_still = still + _is_apart(last_still, x, y), (x, y)
             continue
         is_nearer = new[_RANGE] < old[_RANGE]
         point, other, motion = (new, then, ahead) if is_nearer else (old, now, back)
         if _has_come(other, motion, bearing, point):
             x, y = point[_X], point[_Y]
             moved, last_moved = moved + _is_apart(last_moved, x, y), (x, y)
+            if moved > still + _FEWEST:
+                break
     return still, moved
 
 

@@ -19,7 +19,7 @@ from smc_localization.pipeline.trail import Output
 
 # Messages that are read at a time, and rows that are let pile up. Each stage runs much faster in a
 # loop of its own, and the filter drives everything else out of the processor's caches.
-_BATCH = 128
+_BATCH = 256
 _LONGEST_BATCH = 0.5  # seconds, or the progress bar would run ahead of a slow filter
 
 
@@ -77,17 +77,18 @@ def _feed(
     interruption: Interruption,
 ) -> None:
     """Run the updates in batches that grow, and note once a second why sensors are not in use."""
-    odometry, noted_at, source, batch = pipeline.odometry, 0, iter(messages), 1
+    odometry, source, batch = pipeline.odometry, iter(messages), 1
+    earlier, later = -SECOND, SECOND  # a second from the last note, both ways
     while not interruption.signal:
         run, damage = _read(source, batch)
         for topic, body in run:
             inlets[topic](body)
             pipeline.schedule()
-            if abs(odometry.stream.newest - noted_at) >= SECOND and odometry.source:
-                noted_at = odometry.newest
+            if not earlier < odometry.stream.newest < later and odometry.source:
+                earlier, later = odometry.newest - SECOND, odometry.newest + SECOND
                 if faults := pipeline.faults():
                     _update(pipeline, journal, interruption)
-                    journal.note_faults(noted_at, faults)
+                    journal.note_faults(odometry.newest, faults)
         if damage:
             raise damage
         if not run:

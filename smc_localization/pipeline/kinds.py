@@ -11,7 +11,7 @@ from smc_localization.models.detections import DetectionFrontEnd, DetectionParam
 from smc_localization.models.moment import FrontEnd
 from smc_localization.pipeline.clouds import read_cloud, read_radar
 from smc_localization.pipeline.detections import read_boxes, read_detections
-from smc_localization.pipeline.messages import MOST_BEAMS, Message, scan_of
+from smc_localization.pipeline.messages import Message, scan_of
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,8 @@ class Kind(NamedTuple):
     is_blank: Callable[[Any], bool] = lambda _: False
 
 
-def _read_scan(message: Message) -> tuple[lidar.Scan, int] | str:
-    return scan_of(message) or f"have unusable angles or over {MOST_BEAMS:,} beams"
-
-
 def _has_no_return(scan: lidar.Scan) -> bool:
-    ranges, least = scan.ranges, max(0.0, scan.range_min)
+    ranges, least = scan.ranges, scan.range_min if scan.range_min > 0.0 else 0.0
     if len(ranges) and ranges.item(len(ranges) // 2) > least:  # which mostly settles it
         return False
     return not (ranges > least).any()
@@ -51,7 +47,7 @@ SCANS = Kind(
     "scan",
     "scan_topics",
     ("sensor_msgs/msg/LaserScan",),
-    _read_scan,
+    scan_of,
     lidar.LidarFrontEnd,
     is_blank=_has_no_return,
 )

@@ -83,11 +83,11 @@ def covariance_of(values: Message, dimension: int, counters: Counter[str]) -> Fl
     return np.zeros_like(block)
 
 
-def scan_of(message: Message) -> tuple[Scan, int] | None:
-    """Return a scan and the nanoseconds from its first beam to its last, or None if unusable."""
+def scan_of(message: Message) -> tuple[Scan, int] | str:
+    """Return a scan and the nanoseconds from its first beam to its last, or what is wrong."""
     ranges = np.asarray(message.ranges, _FLOAT)
     if not (layout := _checked_layout(_LAYOUT(message), count := len(ranges))):
-        return None
+        return f"have unusable angles or over {MOST_BEAMS:,} beams"
     angle_min, angle_increment, range_min, range_max, duration = layout
     has_intensities = len(message.intensities) == count
     intensities = np.asarray(message.intensities, _FLOAT) if has_intensities else _NO_INTENSITIES

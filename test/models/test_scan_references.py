@@ -11,7 +11,7 @@ from smc_localization.models import standstill
 from smc_localization.models.lidar import LidarFrontEnd, LidarParameters, Scan
 from smc_localization.models.lidar_beams import BEAM, Level
 from smc_localization.models.lidar_hits import HitParameters, ScanHits
-from smc_localization.models.lidar_landmarks import MEDIAN_SAMPLES, _median_glow
+from smc_localization.models.lidar_landmarks import MEDIAN_SAMPLES, _least_bright
 from smc_localization.models.moment import Moment
 from smc_localization.models.scan_change import BEARINGS, bearing_of
 
@@ -34,7 +34,8 @@ def plain_beams(scan):
     share = np.linspace(0.0, 1.0, len(scan.ranges))
     own = np.exp(1j * (scan.angle_min + scan.angle_increment * np.arange(len(share))))
     rays = LEVEL.forward * own.real + (LEVEL.lean + 1j * LEVEL.left) * own.imag
-    x, y, turn = LEVEL.motion(MOMENT.step)
+    moved = LEVEL.frame.inverse() @ MOMENT.step @ LEVEL.frame
+    x, y, turn = moved.x, moved.y, moved.yaw
     ranges = np.where(scan.ranges < scan.range_max, scan.ranges, 1e9).astype(float)
     return ranges * abs(rays), ranges * rays * np.exp(1j * turn * share) + (x + 1j * y) * share
 
@@ -75,10 +76,13 @@ def test_the_nearest_return_at_each_bearing(count):
 
 
 @pytest.mark.parametrize("count", COUNTS)
-def test_the_median_glow_is_that_of_evenly_spread_returns(count):
+@pytest.mark.parametrize("dimmest", [-0.4, 0.0, 0.3])
+def test_bright_goes_by_the_median_of_evenly_spread_returns(count, dimmest):
     random, beams = np.random.default_rng(count), np.zeros(count, BEAM).view(np.recarray)
     beams.range, beams.glow = random.choice([0.0, 2.0, 3.0, np.inf], count), random.random(count)
+    beams.glow = np.maximum(beams.glow + dimmest, 0.0)
     glows = beams.glow[(beams.range > 0.0) & (beams.range < np.inf)]
     ends = np.ceil(np.arange(1, MEDIAN_SAMPLES + 1) * len(glows) / MEDIAN_SAMPLES).astype(int)
-    plain = np.quantile(glows[ends - 1], 0.5, method="lower")
-    assert _median_glow(beams, np.zeros(count + MEDIAN_SAMPLES)) == plain
+    bright = 2.5 * np.quantile(glows[ends - 1], 0.5, method="lower")
+    plain = bright if glows.max() > bright else math.inf
+    assert _least_bright(beams, np.zeros(count + MEDIAN_SAMPLES)) == plain

@@ -22,6 +22,9 @@ from smc_localization.pipeline.trail import Output
 _BATCH = 256
 _LONGEST_BATCH = 0.5  # seconds, or the progress bar would run ahead of a slow filter
 
+_Taker = Callable[[Any], object]
+_Inlet = tuple[_Taker | None, _Taker]  # what reads a topic's messages ahead, and what adds them
+
 
 def recorded_messages(recording: Recording, topics: Topics) -> Iterator[tuple[str, Any]]:
     """Return the messages as recorded, after a first helping of the static transforms.
@@ -50,14 +53,16 @@ def replay(
 
     However it ends, the journal holds all that has been computed.
     """
-    inlets: dict[str, Callable[[Any], object]] = {
-        **{topic: partial(pipeline.add_message, topic) for topic in topics.sensor_names()},
-        **dict.fromkeys(topics.odometry, pipeline.odometry.add_message),
-        **dict.fromkeys(topics.transforms, pipeline.add_transforms),
-        **dict.fromkeys(topics.static_transforms, partial(pipeline.add_transforms, static=True)),
-        **dict.fromkeys(topics.initial_poses, pipeline.add_initial_pose),
+    inlets: dict[str, _Inlet] = {
+        **dict.fromkeys(topics.odometry, (None, pipeline.odometry.add_message)),
+        **dict.fromkeys(topics.transforms, (pipeline.odometry.read_links, pipeline.add_links)),
+        **dict.fromkeys(
+            topics.static_transforms, (None, partial(pipeline.add_transforms, static=True))
+        ),
+        **dict.fromkeys(topics.initial_poses, (None, pipeline.add_initial_pose)),
     }
     for topic in topics.sensor_names():
+        inlets[topic] = partial(pipeline.read_message, topic), pipeline.add_arrival
         pipeline.expect(topic)
     batch = 1 if topics.sensors.get(CLOUDS.topics) else _BATCH  # clouds are too large for that
     try:
@@ -70,7 +75,7 @@ def replay(
 
 def _feed(
     messages: Iterable[tuple[str, Any]],
-    inlets: Mapping[str, Callable[[Any], object]],
+    inlets: Mapping[str, _Inlet],
     most: int,
     pipeline: Pipeline[Any],
     journal: Journal,
@@ -81,8 +86,8 @@ def _feed(
     earlier, later = -SECOND, SECOND  # a second from the last note, both ways
     while not interruption.signal:
         run, damage = _read(source, batch)
-        for topic, body in run:
-            inlets[topic](body)
+        for add, content in _converted(run, inlets):
+            add(content)
             pipeline.schedule()
             if not earlier < odometry.stream.newest < later and odometry.source:
                 earlier, later = odometry.newest - SECOND, odometry.newest + SECOND
@@ -108,6 +113,15 @@ def _read(source: Iterator[Any], count: int) -> tuple[list[Any], DamageError | N
     except DamageError as error:
         return run, error
     return run, None
+
+
+def _converted(run: list[Any], inlets: Mapping[str, _Inlet]) -> list[tuple[_Taker, Any]]:
+    """Return each message's content, beside what adds it to the pipeline."""
+    converted = []
+    for topic, body in run:
+        read, add = inlets[topic]
+        converted.append((add, read(body) if read else body))
+    return converted
 
 
 def _update(pipeline: Pipeline[Any], journal: Journal, interruption: Interruption) -> None:

@@ -20,7 +20,7 @@ from smc_localization.models.lidar import Scan
 
 Message: TypeAlias = Any
 # A transform's seconds, nanoseconds, parent and child, and the seven numbers of its pose.
-Link: TypeAlias = tuple[int, int, str, str, float, float, float, float, float, float, float]
+LinkFields: TypeAlias = tuple[int, int, str, str, float, float, float, float, float, float, float]
 
 MOST_BEAMS = 100_000
 # By dimension, the pose's part of a message's 6 × 6 covariance: x, y and yaw, or all.
@@ -49,7 +49,7 @@ def stamp_of(message: Message) -> int:
     return int(stamp.sec) * SECOND + int(stamp.nanosec)
 
 
-def links_of(message: Message) -> Iterable[Link]:
+def links_of(message: Message) -> Iterable[LinkFields]:
     """Return the transforms of a tf2_msgs/TFMessage. One from a bag has them ready."""
     return getattr(message, "links", None) or map(_LINK, message.transforms)
 

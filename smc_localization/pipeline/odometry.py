@@ -2,14 +2,21 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
-from smc_localization.geometry.buffer import Track, TransformBuffer, TransformError
+from smc_localization.geometry.buffer import SECOND, Track, TransformBuffer, TransformError
 from smc_localization.geometry.transform import Transform
 from smc_localization.pipeline.frames import Frames, choices_in_tf, find_frames, link_below
 from smc_localization.pipeline.jumps import Twist, stated_twist
-from smc_localization.pipeline.messages import Message, bare, checked_pose, stamp_of, transform_of
+from smc_localization.pipeline.messages import (
+    Message,
+    bare,
+    checked_pose,
+    links_of,
+    stamp_of,
+    transform_of,
+)
 from smc_localization.pipeline.motion import Motion
 from smc_localization.pipeline.parameters import InputParameters
 from smc_localization.pipeline.stream import GAP, Stream
@@ -18,6 +25,8 @@ from smc_localization.pipeline.timing import JUMP
 _MOST_SPARE = 2000  # messages of the topic since TF last spoke
 _SPARE_BATCH = 32  # of those are left unread, unless a reading waits
 _INVALID = "has numbers that are not finite, or quaternions of zeros: check its publisher"
+
+Link = tuple[int, str, str, Transform | None]  # the stamp, parent, child and pose, if it is one
 
 
 class Odometry:
@@ -36,6 +45,8 @@ class Odometry:
         self._parameters, self._counters = parameters, counters
         self._on_break = on_break
         self._given = Frames(parameters.odom_frame, parameters.base_frame)
+        # What hangs from the map is a localizer's result, ours perhaps, and never input.
+        self._map_frame = None if parameters.map_frame == self._given.odom else parameters.map_frame
         self._forget_source()
 
     def _forget_source(self) -> None:
@@ -67,7 +78,7 @@ class Odometry:
                 self._stand_in()
             return
         parent = bare(message.header.frame_id) or self._given.odom or "odom"
-        clash = parent == self._parameters.map_frame != self._given.odom  # as from MAVROS
+        clash = parent == self._map_frame  # as from MAVROS
         frames = (
             self._given.odom or "odom" if clash else parent,
             bare(message.child_frame_id) or self._given.base or "base_link",
@@ -84,6 +95,15 @@ class Odometry:
         else:
             self._topic.add(stamp_of(message), frames[0], pose, message.twist.twist)
 
+    def read_links(self, message: Message) -> list[Link]:
+        """Return the transforms of a tf2_msgs/TFMessage."""
+        links = []
+        for each in links_of(message):
+            parent = bare(each[2])
+            pose = None if parent == self._map_frame else checked_pose(each[4:], self._counters)
+            links.append((int(each[0]) * SECOND + int(each[1]), parent, bare(each[3]), pose))
+        return links
+
     def add_sample(self, stamp: int, parent: str, pose: Transform | None) -> None:
         """Take the next transform of the source in TF; None if that is no pose."""
         if pose is None:
@@ -94,15 +114,13 @@ class Odometry:
             self.stream.add(stamp, parent, pose)
 
     def add_transform(
-        self, parent: str, child: str, stamp: int, numbers: Sequence[float], static: bool
+        self, parent: str, child: str, stamp: int, pose: Transform | None, static: bool
     ) -> None:
         """Take any transform between two frames."""
         is_relayed = self.renamed and self._topic_frames and child == self._topic_frames.base
-        # What hangs from the map is a localizer's result, ours perhaps, and never input.
-        if parent == self._parameters.map_frame != self._given.odom:
+        if parent == self._map_frame:
             self.base_hangs_from_map |= bool(is_relayed)
             return
-        pose = checked_pose(numbers, self._counters)
         if pose is None:
             if child and child == self._tf_link.base:
                 self.stream.complaint = _INVALID

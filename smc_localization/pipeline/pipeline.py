@@ -16,15 +16,13 @@ from smc_localization.pipeline.messages import (
     POSE_BLOCK,
     Message,
     bare,
-    checked_pose,
     covariance_of,
-    links_of,
     stamp_of,
     transform_of,
 )
-from smc_localization.pipeline.odometry import Odometry
+from smc_localization.pipeline.odometry import Link, Odometry
 from smc_localization.pipeline.parameters import InputParameters
-from smc_localization.pipeline.roster import Roster
+from smc_localization.pipeline.roster import Arrival, Roster
 from smc_localization.pipeline.schedule import Schedule
 from smc_localization.pipeline.trail import GivenPose, Output, Trail, Turn, Waypoint
 
@@ -64,7 +62,8 @@ class Pipeline(Generic[AnyEstimator]):
     """Feeds one estimator. Queues are bounded, so call `release` after every message.
 
     That is `schedule` and then `outputs`. Nothing that is scheduled depends on an estimate, so
-    `outputs` gives the same rows whenever it is called.
+    `outputs` gives the same rows whenever it is called. Nor does reading a message depend on those
+    before it, so many can be read before the first is added.
     """
 
     # The end of a sweep, in nanoseconds, for which odometry is extrapolated and not waited for.
@@ -86,6 +85,7 @@ class Pipeline(Generic[AnyEstimator]):
         self.parameters = parameters
         self._new_estimator, self._new_front_end = new_estimator, new_front_end
         self._sensors = Roster(parameters, known_tags, self.counters)
+        self.read_message = self._sensors.read
         self._trail = Trail(self.odometry, self.counters)
         self.due = self._trail.due  # what `outputs` has to do
         self._schedule = Schedule(self._sensors, self.odometry, self._trail, self._foresight)
@@ -121,8 +121,12 @@ class Pipeline(Generic[AnyEstimator]):
 
     def add_message(self, topic: str, message: Message) -> None:
         """Take a message from one of the parameters' `topics()`."""
+        self.add_arrival(self.read_message(topic, message))
+
+    def add_arrival(self, arrival: Arrival) -> None:
+        """Take what `read_message` has given."""
         now = self._now()
-        self._schedule.note_arrival(self._sensors.add_message(topic, message, now), now)
+        self._schedule.note_arrival(self._sensors.add(arrival, now), now)
 
     def skip(self, topic: str, count: int) -> None:
         """Count a sensor's messages for which there was no time."""
@@ -134,20 +138,20 @@ class Pipeline(Generic[AnyEstimator]):
 
     def add_transforms(self, message: Message, static: bool = False, sensing: bool = True) -> None:
         """Take a tf2_msgs/TFMessage: odometry, mounts and, if `sensing`, fiducials."""
+        self.add_links(self.odometry.read_links(message), static, sensing)
+
+    def add_links(self, links: list[Link], static: bool = False, sensing: bool = True) -> None:
+        """Take what `Odometry.read_links` has given."""
         if static:
             self._schedule.pin_mounts()
-        for link in links_of(message):
-            stamp, numbers = int(link[0]) * SECOND + int(link[1]), link[4:]
-            parent, child = names = link[2:4]
-            if names == self.odometry.plain_link and not static:  # as usual
-                self.odometry.add_sample(stamp, parent, checked_pose(numbers, self.counters))
-                continue
-            parent, child = bare(parent), bare(child)
-            if static or not self._sensors.is_tag(child):
-                self.odometry.add_transform(parent, child, stamp, numbers, static)
+        for stamp, parent, child, pose in links:
+            if (parent, child) == self.odometry.plain_link and not static:  # as usual
+                self.odometry.add_sample(stamp, parent, pose)
+            elif static or not self._sensors.is_tag(child):
+                self.odometry.add_transform(parent, child, stamp, pose, static)
             elif sensing and parent != self.parameters.map_frame:
                 self._schedule.idle_until = 0
-                if pose := checked_pose(numbers, self.counters):
+                if pose:
                     self._sensors.add_tag(stamp, parent, (child, pose), self._now())
 
     def add_initial_pose(self, message: Message) -> str:

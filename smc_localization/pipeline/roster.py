@@ -15,6 +15,9 @@ from smc_localization.pipeline.sensors import Reading, Sensor, TagCamera
 
 MOST_CAMERAS = 64  # frames with tags below them, and frames with a CameraInfo
 
+# A sensor with its `Reading` or what is wrong, or no sensor with a frame and its camera.
+Arrival = tuple[Sensor | None, Any]
+
 
 class Roster:
     """Iterates over those that have spoken or are expected to, in the order that settles ties."""
@@ -48,27 +51,36 @@ class Roster:
             sensor.expected = True
             self._enrol(sensor)
 
-    def add_message(self, topic: str, message: Message, now: int | None) -> Sensor | None:
-        """Queue a sensor's message and return the sensor, or keep a CameraInfo.
+    def read(self, topic: str, message: Message) -> Arrival:
+        """Return a sensor's message or a CameraInfo in the package's own types."""
+        name, frame = bare(topic), bare(message.header.frame_id)
+        if name in self.camera_topics:
+            return None, (frame, camera_of(message))
+        sensor = self._topics[name]
+        if isinstance(converted := sensor.kind.read(message), str):
+            return sensor, converted
+        data, duration = converted
+        return sensor, packed(Reading, (stamp_of(message), duration, frame, data, None))
+
+    def add(self, arrival: Arrival, now: int | None) -> Sensor | None:
+        """Queue a reading and return its sensor, or keep a camera's calibration.
 
         `now` is odometry's newest stamp.
         """
-        name, frame = bare(topic), bare(message.header.frame_id)
-        if name in self.camera_topics:
+        sensor, content = arrival
+        if sensor is None:
+            frame, camera = content
             if frame in self.cameras or len(self.cameras) < MOST_CAMERAS:
-                self.cameras[frame] = camera_of(message)
+                self.cameras[frame] = camera
             return None
-        sensor = self._topics[name]
         if sensor not in self._sensors:
             self._enrol(sensor)
-        converted = sensor.kind.read(message)
-        if isinstance(converted, str):
+        if isinstance(content, str):
             sensor.count("invalid_scans")
             sensor.required = True
-            sensor.fault = f"the messages on {sensor.topic} {converted}"
+            sensor.fault = f"the messages on {sensor.topic} {content}"
         else:
-            data, duration = converted
-            sensor.add(packed(Reading, (stamp_of(message), duration, frame, data, None)), now)
+            sensor.add(content, now)
         return sensor
 
     def add_tag(self, stamp: int, camera: str, tag: tuple[str, Transform], now: int | None) -> None:

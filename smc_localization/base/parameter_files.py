@@ -1,6 +1,7 @@
 """Parameter files in the ROS 2 form, the presets, and NAME:=VALUE."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from smc_localization.base.paths import user_path
 from smc_localization.base.yaml_files import Keys, format_yaml, parse_yaml, read_yaml
 
 PRESETS = Path(__file__).parents[1] / "presets"
+_LIKE_THE_SECTION = re.compile(r"ros[-_ ]*param(eter)?s?", re.IGNORECASE)
 
 
 class Setting(NamedTuple):
@@ -92,6 +94,8 @@ def _sections(tree: Keys, node: str, path: Path) -> Iterator[tuple[str, Keys]]:
             if not isinstance(child, Keys | None):
                 raise InputError(f"{place}: {key} must be followed by `name: value` lines")
             yield node, child or Keys()
+        elif _LIKE_THE_SECTION.fullmatch(str(key)):
+            raise InputError(f"{place}: write {key} as ros__parameters, with two underscores")
         elif isinstance(child, Keys):
             yield from _sections(child, f"{node}/{str(key).strip('/')}", path)
         elif child is not None:

@@ -88,7 +88,8 @@ def read_yaml(path: Path, what: str) -> Any:
 def parse_yaml(text: str, what: str) -> Any:
     """Return the value of a YAML document; `what` names it in the error."""
     try:
-        return yaml.load(_without_tabs(text), _Loader)
+        # A last `---` starts an empty document.
+        documents = [d for d in yaml.load_all(_without_tabs(text), _Loader) if d is not None]
     except (yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError) as error:
         # PyYAML lets Python's own errors through, as for `!!bool 3`.
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
@@ -99,6 +100,9 @@ def parse_yaml(text: str, what: str) -> Any:
         raise InputError(f"{what} is not valid YAML{where}: {cause}") from error
     except RecursionError as error:
         raise InputError(f"{what} is nested too deeply") from error
+    if len(documents) > 1:
+        raise InputError(f"{what} has several YAML documents: remove the --- between them")
+    return documents[0] if documents else None
 
 
 def format_yaml(document: Any) -> str:

@@ -61,7 +61,9 @@ def test_an_empty_file_sets_nothing(read, text):
         ("seed=3", "no `name: value` lines"),
         ("amcl:\n  ros__parameters: {beams: 1}", "no section for fastslam .* only /amcl"),
         ("/**:\n  ros__parameters: [seed]", "line 2: ros__parameters must be followed by"),
-        ("/**:\n  ros_parameters:\n    seed: 3", "seed must be indented below ros__parameters"),
+        ("/**:\n  ros_parameters:\n    seed: 3", "line 2: write ros_parameters as ros__parameters"),
+        ("/**:\n  ros__params:\n    seed: 3", "line 2: write ros__params as ros__parameters"),
+        ("seed: 1\n---\nseed: 2", "several YAML documents"),
         ("/**:\n  ros__parameters:\n  seed: 3", "seed must be indented below ros__parameters"),
         ("/**:\n  ros__parameters:\n    a: 1\nseed: 3", "seed must be indented below ros__param"),
     ],
@@ -70,6 +72,13 @@ def test_a_damaged_file_gets_one_line_with_the_cause(read, text, cause):
     with pytest.raises(InputError, match=f"params.yaml.*{cause}") as error:
         read(text)
     assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "text", ["---\nseed: 3\n---\n", "seed: 3\n---\n# the end\n", "seed: 3\n..."]
+)
+def test_marks_around_the_only_document_change_nothing(read, text):
+    assert read(text) == {"seed": 3}
 
 
 def test_a_missing_file_is_named():

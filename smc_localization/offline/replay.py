@@ -65,6 +65,8 @@ def replay(
         inlets[topic] = partial(pipeline.read_message, topic), pipeline.add_arrival
         pipeline.expect(topic)
     batch = 1 if topics.sensors.get(CLOUDS.topics) else _BATCH  # clouds are too large for that
+    if batch > 1:
+        pipeline.let_lag()
     try:
         _feed(messages, inlets, batch, pipeline, journal, interruption)
     except DamageError:

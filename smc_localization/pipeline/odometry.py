@@ -38,12 +38,16 @@ class Odometry:
         dimension: int,
         counters: Counter[str],
         on_break: Callable[[], None],
+        before_change: Callable[[], None],
     ) -> None:
-        """`on_break` is called when time jumps back, or other frames take over."""
+        """`on_break` is called when time jumps back, or other frames take over.
+
+        `before_change` is called while the past still stands, if a transform may change it.
+        """
         self.transforms = TransformBuffer()
         self.motion = Motion(self.transforms, dimension)
         self._parameters, self._counters = parameters, counters
-        self._on_break = on_break
+        self._on_break, self._before_change = on_break, before_change
         self._given = Frames(parameters.odom_frame, parameters.base_frame)
         # What hangs from the map is a localizer's result, ours perhaps, and never input.
         self._map_frame = None if parameters.map_frame == self._given.odom else parameters.map_frame
@@ -138,6 +142,7 @@ class Odometry:
         elif not static and (link := self._link(child)):
             link.add(stamp, parent, pose)
         else:
+            self._before_change()
             self._links.pop(child, None)
             self.motion.fixed_mounts.clear()
             self.transforms.add(parent, child, stamp, pose, static)
@@ -229,7 +234,7 @@ class Odometry:
     def _follow(self, frames: Frames, source: str, stream: Stream, link: Frames) -> None:
         self.frames, self.source, self.stream = frames, source, stream
         self.motion.follow(frames, stream, link, is_in_tf=source == "tf")
-        stream.report_to(self._counters, self._on_break)
+        stream.report_to(self._counters, self._on_break, self._before_change)
 
     def _stand_in(self) -> None:
         """Once the topic has gone on for a while without TF, take its poses for TF's.

@@ -81,7 +81,9 @@ class Pipeline(Generic[AnyEstimator]):
         """`known_tags` are TF frames that are fiducials, whatever `tag_frames` says."""
         self.counters: Counter[str] = Counter()
         self.dimension = dimension
-        self.odometry = Odometry(parameters, dimension, self.counters, self._odometry_broke)
+        self.odometry = Odometry(
+            parameters, dimension, self.counters, self._odometry_broke, self._catch_up
+        )
         self.parameters = parameters
         self._new_estimator, self._new_front_end = new_estimator, new_front_end
         self._sensors = Roster(parameters, known_tags, self.counters)
@@ -119,14 +121,17 @@ class Pipeline(Generic[AnyEstimator]):
         """Let the start wait for a topic that is known to be there, even a default one."""
         self._sensors.expect(topic)
 
+    def let_lag(self) -> None:
+        """Let `schedule` wait for a second or two of readings, which is quicker. No row changes."""
+        self._schedule.may_lag = True
+
     def add_message(self, topic: str, message: Message) -> None:
         """Take a message from one of the parameters' `topics()`."""
         self.add_arrival(self.read_message(topic, message))
 
     def add_arrival(self, arrival: Arrival) -> None:
         """Take what `read_message` has given."""
-        now = self._now()
-        self._schedule.note_arrival(self._sensors.add(arrival, now), now)
+        self._schedule.add(arrival, self._now())
 
     def skip(self, topic: str, count: int) -> None:
         """Count a sensor's messages for which there was no time."""
@@ -143,6 +148,7 @@ class Pipeline(Generic[AnyEstimator]):
     def add_links(self, links: list[Link], static: bool = False, sensing: bool = True) -> None:
         """Take what `Odometry.read_links` has given."""
         if static:
+            self._catch_up()
             self._schedule.pin_mounts()
         for stamp, parent, child, pose in links:
             if (parent, child) == self.odometry.plain_link and not static:  # as usual
@@ -150,6 +156,7 @@ class Pipeline(Generic[AnyEstimator]):
             elif static or not self._sensors.is_tag(child):
                 self.odometry.add_transform(parent, child, stamp, pose, static)
             elif sensing and parent != self.parameters.map_frame:
+                self._catch_up()
                 self._schedule.idle_until = 0
                 if pose:
                     self._sensors.add_tag(stamp, parent, (child, pose), self._now())
@@ -166,6 +173,7 @@ class Pipeline(Generic[AnyEstimator]):
             return f"it is in {frame}, not {map_frame}: send it in that (RViz2's fixed frame)"
         covariance = covariance_of(message.pose.covariance, self.dimension, self.counters)
         given = GivenPose(stamp_of(message), self.odometry.motion.flat(pose), covariance)
+        self._catch_up()
         self._trail.initial_poses.append(given)
         return ""
 
@@ -294,6 +302,9 @@ class Pipeline(Generic[AnyEstimator]):
             return self.odometry.motion.at(self.odometry.newest) if self.odometry.source else None
         except TransformError:
             return None
+
+    def _catch_up(self) -> None:
+        self._schedule.catch_up()
 
     def _odometry_broke(self) -> None:
         self._trail.break_off()

@@ -7,10 +7,12 @@ from smc_localization.geometry.transform import IDENTITY, Transform, packed
 from smc_localization.models.moment import Moment
 from smc_localization.pipeline.kinds import BOXES
 from smc_localization.pipeline.odometry import Odometry
-from smc_localization.pipeline.roster import Roster
+from smc_localization.pipeline.roster import Arrival, Roster
 from smc_localization.pipeline.sensors import TAGS, Reading, Sensor
 from smc_localization.pipeline.timing import JUMP, PATIENCE, seconds
 from smc_localization.pipeline.trail import ROW_PERIOD, Trail
+
+_LAG = 2 * SECOND  # well within what the queues and odometry's history hold
 
 
 class Schedule:
@@ -22,10 +24,12 @@ class Schedule:
         self._motion = odometry.motion
         self._max_wait, self._foresight = sensors.max_wait, foresight
         self.idle_until = 0  # the stamp that odometry must reach, unless a sensor speaks first
+        self.may_lag = False  # whether readings may pile up while all goes as usual
+        self._lags = False  # they do now, so `catch_up` must come before anything unusual
 
     def advance(self, final: bool) -> None:
         """Extend the trail as far as is certain. `final`: nothing more will come, so none waits."""
-        trail, self.idle_until = self._trail, 0
+        trail, self.idle_until, self._lags = self._trail, 0, False
         while sensor := self._sensors.first():
             if not self._try_reading(sensor, final):
                 if not final:
@@ -40,8 +44,36 @@ class Schedule:
                 trail.fill_in(min(certain, sensor.queue[0].stamp) if sensor else certain)
             if not sensor:
                 self.idle_until = trail.stamp + ROW_PERIOD + PATIENCE
+            if self.may_lag and self._is_steady():
+                self.idle_until, self._lags = trail.stamp + _LAG, True
 
-    def note_arrival(self, sensor: Sensor | None, now: int | None) -> None:
+    def catch_up(self) -> None:
+        """Settle the readings that have piled up, and lag no more until the next `advance`."""
+        if self._lags:
+            self.advance(final=False)
+            self.idle_until, self._lags = 0, False
+
+    def add(self, arrival: Arrival, now: int | None) -> None:
+        """Queue a reading. `now` is odometry's newest stamp."""
+        if self._lags and now is not None:
+            sensor, reading = arrival
+            if sensor and sensor.is_punctual(reading, now, self.idle_until):
+                sensor.add(reading, now)
+                if sensor.blank:
+                    self.idle_until = 0
+                return
+            self.catch_up()
+        self._note_arrival(self._sensors.add(arrival, now), now)
+
+    def _is_steady(self) -> bool:
+        """Say whether it cannot matter when punctual readings are settled."""
+        motion = self._motion
+        if self._odometry.source != "tf" or not motion.is_direct or self._trail.initial_poses:
+            return False
+        now = self._odometry.newest
+        return all(sensor.is_steady(now, motion.fixed_mounts) for sensor in self._sensors)
+
+    def _note_arrival(self, sensor: Sensor | None, now: int | None) -> None:
         """End the idling at a message, unless its reading is next and just awaits odometry."""
         idle_until, self.idle_until = self.idle_until, 0
         if not sensor or not sensor.queue or now is None:

@@ -1,6 +1,7 @@
 """The queue of one sensor, and its rules for stamps."""
 
 from collections import Counter, deque
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 from smc_localization.geometry.buffer import SECOND
@@ -50,7 +51,7 @@ class Sensor:
         self._max_wait, self._latency = max_wait, 0
         self.frame: str | None = None  # of its last reading
         self._unstamped = False
-        self._stuck = self._blank = 0  # readings running without a new stamp, and without a return
+        self._stuck = self.blank = 0  # readings running without a new stamp, and without a return
         self._mount, self._is_tilted = IDENTITY, False
         self._counters = counters
 
@@ -71,7 +72,7 @@ class Sensor:
             self.count("repeated_scans" if stamp == last else "backward_scans")
             self._stuck += 1
             return
-        self._stuck, self._blank = 0, self._blank + 1 if self.kind.is_blank(reading.data) else 0
+        self._stuck, self.blank = 0, self.blank + 1 if self.kind.is_blank(reading.data) else 0
         self.pulse.beat(stamp)
         if now is not None and now - stamp < _LONGEST_WAIT and (self._latency or now > stamp):
             self._latency = max(now - stamp, self._latency - self._latency // _LATENCY_MEMORY)
@@ -103,6 +104,20 @@ class Sensor:
         assert self.pulse.last is not None
         return self.pulse.last < stamp and now - stamp <= self.wait and not self.silent(now)
 
+    def is_steady(self, now: int, mounted: Container[str]) -> bool:
+        """Say whether nothing is wrong, and its readings can only be waiting for their turn."""
+        if self.intermittent or self.fault or self.blank or self._is_tilted:
+            return False
+        is_mounted = self.frame in mounted and all(each.frame in mounted for each in self.queue)
+        return is_mounted and (self.pulse.last or 0) - now <= self._max_wait
+
+    def is_punctual(self, reading: Reading | str, now: int, latest: int) -> bool:
+        """Say whether a new reading is like the last, is still waited for, and finds room."""
+        if isinstance(reading, str) or reading.frame != self.frame:
+            return False
+        has_room = (stamp := reading.stamp) < latest and len(self.queue) < MOST_QUEUED
+        return has_room and stamp - now <= self._max_wait and self.may_precede(stamp, now)
+
     def silent(self, now: int) -> bool:
         """Say whether it has stopped."""
         return not self.intermittent and self.pulse.silent(now - self.wait)
@@ -127,11 +142,11 @@ class Sensor:
 
     def is_blind(self, dimension: int) -> bool:
         """Say whether its readings tell nothing, although they are used."""
-        return self._blank >= _PERSISTENT or (self._is_tilted and dimension == 2)
+        return self.blank >= _PERSISTENT or (self._is_tilted and dimension == 2)
 
     def warning(self, now: int, planar: bool) -> str:
         """Return why it is blind, if it is."""
-        if self._blank >= _PERSISTENT:
+        if self.blank >= _PERSISTENT:
             return (
                 f"the {self.kind.noun}s on {self.topic} have no valid return: "
                 "check that the lidar spins and is not covered"

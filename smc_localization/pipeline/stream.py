@@ -32,6 +32,7 @@ class Stream:
         self._refused = 0  # the last stamp that was not new
         self._counters: Counter[str] = Counter()
         self._on_loop: Callable[[], None] = lambda: None
+        self._before_leap = self._on_loop
 
     def watch(self, dimension: int, since: int = 0) -> Bridge:
         """Look for jumps from a stamp on, unless that is being done."""
@@ -42,9 +43,11 @@ class Stream:
                     self.bridge.add(stamp, pose)
         return self.bridge
 
-    def report_to(self, counters: Counter[str], on_loop: Callable[[], None]) -> None:
-        """Become the source. `on_loop` is called when time has jumped back."""
-        self._counters, self._on_loop = counters, on_loop
+    def report_to(
+        self, counters: Counter[str], on_loop: Callable[[], None], before_leap: Callable[[], None]
+    ) -> None:
+        """Become the source, which tells when time has jumped back and before any unusual stamp."""
+        self._counters, self._on_loop, self._before_leap = counters, on_loop, before_leap
         if self.bridge and self.bridge.count:
             counters["odometry_jumps"] += self.bridge.count
 
@@ -53,6 +56,7 @@ class Stream:
         if 0 < stamp - self.newest <= SHORTEST_LEAP and self._gate.held is None and self.first:
             self._append(stamp, parent, pose, twist)  # as usual
             return
+        self._before_leap()
         samples, stray = self._gate.admit(self.track.stamps, stamp, (parent, pose, twist))
         if stray:
             self._counters["stray_odometry"] += 1

@@ -148,7 +148,6 @@ class Pipeline(Generic[AnyEstimator]):
     def add_links(self, links: list[Link], static: bool = False, sensing: bool = True) -> None:
         """Take what `Odometry.read_links` has given."""
         if static:
-            self._catch_up()
             self._schedule.pin_mounts()
         for stamp, parent, child, pose in links:
             if (parent, child) == self.odometry.plain_link and not static:  # as usual

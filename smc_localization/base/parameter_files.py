@@ -95,7 +95,7 @@ def _sections(tree: Keys, node: str, path: Path) -> Iterator[tuple[str, Keys]]:
                 raise InputError(f"{place}: {key} must be followed by `name: value` lines")
             yield node, child or Keys()
         elif _LIKE_THE_SECTION.fullmatch(str(key)):
-            raise InputError(f"{place}: write {key} as ros__parameters, with two underscores")
+            raise InputError(f"{place}: write {key} as ros__parameters")
         elif isinstance(child, Keys):
             yield from _sections(child, f"{node}/{str(key).strip('/')}", path)
         elif child is not None:

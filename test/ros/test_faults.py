@@ -6,6 +6,7 @@ estimate of every estimator.
 
 import math
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -262,8 +263,15 @@ def test_at_five_times_its_rate_it_drops_old_scans_and_says_so(probe):
     robot.timer.cancel()
     robot.go()
     answered, words = len(probe.poses) - 1, "cannot keep up with scan"
+    waits = count(1)
+
+    def nudge():
+        """If only the newest scan was kept, it gives no pose until odometry has gone on."""
+        if not next(waits) % 80:
+            robot.go()
+
     while len(lags) < 60 or words not in probe.diagnosis["message"]:
-        probe.until(lambda answered=answered: len(probe.poses) > answered)
+        probe.until(lambda answered=answered: len(probe.poses) > answered, nudge)
         probe.spin(0.005)  # or poses would queue here, and count as the node's lag
         answered = len(probe.poses)
         lags.append((robot.drive.simulation.stamp - stamp_of(probe.poses[-1])) / SECOND)

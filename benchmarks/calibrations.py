@@ -11,9 +11,9 @@ from smc_localization.base.parameter_files import read_parameters
 from smc_localization.estimators.calibration.posterior import Calibration, Drive, calibrate
 from smc_localization.maps.grid_file import write_grid
 from smc_localization.offline.calibration import GridCalibrationReplay, LandmarkCalibrationReplay
-from smc_localization.offline.interruption import Interruption
 from smc_localization.offline.simulated import SimulatedDrive
 from smc_localization.offline.topics import Topics
+from smc_localization.pipeline.interruption import Interruption
 from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.simulation import Simulation
 

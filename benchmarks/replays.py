@@ -16,12 +16,12 @@ from benchmarks.recordings import Case, load
 from smc_localization.base.parameter_files import read_parameters
 from smc_localization.offline.bag_writer import write_bag
 from smc_localization.offline.fastslam import FastSlamReplay
-from smc_localization.offline.interruption import Interruption
 from smc_localization.offline.recording import open_recording
 from smc_localization.offline.replay import recorded_messages
 from smc_localization.offline.results import ONLINE, SMOOTHED
 from smc_localization.offline.topics import Topics, find_topics, topics_of
 from smc_localization.pipeline.fastslam import FastSlamSettings
+from smc_localization.pipeline.interruption import Interruption
 
 SEEDS = 5
 

@@ -12,11 +12,11 @@ from smc_localization.estimators.estimate import Status
 from smc_localization.estimators.fastslam.smoother import smooth
 from smc_localization.maps.landmark_file import write_landmarks
 from smc_localization.offline.evaluation import Alignment, align
-from smc_localization.offline.interruption import Interruption
 from smc_localization.offline.journal import Journal
 from smc_localization.offline.replay import replay
 from smc_localization.offline.simulated import SimulatedDrive
 from smc_localization.pipeline.fastslam import FastSlamPipeline, FastSlamSettings
+from smc_localization.pipeline.interruption import Interruption
 from smc_localization.pipeline.pipeline import Pipeline
 from smc_localization.pipeline.trail import Output
 from smc_localization.sim.simulation import Simulation

@@ -9,11 +9,11 @@ from scipy.stats import chi2
 from benchmarks.figure import Figure, Target
 from benchmarks.harness import fresh_processes, settings
 from smc_localization.base.arrays import Floats, Records
-from smc_localization.offline.interruption import Interruption
 from smc_localization.offline.journal import Journal
 from smc_localization.offline.replay import replay
 from smc_localization.offline.simulated import SimulatedDrive
 from smc_localization.pipeline.fastslam import FastSlamPipeline
+from smc_localization.pipeline.interruption import Interruption
 from smc_localization.sim.scenes import scene_named
 from smc_localization.sim.simulation import Simulation
 

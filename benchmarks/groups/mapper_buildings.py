@@ -11,10 +11,10 @@ import numpy as np
 from benchmarks.figure import Figure, Target
 from benchmarks.simulated import rms
 from smc_localization.geometry import planar
-from smc_localization.offline.interruption import Interruption
 from smc_localization.offline.mapper import MapperReplay
 from smc_localization.offline.results import SMOOTHED
 from smc_localization.offline.simulated import SimulatedDrive
+from smc_localization.pipeline.interruption import Interruption
 from smc_localization.pipeline.mapper import MapperSettings
 from smc_localization.sim.offices import offices
 from smc_localization.sim.scene import Scene

@@ -15,7 +15,6 @@ from smc_localization.cli.summary import summarise
 from smc_localization.offline import out_folder
 from smc_localization.offline.carmen import CarmenLog
 from smc_localization.offline.interruption import (
-    Interruption,
     Stopped,
     abandonable,
     noting_interruptions,
@@ -27,6 +26,7 @@ from smc_localization.offline.results import Results
 from smc_localization.offline.topics import Topics, find_topics
 from smc_localization.offline.trajectory import Trajectory
 from smc_localization.offline.tum import read_tum
+from smc_localization.pipeline.interruption import Interruption
 
 AnyJob = TypeVar("AnyJob", bound=Job[Any])
 NO_FRAMES = {"base_frame": "", "odom_frame": ""}

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from threading import Thread
 from typing import TypeVar
+
+from smc_localization.pipeline.interruption import Interruption
 
 Result = TypeVar("Result")
 
@@ -22,13 +23,6 @@ class Stopped(KeyboardInterrupt):
     def __init__(self, number: int, sequel: str = "") -> None:
         super().__init__(f"stopped by {signal.Signals(number).name}{sequel}")
         self.status = 128 + number
-
-
-@dataclass
-class Interruption:
-    """The number of the signal that has asked for a stop, or 0."""
-
-    signal: int = 0
 
 
 def stop_signals() -> list[signal.Signals]:

@@ -11,13 +11,14 @@ from smc_localization.base.parameter_files import format_parameters
 from smc_localization.estimators.estimate import Status
 from smc_localization.offline import out_folder
 from smc_localization.offline.damage import DamageError
-from smc_localization.offline.interruption import Interruption, Stopped
+from smc_localization.offline.interruption import Stopped
 from smc_localization.offline.journal import STATUSES, Journal
 from smc_localization.offline.replay import replay
 from smc_localization.offline.results import ODOMETRY, ONLINE, SMOOTHED, Results
 from smc_localization.offline.topics import Topics
 from smc_localization.offline.trajectory import Trajectory
 from smc_localization.offline.tum import write_tum
+from smc_localization.pipeline.interruption import Interruption
 from smc_localization.pipeline.parameters import InputParameters
 from smc_localization.pipeline.pipeline import Pipeline
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.offline.damage import DamageError
-from smc_localization.offline.interruption import Interruption
 from smc_localization.offline.journal import Journal
 from smc_localization.offline.recording import Recording
 from smc_localization.offline.topics import Topics
+from smc_localization.pipeline.interruption import Interruption
 from smc_localization.pipeline.kinds import CLOUDS
 from smc_localization.pipeline.pipeline import Pipeline
 from smc_localization.pipeline.trail import Output
@@ -127,10 +127,9 @@ def _converted(run: list[Any], inlets: Mapping[str, _Inlet]) -> list[tuple[_Take
 
 
 def _update(pipeline: Pipeline[Any], journal: Journal, interruption: Interruption) -> None:
-    rows, outputs = list[Output](), pipeline.outputs()
+    rows: list[Output] = []
     try:
-        while not interruption.signal and (row := next(outputs, None)):
-            rows.append(row)
+        pipeline.run(rows, interruption)
     finally:
         journal.extend(rows)
 

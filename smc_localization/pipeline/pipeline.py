@@ -1,6 +1,6 @@
 """Messages in any order of arrival go in; estimates in the order of their stamps come out."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -11,6 +11,7 @@ from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.geometry.buffer import SECOND, TransformError
 from smc_localization.geometry.transform import Transform, packed
 from smc_localization.models.moment import FrontEnd
+from smc_localization.pipeline.interruption import Interruption
 from smc_localization.pipeline.kinds import Kind
 from smc_localization.pipeline.messages import (
     POSE_BLOCK,
@@ -24,13 +25,14 @@ from smc_localization.pipeline.odometry import Link, Odometry
 from smc_localization.pipeline.parameters import InputParameters
 from smc_localization.pipeline.roster import Arrival, Roster
 from smc_localization.pipeline.schedule import Schedule
-from smc_localization.pipeline.trail import GivenPose, Output, Trail, Turn, Waypoint
+from smc_localization.pipeline.trail import GivenPose, Output, Trail, Waypoint
 
 _BLIND = "no sensor sees anything, so the pose goes by odometry alone"
 
-# A `Turn` after its front end: the stamp, the estimator's path, what was observed, odometry's pose,
-# the given poses and whether all are blind. Without the message, which is cheaper to free at once.
-_Observed = tuple[int, Sequence[Transform], Any, Transform, Sequence[Any], bool]
+_Input = tuple[int, Sequence[Transform], Any]  # the arguments of an update
+# A row's stamp, odometry's pose, and whether all sensors are blind; None between two updates.
+_Place = tuple[int, Transform, bool | None]
+_NEVER = Interruption()
 
 
 class Estimator(Protocol):
@@ -61,8 +63,8 @@ AnyEstimator = TypeVar("AnyEstimator", bound=Estimator)
 class Pipeline(Generic[AnyEstimator]):
     """Feeds one estimator. Queues are bounded, so call `release` after every message.
 
-    That is `schedule` and then `outputs`. Nothing that is scheduled depends on an estimate, so
-    `outputs` gives the same rows whenever it is called. Nor does reading a message depend on those
+    That is `schedule` and then `run`. Nothing that is scheduled depends on an estimate, so
+    `run` gives the same rows whenever it is called. Nor does reading a message depend on those
     before it, so many can be read before the first is added.
     """
 
@@ -89,7 +91,7 @@ class Pipeline(Generic[AnyEstimator]):
         self._sensors = Roster(parameters, known_tags, self.counters)
         self.read_message = self._sensors.read
         self._trail = Trail(self.odometry, self.counters)
-        self.due = self._trail.due  # what `outputs` has to do
+        self.due = self._trail.due  # what `run` has to do
         self._schedule = Schedule(self._sensors, self.odometry, self._trail, self._foresight)
         self.reset()
 
@@ -181,42 +183,39 @@ class Pipeline(Generic[AnyEstimator]):
         if self.odometry.stream.newest >= self._schedule.idle_until or self._trail.initial_poses:
             self._schedule.advance(False)
 
-    def outputs(self) -> Iterator[Output]:
-        """Run the updates that are due, and yield the rows. To stop early is to stop for good."""
-        while self.due:
-            estimates, batch = [], self._observe()
-            while batch:
-                if (item := batch.popleft()) is None:  # keep the map and look for the pose
-                    self.estimator.forget_pose()
-                    self._last = None
-                elif isinstance(item, Waypoint):
-                    stamp, odometry = item
-                    yield packed(Output, (stamp, self._to_map() @ odometry, odometry, None))
-                else:
-                    stamp, path, observed, odometry, poses, is_blind = item
-                    for pose, covariance in poses:
-                        self.estimator.set_pose(pose, covariance)
-                    estimates.append(estimate := self.estimator.update(stamp, path, observed))
-                    if self.onlooker:
-                        self.onlooker(estimate, observed)
-                    if is_blind:
-                        estimate = estimate._replace(status=Status.LOST, reason=_BLIND)
-                    row = packed(Output, (stamp, estimate.pose, odometry, estimate))
-                    self._last, self._carry = row, None
-                    yield row
+    def run(self, rows: list[Output], interruption: Interruption = _NEVER) -> None:
+        """Run the updates that are due, and add their rows, even if one fails.
+
+        To be interrupted is to stop for good.
+        """
+        while self.due and not interruption.signal:
+            (places, inputs), estimates = self._observe(), list[Estimate]()
+            update, onlooker = self.estimator.update, self.onlooker
+            try:
+                # Little is done here: an update drives all other code out of the caches.
+                for stamp, path, observed in inputs:
+                    estimates.append(update(stamp, path, observed))
+                    if onlooker:
+                        onlooker(estimates[-1], observed)
+                    if interruption.signal:
+                        return
+            finally:
+                rows += self._rows(places, iter(estimates))
             if estimates:
                 self._learn(estimates)
 
     def release(self) -> list[Output]:
         """Run every update that is ready, and return the rows that have become certain."""
         self.schedule()
-        return list(self.outputs()) if self.due else []
+        self.run(rows := list[Output]())
+        return rows
 
     def finish(self) -> list[Output]:
         """Run what is left at the end of a recording, and fill in rows to odometry's end."""
         self.odometry.stream.finish()
         self._schedule.advance(final=True)
-        return list(self.outputs())
+        self.run(rows := list[Output]())
+        return rows
 
     @property
     def correction(self) -> Transform | None:
@@ -317,22 +316,44 @@ class Pipeline(Generic[AnyEstimator]):
             self._carry = self._last.pose @ self._last.odometry.inverse()
         return self._carry
 
-    def _observe(self) -> deque[_Observed | Waypoint | None]:
-        """Take what is due through the front ends, until they cannot go on without estimates."""
-        taken: deque[_Observed | Waypoint | None] = deque()
-        while self.due:
-            if isinstance(item := self.due.popleft(), Turn):
+    def _observe(self) -> tuple[list[_Place], list[_Input]]:
+        """Take what is due through the front ends, until the estimator has to catch up."""
+        due, places, inputs = self.due, list[_Place](), list[_Input]()
+        while due:
+            if isinstance(item := due.popleft(), Waypoint):
+                places.append((*item, None))
+            elif places and (item is None or item.poses):
+                due.appendleft(item)
+                break
+            elif item is None:  # keep the map and look for the pose
+                self.estimator.forget_pose()
+                self._last = None
+            else:
                 stamp, sensor, data, moment, path, poses, is_blind = item
+                for pose, covariance in poses:
+                    self.estimator.set_pose(pose, covariance)
                 if not (front_end := self._front_ends.get(sensor.name)):
                     front_end = self._front_ends[sensor.name] = self._new_front_end(sensor.kind)
                 observed = front_end.sighting(data, moment).named(sensor.name)
-                believed = self._believed(path, observed)
-                taken.append((stamp, believed, observed, path[-1], poses, is_blind))
+                inputs.append((stamp, self._believed(path, observed), observed))
+                places.append((stamp, path[-1], is_blind))
                 if self._needs_estimates(front_end):
                     break
+        return places, inputs
+
+    def _rows(self, places: list[_Place], estimates: Iterator[Estimate]) -> Iterator[Output]:
+        """Yield a row for each place, as far as there are estimates."""
+        for stamp, odometry, is_blind in places:
+            if is_blind is None:
+                yield packed(Output, (stamp, self._to_map() @ odometry, odometry, None))
+            elif estimate := next(estimates, None):
+                if is_blind:
+                    estimate = estimate._replace(status=Status.LOST, reason=_BLIND)
+                row = packed(Output, (stamp, estimate.pose, odometry, estimate))
+                self._last, self._carry = row, None
+                yield row
             else:
-                taken.append(item)
-        return taken
+                return
 
     def _believed(self, path: Sequence[Transform], observed: Any) -> Sequence[Transform]:
         """Return odometry's path as the estimator is to take it."""

@@ -10,10 +10,10 @@ from pipeline.faults import ALL, SCAN, SECOND, Drive
 from pipeline.test_faults import PIPELINES
 
 from smc_localization.offline.damage import DamageError
-from smc_localization.offline.interruption import Interruption
 from smc_localization.offline.journal import Journal
 from smc_localization.offline.replay import replay
 from smc_localization.offline.topics import topics_of
+from smc_localization.pipeline.interruption import Interruption
 
 
 def listed_backwards(scan):

@@ -63,7 +63,7 @@ class _Writer:
 
     def unless(self, start: bytes, other: Decoder) -> "_Writer":
         """Leave a message that starts differently to another decoder."""
-        self._line(f"if data[:{len(start)}] != {start!r}: return {self._name(other)}(data)")
+        self._line(f"if not data.startswith({start!r}): return {self._name(other)}(data)")
         return self
 
     def decoder(self, kind: str) -> Decoder:
@@ -112,10 +112,11 @@ class _Writer:
 
     def _text(self) -> str:
         length, name = self._number("I"), self._name()
-        self._line(f"at += {length}")
         if self._cdr:
+            self._line(f"{name} = data[at : (at := at + {length}) - 1].decode()")
             self._require("not data[at - 1]")  # as in Fast CDR, an empty one needs no zero
-        self._line(f"{name} = data[at - {length} : at - {int(self._cdr)}].decode()")
+        else:
+            self._line(f"{name} = data[at : (at := at + {length})].decode()")
         self._aligned = 1
         return name
 

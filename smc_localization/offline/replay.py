@@ -88,7 +88,8 @@ def _feed(
     earlier, later = -SECOND, SECOND  # a second from the last note, both ways
     while not interruption.signal:
         run, damage = _read(source, batch)
-        for add, content in _converted(run, inlets):
+        run = _converted(run, inlets)  # which frees the messages while they are in the cache
+        for add, content in run:
             add(content)
             pipeline.schedule()
             if not earlier < odometry.stream.newest < later and odometry.source:

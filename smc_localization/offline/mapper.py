@@ -1,22 +1,18 @@
 """The `mapper` job without ROS."""
 
-from array import array
 from pathlib import Path
 
 import numpy as np
 
 from smc_localization.base.errors import InputError
-from smc_localization.estimators.corrections import Corrections
-from smc_localization.estimators.estimate import Estimate
-from smc_localization.estimators.mapper.filter import Tie
 from smc_localization.estimators.mapper.hindsight import refined
 from smc_localization.estimators.mapper.keys import KeyScans
 from smc_localization.estimators.mapper.rendering import rendered
-from smc_localization.geometry import planar, poses
+from smc_localization.estimators.mapper.trace import Trace
+from smc_localization.geometry import planar
 from smc_localization.maps.grid import OccupancyGrid
 from smc_localization.maps.grid_file import write_grid
 from smc_localization.maps.walls import on_walls
-from smc_localization.models.scan import Scan
 from smc_localization.offline import out_folder
 from smc_localization.offline.job import Job
 from smc_localization.offline.overlay import POOR_FIT, Overlay
@@ -39,29 +35,20 @@ class MapperReplay(Job[MapperPipeline]):
         warm_up()
 
     def _new_pipeline(self, settings: MapperSettings) -> MapperPipeline:
-        self._travel, self._searches, self._ties = array("d"), array("q"), list[Tie]()
         pipeline = MapperPipeline(settings)
-        pipeline.onlooker = self._note
+        self._trace = pipeline.estimator.trace = Trace()
         return pipeline
 
-    def _note(self, estimate: Estimate, scan: Scan) -> None:
-        mapper = self._pipeline.estimator
-        self._travel.fromlist(mapper.travel)
-        if not mapper.is_mapping:
-            self._searches.append(len(self._travel) // 3)
-        elif mapper.tie and mapper.has_just_drawn:
-            self._ties.append(mapper.tie)
-
     def _conclude(self, results: Results, out: Path, map_file: Path) -> None:
-        if not self._ties:
+        if not self._trace.ties:
             raise InputError("no scan had enough returns to make a map of")
         online = results.paths[ONLINE]
         history, breaks = self._pipeline.estimator.history(), self._pipeline.estimator.breaks
         del self._pipeline.estimator  # the last pass can use the memory of the particles' grids
         scans, settings = refined(history, self._pipeline.settings.threads), self._pipeline.settings
-        grid, smoothed = rendered(scans, settings.resolution), self._in_hindsight(scans, online)
-        write_grid(map_file, grid)
-        self._add_smoothed(results, out, smoothed)
+        write_grid(map_file, grid := rendered(scans, settings.resolution))
+        poses = self._trace.poses_at(scans, self._journal.updates_so_far(), online.poses)
+        self._add_smoothed(results, out, Trajectory(online.stamps, poses))
         results.overlay, results.placed = _overlay(scans, grid), bool(settings.initial_pose)
         results.warnings += self._doubts()
         if grid.resolution != settings.resolution:
@@ -75,21 +62,6 @@ class MapperReplay(Job[MapperPipeline]):
             results.warnings.append(
                 "most of the scans miss the walls: check the lidar's mount and its stamps"
             )
-
-    def _in_hindsight(self, scans: KeyScans, online: Trajectory) -> Trajectory:
-        """Hang the tracked steps between the key scans' final poses."""
-        travel = poses.from_planar(np.array(self._travel).reshape(-1, 3))
-        updates, legs, keys, offsets = map(np.array, zip(*self._ties, strict=True))
-        tied = poses.from_planar(planar.chained(scans.keys["pose"][keys], offsets))
-        frames = poses.compose(tied, poses.inverse(travel[updates - 1]))
-        so_far = self._journal.updates_so_far()
-        at_update = online.poses[np.searchsorted(so_far, so_far)]
-        since = poses.compose(poses.inverse(at_update), online.poses)
-        tracked = poses.compose(travel[so_far - 1], since)
-        smoothed = Corrections(updates, legs, frames).poses_at(so_far, tracked)
-        searching = np.isin(so_far, self._searches)
-        smoothed[searching] = online.poses[searching]
-        return Trajectory(online.stamps, smoothed)
 
 
 def _overlay(scans: KeyScans, grid: OccupancyGrid) -> Overlay:

@@ -18,6 +18,7 @@ from smc_localization.estimators.mapper.keys import EDGE, NONE, STEP, History
 from smc_localization.estimators.mapper.matching import near_surfaces
 from smc_localization.estimators.mapper.parameters import MapperParameters
 from smc_localization.estimators.mapper.particles import Particles
+from smc_localization.estimators.mapper.trace import Tie, Trace
 from smc_localization.geometry import planar
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.poses import from_planar
@@ -41,15 +42,6 @@ _FALL, _SOME_CONFLICT = 0.2, 0.05  # shares of the points of the scan after it
 _UNSEEN_MOTION = np.diag([0.35, 0.35, 0.2]) ** 2  # in each of those seconds
 _ANYWHERE_NEAR = np.diag([5.0, 5.0, 1.5]) ** 2  # while the scans contradict the map
 _NO_EDGES = np.zeros(0, EDGE)
-
-
-class Tie(NamedTuple):
-    """Where the robot was at an update of the particles, as seen from a key scan."""
-
-    update: int
-    leg: int  # one more for each time that it had to find itself again
-    key: int
-    pose: Floats
 
 
 class _View(NamedTuple):
@@ -77,7 +69,8 @@ class Mapper:
         self._finder: Finder | None = None
         self._has_left_map = False  # from a search in vain until the next key scan
         self._drift = np.zeros((3, 3))  # of the ways on odometry alone that no loop has mended
-        self.tie: Tie | None = None
+        self._drawn_at = -1  # the update
+        self.trace: Trace | None = None
         self.breaks = 0  # how often mapping went on while `lost`
         self.revision = 0  # rises whenever the map changes
 
@@ -113,6 +106,8 @@ class Mapper:
             self._tracks[:], path = reckoned, path[-1:]
             self._search_around()
             self._track["covariance"] += _UNSEEN_MOTION * min(seconds, _LONGEST_UNSEEN) ** 2
+        if self.trace:
+            self.trace.travel.fromlist(self._travel.tolist())
         if self._finder:
             return self._find(self._finder, stamp, path, scan)
         resampled = False
@@ -170,19 +165,9 @@ class Mapper:
         return self._chain.archive.history()
 
     @property
-    def travel(self) -> list[float]:
-        """Odometry as the scans have corrected it: an x, y and yaw that never jump."""
-        return self._travel.tolist()
-
-    @property
-    def is_mapping(self) -> bool:
-        """False while it looks for the robot in its map."""
-        return self._finder is None
-
-    @property
     def has_just_drawn(self) -> bool:
         """Whether the last scan is part of the particles' grids."""
-        return self.tie is not None and self.tie.update == self._updates
+        return self._drawn_at == self._updates
 
     def on_walls(self, points: Floats) -> Mask:
         """Say which of (N, 2) points lie on surfaces in the best particle's grid."""
@@ -268,10 +253,11 @@ class Mapper:
     def _resume(self, points: Records) -> None:
         """Track on from the best particle, without the noise with which its pose was drawn."""
         own, anchor = self._particles, self._chain.anchor
-        offset = planar.relative(
-            self._chain.archive.scans.keys[anchor]["pose"], own.poses[own.best]
-        )
-        self.tie, self._has_left_map = Tie(self._updates, self._legs, anchor, offset), False
+        if self.trace:
+            key = self._chain.archive.scans.keys[anchor]
+            offset = planar.relative(key["pose"], own.poses[own.best])
+            self.trace.ties.append(Tie(self._updates, self._legs, anchor, offset))
+        self._drawn_at, self._has_left_map = self._updates, False
         gaps = planar.difference(own.poses[own.best], own.poses)
         self._spread = gaps.T * own.weights @ gaps + _LEAST_SPREAD
         self._pose[:], self._travel_at_key = own.poses[own.best], self._travel.copy()
@@ -301,6 +287,8 @@ class Mapper:
             if finder.gives_up:  # the map must not end here
                 self._finder, self._has_left_map, self._drift = None, True, estimate.covariance
                 self.breaks += 1
+        if self._finder and self.trace:
+            self.trace.searches.append(self._updates)
         return estimate
 
     def _redraw(self, pose: Floats) -> None:

@@ -65,10 +65,11 @@ class _Watch:
 
     def stands(self, before: Transform, odometry: Transform, scan: Scan) -> bool:
         """Take a scan at the end of one of odometry's steps, and say whether the wheels spin."""
-        stride, has_stood = (self._looked_at or odometry).step_to(odometry), self.looks >= _LOOKS
-        if math.hypot(x := stride.x, y := stride.y) >= _STRIDE:
-            self._stride, self._looked_at = (x, y, stride.yaw), odometry
-        elif self._looked_at and not has_stood:
+        looked_at, has_stood = self._looked_at, self.looks >= _LOOKS
+        if looked_at and _way(looked_at, odometry) >= _STRIDE:
+            stride = looked_at.step_to(odometry)
+            self._stride, self._looked_at = (stride.x, stride.y, stride.yaw), odometry
+        elif looked_at and not has_stood:
             return False
         hits, (x, y) = np.ascontiguousarray(scan.hits, float), scan.origin
         lidar, now, then, elsewhere = (float(x), float(y)), self._now, self._then, self._elsewhere

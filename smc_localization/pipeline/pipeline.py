@@ -70,7 +70,7 @@ class Pipeline(Generic[AnyEstimator]):
 
     # The end of a sweep, in nanoseconds, for which odometry is extrapolated and not waited for.
     _foresight = 0
-    onlooker: Callable[[Estimate, Any], None] | None = None  # told of every update, and its input
+    onlooker: Callable[[Estimate, Any], None] | None = None  # later told of each update's input
 
     def __init__(
         self,
@@ -176,11 +176,12 @@ class Pipeline(Generic[AnyEstimator]):
         given = GivenPose(stamp_of(message), self.odometry.motion.flat(pose), covariance)
         self._catch_up()
         self._trail.initial_poses.append(given)
+        self._schedule.idle_until = 0
         return ""
 
     def schedule(self) -> None:
         """Settle what the messages so far have made due."""
-        if self.odometry.stream.newest >= self._schedule.idle_until or self._trail.initial_poses:
+        if self.odometry.stream.newest >= self._schedule.idle_until:
             self._schedule.advance(False)
 
     def run(self, rows: list[Output], interruption: Interruption = _NEVER) -> None:
@@ -190,18 +191,19 @@ class Pipeline(Generic[AnyEstimator]):
         """
         while self.due and not interruption.signal:
             (places, inputs), estimates = self._observe(), list[Estimate]()
-            update, onlooker = self.estimator.update, self.onlooker
+            update = self.estimator.update
             try:
                 # Little is done here: an update drives all other code out of the caches.
                 for stamp, path, observed in inputs:
                     estimates.append(update(stamp, path, observed))
-                    if onlooker:
-                        onlooker(estimates[-1], observed)
                     if interruption.signal:
-                        return
+                        break
             finally:
                 rows += self._rows(places, iter(estimates))
-            if estimates:
+            if self.onlooker:
+                for estimate, (_, _, observed) in zip(estimates, inputs, strict=False):
+                    self.onlooker(estimate, observed)
+            if estimates and not interruption.signal:
                 self._learn(estimates)
 
     def release(self) -> list[Output]:

@@ -44,7 +44,9 @@ class Schedule:
                 trail.fill_in(min(certain, sensor.queue[0].stamp) if sensor else certain)
             if not sensor:
                 self.idle_until = trail.stamp + ROW_PERIOD + PATIENCE
-            if self.may_lag and self._is_steady():
+            if trail.initial_poses:
+                self.idle_until = 0
+            elif self.may_lag and self._is_steady():
                 self.idle_until, self._lags = trail.stamp + _LAG, True
 
     def catch_up(self) -> None:
@@ -55,20 +57,21 @@ class Schedule:
 
     def add(self, arrival: Arrival, now: int | None) -> None:
         """Queue a reading. `now` is odometry's newest stamp."""
-        if self._lags and now is not None:
-            sensor, reading = arrival
-            if sensor and sensor.is_punctual(reading, now, self.idle_until):
-                sensor.add(reading, now)
-                if sensor.blank:
-                    self.idle_until = 0
-                return
+        sensor, reading = arrival
+        if self._lags and not (
+            sensor and now and sensor.is_punctual(reading, now, self.idle_until)
+        ):
             self.catch_up()
-        self._note_arrival(self._sensors.add(arrival, now), now)
+        sensor = self._sensors.add(arrival, now)
+        if not self._lags:
+            self._note_arrival(sensor, now)
+        elif sensor and sensor.blank:
+            self.idle_until = 0
 
     def _is_steady(self) -> bool:
         """Say whether it cannot matter when punctual readings are settled."""
         motion = self._motion
-        if self._odometry.source != "tf" or not motion.is_direct or self._trail.initial_poses:
+        if self._odometry.source != "tf" or not motion.is_direct:
             return False
         now = self._odometry.newest
         return all(sensor.is_steady(now, motion.fixed_mounts) for sensor in self._sensors)

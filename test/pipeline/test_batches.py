@@ -60,14 +60,33 @@ def test_a_signal_stops_a_batch_at_once():
     drive, interruption, estimates = Drive(), Interruption(), []
     pipeline = PIPELINES["localizer"](initial_pose=drive.initial_pose)
 
-    def signal_at_the_tenth(estimate, _):
-        estimates.append(estimate)
+    def signal_at_the_tenth(*arguments, update=pipeline.estimator.update):
+        estimates.append(update(*arguments))
         interruption.signal = 2 * (len(estimates) >= 10)
+        return estimates[-1]
 
-    pipeline.onlooker = signal_at_the_tenth
+    pipeline.estimator.update = signal_at_the_tenth
     poses = replayed(pipeline, drive.go(9), interruption)
     assert len(estimates) == 10
     assert tuple(poses[-1]) == estimates[-1].pose
+
+
+def test_an_update_that_fails_loses_no_row_of_its_batch():
+    drive, journal, estimates = Drive(), Journal(), []
+    pipeline = PIPELINES["localizer"](initial_pose=drive.initial_pose)
+
+    def fail_at_the_fortieth(*arguments, update=pipeline.estimator.update):
+        if len(estimates) == 39:
+            raise MemoryError
+        estimates.append(update(*arguments))
+        return estimates[-1]
+
+    pipeline.estimator.update = fail_at_the_fortieth
+    messages = drive.go(9)
+    bodies = [(message.topic, message.body) for message in messages]
+    with pytest.raises(MemoryError):
+        replay(bodies, topics_of(messages), pipeline, journal, Interruption())
+    assert journal.updates()[0].tolist() == [estimate.stamp for estimate in estimates]
 
 
 def test_messages_read_ahead_of_damage_are_used():

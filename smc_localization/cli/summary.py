@@ -26,9 +26,11 @@ def summarise(results: Results, out: Path, has_report: bool) -> None:
         print_table(results.error_table())
         print()
     verdict = judge(results)
-    print(f"{verdict.heading}{':' if verdict.spells else '.'}")
+    print(f"{verdict.heading}{':' if verdict.spells or verdict.remarks else '.'}")
+    for remark in () if verdict.spells else verdict.remarks[:_MOST_SPELLS]:
+        print(f"  {remark}")
     for first, last, what in verdict.spells[:_MOST_SPELLS]:
-        start, end = results.times_of(first, last)
+        start, end = results.times[[first, last]]
         print(f"  {start:,.1f} to {end:,.1f} s, {what}")
     if more := len(verdict.spells[_MOST_SPELLS:]) + verdict.unlisted:
         print(f"  and {more:,} more")

@@ -94,7 +94,12 @@ class Journal:
 
     def duration(self) -> int:
         """Return the nanoseconds that the rows cover, without any jumps back."""
-        return int(np.maximum(np.diff(self._column("stamp")), 0).sum())
+        return int(self.elapsed().max(initial=0))
+
+    def elapsed(self) -> Ints:
+        """Return those nanoseconds up to each row."""
+        stamps = self._column("stamp")
+        return np.maximum(np.diff(stamps, prepend=stamps[:1]), 0).cumsum()
 
     def tracking(self) -> NDArray[np.bool_]:
         """Return, for each of those stamps, whether the status was `tracking`."""

@@ -104,7 +104,7 @@ def _verdict(results: Results, verdict: Verdict) -> str:
     if verdict.spells:
         rows = [("", "time [s]", "near x, y [m]", "what happened")]
         for number, spell in enumerate(verdict.spells, 1):
-            when = "{:.1f} to {:.1f}".format(*results.times_of(spell.first, spell.last))
+            when = "{:.1f} to {:.1f}".format(*results.times[[spell.first, spell.last]])
             where = "{:.1f}, {:.1f}".format(*np.round(place_of(results, spell), 1) + 0.0)
             rows.append((str(number), when, where, spell.what))
         parts.append(_table(rows))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from smc_localization.base.arrays import Floats, Ints
+from smc_localization.base.arrays import Floats, Ints, Records
 from smc_localization.base.errors import InputError
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.transform import Transform
@@ -77,7 +77,7 @@ class Results:
             tracking[:] = True
             fits = self._fits(tracking, truth)
         first, stamps = int(tracking.argmax()), self.paths[ONLINE].stamps
-        self.left_out = float(stamps[first] - stamps[0]) / SECOND
+        self.left_out = float(self.times[first])
         back = fits[self.best].inverse()
         self.odometry_in_map = back(fits[ODOMETRY](self.paths[ODOMETRY].positions))
         for name, path in self.paths.items():
@@ -100,7 +100,7 @@ class Results:
     @property
     def seconds(self) -> float:
         """The time that was replayed, without any jumps back."""
-        return self.journal.duration() / SECOND
+        return float(self.times[-1])
 
     @property
     def distance(self) -> float:
@@ -109,13 +109,24 @@ class Results:
         path = self.paths.get(SMOOTHED, self.paths[ODOMETRY])
         return float(np.linalg.norm(np.diff(path.positions, axis=0), axis=1).sum())
 
-    def since_start(self, stamps: Ints) -> Floats:
-        """Return stamps as seconds from the first pose."""
-        return (stamps - self.paths[ONLINE].stamps[0]) / SECOND
+    @cached_property
+    def times(self) -> Floats:
+        """The seconds replayed up to each row of the paths. They go on if the clock steps back."""
+        return self.journal.elapsed() / SECOND
 
-    def times_of(self, *rows: int) -> Floats:
-        """Return the same for rows of the paths."""
-        return self.since_start(self.paths[ONLINE].stamps[list(rows)])
+    def updates(self) -> tuple[Floats, Records]:
+        """Return the same for each update, and its figures."""
+        is_update = np.diff(self.journal.updates_so_far(), prepend=0) > 0
+        return self.times[is_update], self.journal.updates()[1]
+
+    def over_time(self, stamps: Ints, values: Floats) -> tuple[Floats, Floats]:
+        """Return the same for any stamps, and a value of each, in the order of the replay."""
+        own = self.paths[ONLINE].stamps
+        by_stamp = np.argsort(own, kind="stable")
+        rows = by_stamp[np.minimum(np.searchsorted(own[by_stamp], stamps), len(own) - 1)]
+        times = self.times[rows] + (stamps - own[rows]) / SECOND
+        order = np.argsort(times, kind="stable")
+        return times[order], values[order]
 
     def finding(self) -> str:
         """Return one sentence on the map."""

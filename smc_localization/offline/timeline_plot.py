@@ -69,21 +69,16 @@ def timeline_figure(results: Results, spells: Sequence[Spell]) -> Figure:
 def _mark_times(axes: Axes, results: Results, spells: Sequence[Spell]) -> None:
     """Shade each spell of trouble."""
     for spell in spells:
-        axes.axvspan(
-            *results.times_of(spell.first, spell.last),
-            color=RED,
-            alpha=0.12,
-            linewidth=1,
-            zorder=0.6,
-        )
+        start, end = results.times[[spell.first, spell.last]]
+        axes.axvspan(start, end, color=RED, alpha=0.12, linewidth=1, zorder=0.6)
 
 
 def _draw_height(axes: Axes, results: Results) -> None:
     """Draw each path's z."""
     if results.truth is not None:
-        time = results.since_start(results.errors[SMOOTHED].stamps)
-        axes.plot(time, results.truth[:, 2], color=PALE, linewidth=5, label="truth")
-    time = results.since_start(results.paths[ONLINE].stamps)
+        heights = results.over_time(results.errors[SMOOTHED].stamps, results.truth[:, 2])
+        axes.plot(*heights, color=PALE, linewidth=5, label="truth")
+    time = results.times
     axes.plot(time, results.odometry_in_map[:, 2], "--", color=GREY, label=ODOMETRY)
     for name in (ONLINE, SMOOTHED):
         axes.plot(time, results.paths[name].positions[:, 2], color=PATH_COLOURS[name], label=name)
@@ -93,23 +88,21 @@ def _draw_height(axes: Axes, results: Results) -> None:
 
 def _draw_errors(axes: Axes, results: Results) -> None:
     """Draw each path's distance from the truth."""
-    for name, (stamps, distances) in results.errors.items():
-        floored = np.maximum(distances, 1e-3)
-        label = f"{name}, aligned"
-        axes.plot(results.since_start(stamps), floored, color=PATH_COLOURS[name], label=label)
+    lines = [(own, PATH_COLOURS[name], f"{name}, aligned") for name, own in results.errors.items()]
     if errors := results.unaligned.get(ONLINE):
-        time, floored = results.since_start(errors.stamps), np.maximum(errors.distances, 1e-3)
-        axes.plot(time, floored, color=RED, label="online, not aligned")
+        lines.append((errors, RED, "online, not aligned"))
+    for (stamps, distances), colour, label in lines:
+        time, floored = results.over_time(stamps, np.maximum(distances, 1e-3))
+        axes.plot(time, floored, color=colour, label=label)
     _logarithmic(axes, "error [m]")
     add_legend(axes)
 
 
 def _draw_status(axes: Axes, results: Results) -> None:
     """Draw a band whose colour is the status."""
-    stamps, updates = results.journal.updates()
-    time = results.since_start(stamps)
+    time, updates = results.updates()
     starts = np.flatnonzero(np.diff(updates["status"], prepend=-1))
-    spans = np.column_stack([time[starts], np.diff(time[starts], append=results.times_of(-1))])
+    spans = np.column_stack([time[starts], np.diff(time[starts], append=results.seconds)])
     for index, status in enumerate(STATUSES):
         if share := np.mean(updates["status"] == index):
             own = spans[updates["status"][starts] == index].tolist()
@@ -123,16 +116,15 @@ def _draw_status(axes: Axes, results: Results) -> None:
 
 def _draw_spread(axes: Axes, results: Results) -> None:
     """Draw the uncertainty that the filter stated."""
-    stamps, updates = results.journal.updates()
+    time, updates = results.updates()
     spread = np.maximum(np.sqrt(updates["var_x"] + updates["var_y"] + updates["var_z"]), 1e-3)
-    axes.plot(*_with_gaps(results.since_start(stamps), spread), color=BLUE)
+    axes.plot(*_with_gaps(time, spread), color=BLUE)
     _logarithmic(axes, "position σ [m]")
 
 
 def _draw_particles(axes: Axes, results: Results) -> None:
     """Draw the particle count and the effective sample size."""
-    stamps, updates = results.journal.updates()
-    time = results.since_start(stamps)
+    time, updates = results.updates()
     ess = _with_gaps(time, updates["ess"])
     axes.plot(*ess, color=BLUE, linewidth=0.5, label="effective sample size")
     axes.plot(time, updates["particles"], color=ORANGE, label="particles")
@@ -142,17 +134,17 @@ def _draw_particles(axes: Axes, results: Results) -> None:
 
 def _draw_observations(axes: Axes, results: Results) -> None:
     """Draw how much each update had to go on."""
-    stamps, updates = results.journal.updates()
-    counts = _with_gaps(results.since_start(stamps), updates["observations"])
+    time, updates = results.updates()
+    counts = _with_gaps(time, updates["observations"])
     axes.plot(*counts, color=GREEN, linewidth=0.5)
     axes.set(ylabel="observations", ylim=(0, updates["observations"].max() + 1))
 
 
 def _draw_timing(axes: Axes, results: Results) -> None:
     """Draw how long each update took."""
-    stamps, updates = results.journal.updates()
+    time, updates = results.updates()
     floored = np.maximum(updates["update_ms"], 1e-3)
-    axes.plot(results.since_start(stamps), floored, ".", color=BLUE, markersize=1.5)
+    axes.plot(time, floored, ".", color=BLUE, markersize=1.5)
     _logarithmic(axes, "update [ms]")
 
 

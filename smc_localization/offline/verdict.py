@@ -10,7 +10,6 @@ import numpy as np
 
 from smc_localization.base.arrays import Floats, Mask
 from smc_localization.estimators.estimate import Status
-from smc_localization.geometry.buffer import SECOND
 from smc_localization.offline.evaluation import LONGEST_GAP
 from smc_localization.offline.journal import STATUSES
 from smc_localization.offline.overlay import POOR_FIT
@@ -80,7 +79,7 @@ def _dropped_readings(results: Results) -> Iterator[str]:
     dropped = sum(count for name, count in results.counters.items() if name.endswith("_scans"))
     readings = dropped + int(results.journal.updates_so_far()[-1])
     if dropped > _MOST_DROPPED * readings:
-        yield f"{dropped:,} of {readings:,} readings were dropped: Input, below, says why"
+        yield f"{dropped:,} of {readings:,} readings were dropped: the counters say why"
 
 
 class _Run:
@@ -88,10 +87,7 @@ class _Run:
 
     def __init__(self, results: Results) -> None:
         self._results, self._journal = results, results.journal
-        self._stamps = results.paths[ONLINE].stamps
-        self.time = (
-            np.cumsum(np.maximum(np.diff(self._stamps, prepend=self._stamps[0]), 0)) / SECOND
-        )
+        self._stamps, self.time = results.paths[ONLINE].stamps, results.times
         steps = np.diff(results.paths[ODOMETRY].positions, axis=0)
         self._way = np.append(0.0, np.linalg.norm(steps, axis=1).cumsum())
         self._update_of_row = self._journal.updates_so_far() - 1

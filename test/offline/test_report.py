@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from smc_localization.cli.summary import summarise
 from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.transform import Transform
@@ -26,11 +27,11 @@ def place(second):
     return Transform(10 * np.cos(second / 10), 10 * np.sin(second / 10))
 
 
-def run(changes, seconds=100, lag=0):
+def run(changes, seconds=100, lag=0, clock=lambda _: 0):
     """A run that is faultless but for `changes(second)`: fields of the estimate, or others."""
     journal, narrow = Journal(), 1e-4 * np.eye(3)
     for row in range(seconds * RATE + 1):
-        stamp, pose = row * SECOND // RATE, place(row / RATE)
+        stamp, pose = row * SECOND // RATE + clock(row / RATE) * SECOND, place(row / RATE)
         fields = dict(changes(row / RATE) or {})
         faults, is_update = fields.pop("faults", []), fields.pop("is_update", True)
         plain = Estimate(stamp, pose, narrow, Status.TRACKING, "", 99, 50, 1, 1, False, 9, 0, 1.0)
@@ -162,3 +163,21 @@ def test_the_timeline_shows_no_observations_between_updates_and_the_status_to_th
     (gap,) = np.flatnonzero(np.isnan(counts))
     assert (time[gap - 1], time[gap + 1]) == (20, 30)
     assert panels["status"].dataLim.x1 == 100
+
+
+def test_times_go_on_where_the_clock_steps_back(capsys, tmp_path):
+    results = run(lambda t: 60 <= t < 70 and LOST, clock=lambda t: 1000 * (t < 50))
+    results.compare_with(results.paths[ONLINE])
+    summarise(results, tmp_path, has_report=False)
+    assert "60.0 to 70.0 s, lost" in capsys.readouterr().out
+    assert "60.0 to 70.0" in report_page(results)
+    for axes in timeline_figure(results, judge(results).spells).axes:
+        assert axes.get_xlim() == pytest.approx((0, 100), abs=0.1)
+        assert all((np.diff(line.get_xdata()) >= 0).all() for line in axes.lines)
+
+
+def test_the_summary_says_why_although_the_trouble_has_no_spell(capsys, tmp_path):
+    results = run(lambda _: None)
+    results.warnings.append("the recording is damaged")
+    summarise(results, tmp_path, has_report=False)
+    assert "some trouble:\n  the recording is damaged\n" in capsys.readouterr().out

@@ -2,9 +2,11 @@
 
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -18,13 +20,11 @@ from benchmarks.harness import quickest, seconds
 from smc_localization.estimators.fastslam.filter import FastSlam
 from smc_localization.estimators.localizer.filter import Localizer
 from smc_localization.estimators.mapper.filter import Mapper
-from smc_localization.models.lidar import LidarFrontEnd
-from smc_localization.models.standstill import Standstill
-from smc_localization.models.sweep_order import OrderedScanHits
 from smc_localization.offline import fastslam, localizer, mapper
 from smc_localization.offline.recording import open_recording
+from smc_localization.pipeline.pipeline import Pipeline
 
-_SECONDS, _REPEATS = (30, 300), 4
+_SECONDS, _REPEATS, _ROUNDS = (30, 300), 4, 5
 _TARGETS = Target(most=1.5), Target(most=1)
 # What does not count: making the estimator, loading its kernels, its updates, and hindsight.
 _FILTER = {
@@ -32,12 +32,6 @@ _FILTER = {
     localizer: "warm_up",
     fastslam: "warm_up smooth",
     mapper: "warm_up refined rendered",
-}
-# What turns a scan into the filter's evidence. It counts, and is also given apart.
-_MODELS = {
-    LidarFrontEnd: "sighting",
-    OrderedScanHits: "sighting check",
-    Standstill: "without_spin note",
 }
 
 
@@ -52,25 +46,32 @@ def measure(seeds: int | None) -> Iterator[Row]:
             times = quickest(*jobs, repeats=_REPEATS)
             yield Cost(f"reading {name}", times[:2], floor, times[2:])
             for verb in "localize", "fastslam", "map":
-                outside, bare_of_models, bare = zip(*(_least(verb, p) for p in paths), strict=True)
                 targets = () if form == "CARMEN" else _TARGETS  # rosbags reads no such log
-                title = f"smc {verb} outside the filter"
-                yield Cost(f"{title}, {name}", outside, floor, bare, *targets)
-                yield Cost(f"{title} and the scan's models, {name}", bare_of_models, floor, bare)
+                outside, bare = zip(*(_typical(verb, p) for p in paths), strict=True)
+                title = f"smc {verb} outside the filter, {name}"
+                yield Cost(title, outside, floor, bare, *targets)
 
 
-def _least(verb: str, path: Path) -> np.ndarray:
-    """Return the seconds outside the filter, outside the models too, and the floor's."""
+def _typical(verb: str, path: Path) -> tuple[float, float]:
+    """Return the seconds outside the filter, and the floor's, in the round of median ratio."""
+    rounds = [_side_by_side(verb, path) for _ in range(_ROUNDS)]
+    return sorted(rounds, key=lambda times: times[0] / times[1])[_ROUNDS // 2]
 
-    def outside(functions: dict[Any, str]) -> float:
-        with _Stopwatch(functions) as inside:
-            return seconds(partial(replay, verb, path)) - inside.seconds
 
-    rounds = [
-        (outside(_FILTER), outside(_FILTER | _MODELS), seconds(partial(_bare_read, path)))
-        for _ in range(_REPEATS)
-    ]
-    return np.min(rounds, axis=0)
+def _side_by_side(verb: str, path: Path) -> tuple[float, float]:
+    """Let the bare read catch up after each batch of updates, so other load falls on both alike.
+
+    A whole bare read is over so soon that it would meet other load than the replay does.
+    """
+    scans, slices, run = _bare_scans(path), [], Pipeline.run
+
+    def run_and_read(pipeline: Pipeline[Any], rows: list[Any], *others: Any) -> None:
+        run(pipeline, rows, *others)
+        slices.append(seconds(partial(deque, islice(scans, len(rows)), 0)))
+
+    with _Stopwatch(_FILTER) as inside, patch.object(Pipeline, "run", run_and_read):
+        whole = seconds(partial(replay, verb, path))
+    return whole - inside.seconds - sum(slices), sum(slices) + seconds(partial(deque, scans, 0))
 
 
 class _Stopwatch(ExitStack):
@@ -100,11 +101,19 @@ def _read(path: Path) -> None:
 
 
 def _bare_read(path: Path) -> None:
+    deque(_bare_scans(path), 0)
+
+
+def _bare_scans(path: Path) -> Iterator[None]:
+    """Read and decode, with a pause after each scan."""
     if path.suffix == ".clf":
         with path.open() as file:
             for line in file:
                 np.array(line.split()[1:-2], float)
+                yield
         return
     with AnyReader([path]) as reader:
         for link, _, data in reader.messages([c for c in reader.connections if c.topic in TOPICS]):
             reader.deserialize(data, link.msgtype)
+            if link.topic == "/scan":
+                yield

@@ -56,6 +56,7 @@ class Odometry:
     def _forget_source(self) -> None:
         self.frames: Frames | None = None
         self.source = ""  # "tf" or "topic", once there is one
+        self.is_settled = False  # it stays the source, until `before_change` says otherwise
         self.obstacle = ""  # why there is none
         self.renamed = False  # the topic's frame has the map's name, and goes by another here
         self.base_hangs_from_map = False  # in TF, so that it can have no other parent
@@ -143,6 +144,7 @@ class Odometry:
             link.add(stamp, parent, pose)
         else:
             self._before_change()
+            self.is_settled = self.source == "tf"
             self._links.pop(child, None)
             self.motion.fixed_mounts.clear()
             self.transforms.add(parent, child, stamp, pose, static)
@@ -154,6 +156,7 @@ class Odometry:
         """
         wanted = self._parameters.odom_source
         if self.source in ("tf", wanted):
+            self.is_settled = True
             return True
         frames = self.frames or self._find_frames(sensor_frame, final)
         if frames is None:
@@ -168,6 +171,8 @@ class Odometry:
         elif topic_serves and not self.source:
             assert self._topic_frames
             self._follow(frames, "topic", self._topic, self._topic_frames)
+        if self.source:  # TF takes over from the topic once it gives the base a parent
+            self.is_settled = self.source == "tf" or not self.transforms.track(frames.base)
         return bool(self.source)
 
     def give_way(self, sensor_frame: str) -> None:

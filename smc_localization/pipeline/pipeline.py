@@ -158,7 +158,6 @@ class Pipeline(Generic[AnyEstimator]):
                 self.odometry.add_transform(parent, child, stamp, pose, static)
             elif sensing and parent != self.parameters.map_frame:
                 self._catch_up()
-                self._schedule.idle_until = 0
                 if pose:
                     self._sensors.add_tag(stamp, parent, (child, pose), self._now())
 
@@ -176,7 +175,6 @@ class Pipeline(Generic[AnyEstimator]):
         given = GivenPose(stamp_of(message), self.odometry.motion.flat(pose), covariance)
         self._catch_up()
         self._trail.initial_poses.append(given)
-        self._schedule.idle_until = 0
         return ""
 
     def schedule(self) -> None:

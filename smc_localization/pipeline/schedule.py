@@ -50,10 +50,10 @@ class Schedule:
                 self.idle_until, self._lags = trail.stamp + _LAG, True
 
     def catch_up(self) -> None:
-        """Settle the readings that have piled up, and lag no more until the next `advance`."""
+        """Settle the readings that have piled up, and neither lag nor idle until `advance`."""
         if self._lags:
             self.advance(final=False)
-            self.idle_until, self._lags = 0, False
+        self.idle_until, self._lags = 0, False
 
     def add(self, arrival: Arrival, now: int | None) -> None:
         """Queue a reading. `now` is odometry's newest stamp."""
@@ -71,7 +71,7 @@ class Schedule:
     def _is_steady(self) -> bool:
         """Say whether it cannot matter when punctual readings are settled."""
         motion = self._motion
-        if self._odometry.source != "tf" or not motion.is_direct:
+        if not self._odometry.is_settled or not motion.is_direct:
             return False
         now = self._odometry.newest
         return all(sensor.is_steady(now, motion.fixed_mounts) for sensor in self._sensors)
@@ -87,7 +87,7 @@ class Schedule:
                 sensor.fault = self._offset(sensor, stamp - now)
         elif (
             self._trail.stamp < stamp <= now + self._max_wait
-            and self._odometry.source == "tf"
+            and self._odometry.is_settled
             and self._sensors.first() is sensor
         ):
             self.idle_until = min(idle_until, stamp + self._awaited(duration))
@@ -116,7 +116,7 @@ class Schedule:
         """Use or drop the sensor's oldest reading, unless it has to wait; say whether it went."""
         odometry, trail, reading = self._odometry, self._trail, sensor.queue[0]
         stamp = reading.stamp
-        if odometry.source != "tf":
+        if not odometry.is_settled:
             since = trail.stamp if trail.has_begun else stamp
             if not odometry.connect(reading.frame, since, trail.has_begun, final):
                 sensor.fault = odometry.obstacle
@@ -135,7 +135,7 @@ class Schedule:
             if final or heard - now > self._max_wait + abs(reading.duration):
                 sensor.fault = self._offset(sensor, heard - now)
                 odometry.give_way(sensor.frame or "")
-            elif trail.has_begun and odometry.source == "tf":
+            elif trail.has_begun and odometry.is_settled:
                 self.idle_until = min(ready, trail.stamp + ROW_PERIOD + PATIENCE)
             return False
         if stream.is_guesswork(stamp):

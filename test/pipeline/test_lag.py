@@ -56,13 +56,13 @@ def surprise(chance, events):
     return by_time(rest, chance.choice(choices))
 
 
-def course(seed, lags):
+def course(seed, lags, tf_from=0):
     """Return all that a pipeline has said, and at how many messages rows came."""
     chance = random.Random(seed)
     topics = ["scan", "rear"][: chance.choice([1, 1, 2])]
     events = by_time(
         [static()],
-        every(50, tf, end=END),
+        every(50, tf, tf_from, END),
         every(50, odom, end=END),
         every(chance.choice([50, 900]), tf, end=END, frames=WHEEL),
         *(every(100 + 30 * k, scan, 7, END, topic=t, sweep=0.08) for k, t in enumerate(topics)),
@@ -82,11 +82,13 @@ def course(seed, lags):
     return said, sum(map(bool, batches))
 
 
-@pytest.mark.parametrize("first", range(0, 120, 30))
-def test_lagging_changes_nothing_but_when_rows_come(first):
+@pytest.mark.parametrize(
+    ("first", "tf_from"), [(0, 0), (30, 0), (60, 0), (90, 0), (120, 6000), (150, 2 * END)]
+)
+def test_lagging_changes_nothing_but_when_rows_come(first, tf_from):
     saved = 0
     for seed in range(first, first + 30):
-        (lagging, few), (eager, many) = course(seed, True), course(seed, False)
+        (lagging, few), (eager, many) = (course(seed, lags, tf_from) for lags in (True, False))
         assert lagging == eager, seed
         saved += 1 - few / many
     assert saved > 0.4 * 30

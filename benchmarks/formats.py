@@ -21,8 +21,11 @@ MAP = Path(__file__).parents[1] / "maps" / "warehouse.yaml"
 TOPICS = "/scan", "/odom", "/tf", "/tf_static"
 
 
-def recordings(folder: Path, seconds: int) -> dict[str, Path]:
-    """Write the drive's first seconds, and return each format's path."""
+def recordings(folder: Path, seconds: int, sparse: bool = False) -> dict[str, Path]:
+    """Write the drive's first seconds, and return each format's path.
+
+    sparse: also write bags that have odometry only once.
+    """
     simulation, messages = Simulation(scene_named("warehouse")), []
     while simulation.seconds < seconds:  # round and round
         messages += simulation.step()
@@ -31,6 +34,9 @@ def recordings(folder: Path, seconds: int) -> dict[str, Path]:
     _write_ros1(mcap, folder / "drive.bag")
     (folder / "drive.clf").write_text("".join(_carmen_lines(mcap)))
     names = {"MCAP": "mcap", "SQLite": "sqlite", "ROS 1": "drive.bag", "CARMEN": "drive.clf"}
+    for kept, left_out in (("TF", "odom"), ("a topic", "tf")) if sparse else ():
+        names[f"MCAP, odometry only as {kept}"] = file = f"without_{left_out}"
+        write_bag(folder / file, [each for each in messages if each.topic.lstrip("/") != left_out])
     return {name: folder / file for name, file in names.items()}
 
 

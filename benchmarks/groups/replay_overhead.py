@@ -38,7 +38,7 @@ _FILTER = {
 def measure(seeds: int | None) -> Iterator[Row]:
     """Read the warehouse in each format, and replay it with each command."""
     with tempfile.TemporaryDirectory() as scratch:
-        drives = [recordings(Path(scratch, str(length)), length) for length in _SECONDS]
+        drives = [recordings(Path(scratch, str(n)), n, sparse=True) for n in _SECONDS]
         for form in drives[0]:
             paths, name = [drive[form] for drive in drives], f"{form}, {_SECONDS[0]} s"
             floor = "splitting it into numbers" if form == "CARMEN" else "rosbags"

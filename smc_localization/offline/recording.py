@@ -52,7 +52,9 @@ class Bag:
         """Yield the topic and body of each message, as recorded; raise DamageError at damage."""
         time = start = self._files[0].span()[0]
         try:
-            decoders = {c: _decoder(c) for c in self._counts if c.topic in topics}
+            wanted = [channel for channel in self._counts if channel.topic in topics]
+            has_tf = any(_kind(c) == TRANSFORMS and "static" not in c.topic for c in wanted)
+            decoders = {channel: _decoder(channel, has_tf) for channel in wanted}
             for file in self._files if decoders else ():
                 own = {n: (c.topic, decoders[c]) for n, c in file.channels.items() if c in decoders}
                 for time, number, data in file.entries(own):  # noqa: B007
@@ -84,7 +86,7 @@ def _kind(channel: Channel) -> str:
 
 
 @cache
-def _decoder(channel: Channel) -> Decoder:
+def _decoder(channel: Channel, has_tf: bool) -> Decoder:
     kind = _kind(channel)
     own = kind in (DETECTIONS, BOXES) and channel.definition
     types = types_defined_by(channel.definition, kind) if own else _standard_types(channel.ros1)
@@ -92,7 +94,7 @@ def _decoder(channel: Channel) -> Decoder:
     decode = make(types, kind)
     if own and older_layouts.is_older(types):
         return lambda data: older_layouts.detections(decode(data))
-    if kind == ODOMETRY:
+    if kind == ODOMETRY and has_tf:
         return _when_read(channel.topic, decode)
     if kind == TRANSFORMS:
         return _as_links(decode, make(types, kind, flat=True))

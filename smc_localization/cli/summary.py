@@ -27,7 +27,7 @@ def summarise(results: Results, out: Path, has_report: bool) -> None:
         print()
     verdict = judge(results)
     print(f"{verdict.heading}{':' if verdict.spells or verdict.remarks else '.'}")
-    for remark in () if verdict.spells else verdict.remarks[:_MOST_SPELLS]:
+    for remark in verdict.remarks[:_MOST_SPELLS]:
         print(f"  {remark}")
     for first, last, what in verdict.spells[:_MOST_SPELLS]:
         start, end = results.times[[first, last]]

@@ -94,12 +94,13 @@ class Journal:
 
     def duration(self) -> int:
         """Return the nanoseconds that the rows cover, without any jumps back."""
-        return int(self.elapsed().max(initial=0))
+        return int(np.maximum(np.diff(self._column("stamp")), 0).sum())
 
-    def elapsed(self) -> Ints:
-        """Return those nanoseconds up to each row."""
+    def steps_back(self) -> Ints:
+        """Return the nanoseconds to add to each stamp, for time to go on where it stepped back."""
         stamps = self._column("stamp")
-        return np.maximum(np.diff(stamps, prepend=stamps[:1]), 0).cumsum()
+        steps = np.diff(stamps, prepend=stamps[:1])
+        return np.where(steps < 0, 1 - steps, 0).cumsum()
 
     def tracking(self) -> NDArray[np.bool_]:
         """Return, for each of those stamps, whether the status was `tracking`."""

@@ -59,7 +59,11 @@ class Bag:
                 own = {n: (c.topic, decoders[c]) for n, c in file.channels.items() if c in decoders}
                 for time, number, data in file.entries(own):  # noqa: B007
                     topic, decode = own[number]
-                    yield topic, decode(data)
+                    try:
+                        body = decode(data)
+                    except Exception as error:
+                        raise ValueError(f"on {topic}, {cause_of(error)}") from error
+                    yield topic, body
         except Exception as error:  # each storage, compressor and decoder has errors of its own
             raise DamageError(
                 f"the recording {self.path} is damaged {(time - start) / 1e9:,.1f} s in: "

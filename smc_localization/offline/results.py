@@ -13,7 +13,7 @@ from smc_localization.base.errors import InputError
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.transform import Transform
 from smc_localization.maps.landmark_file import LandmarkMap
-from smc_localization.offline.evaluation import Alignment, Statistics, align, pair_up
+from smc_localization.offline.evaluation import Alignment, Pairs, Statistics, align, pair_up
 from smc_localization.offline.journal import Journal
 from smc_localization.offline.overlay import Overlay
 from smc_localization.offline.trajectory import Trajectory
@@ -69,19 +69,19 @@ class Results:
 
     def compare_with(self, truth: Trajectory) -> None:
         """Fill in the errors from the first `tracking` on. Only such poses make the alignment."""
-        tracking, fits = self.journal.tracking(), {}
+        tracking, fits, truth = self.journal.tracking(), {}, self._for_each_pass(truth)
         if tracking.any():
             with suppress(InputError):  # too few of them
                 fits = self._fits(tracking, truth)
         if not fits:
             tracking[:] = True
             fits = self._fits(tracking, truth)
-        first, stamps = int(tracking.argmax()), self.paths[ONLINE].stamps
+        first = int(tracking.argmax())
         self.left_out = float(self.times[first])
         back = fits[self.best].inverse()
         self.odometry_in_map = back(fits[ODOMETRY](self.paths[ODOMETRY].positions))
         for name, path in self.paths.items():
-            ours, true = pair_up(path.rows(np.arange(first, len(stamps))), truth, interpolate=True)
+            ours, true = self._pairs(path, np.arange(first, len(tracking)), truth)
             self.errors[name] = Errors.of(fits[name](ours.positions), true)
             if self.placed and name != ODOMETRY:
                 self.unaligned[name] = Errors.of(ours.positions, true)
@@ -93,14 +93,32 @@ class Results:
     def _fits(self, rows: ArrayLike, truth: Trajectory) -> dict[str, Alignment]:
         fits = {}
         for name, path in self.paths.items():
-            ours, true = pair_up(path.rows(rows), truth, interpolate=True)
+            ours, true = self._pairs(path, rows, truth)
             fits[name] = align(ours.positions, true.positions)
         return fits
+
+    def _pairs(self, path: Trajectory, rows: ArrayLike, truth: Trajectory) -> Pairs:
+        return pair_up(path._replace(stamps=self.stamps).rows(rows), truth, interpolate=True)
+
+    def _for_each_pass(self, truth: Trajectory) -> Trajectory:
+        """Return the truth on the clock of `stamps`, as often as the recording has gone over it."""
+        shifts, parts = self.journal.steps_back(), []
+        if not shifts.any():
+            return truth
+        truth = truth.in_order()
+        for shift in np.unique(shifts):
+            own, moved = self.stamps[shifts == shift], truth._replace(stamps=truth.stamps + shift)
+            # With a pose at either end, so that none is interpolated from one pass to the next.
+            stamps = np.unique(moved.stamps.clip(own.min(), own.max()))
+            is_known = (moved.stamps[0] <= stamps) & (stamps <= moved.stamps[-1])
+            parts.append(moved.at(stamps[is_known]))
+        joined = Trajectory._make(map(np.concatenate, zip(*parts, strict=True)))
+        return joined if len(joined.stamps) else truth  # which `pair_up` will say is elsewhere
 
     @property
     def seconds(self) -> float:
         """The time that was replayed, without any jumps back."""
-        return float(self.times[-1])
+        return self.journal.duration() / SECOND
 
     @property
     def distance(self) -> float:
@@ -110,23 +128,23 @@ class Results:
         return float(np.linalg.norm(np.diff(path.positions, axis=0), axis=1).sum())
 
     @cached_property
+    def stamps(self) -> Ints:
+        """Those of the paths, but going on where the clock steps back. So do the errors'."""
+        return self.paths[ONLINE].stamps + self.journal.steps_back()
+
+    def since_start(self, stamps: Ints) -> Floats:
+        """Return such stamps as seconds from the first pose."""
+        return (stamps - self.stamps[0]) / SECOND
+
+    @cached_property
     def times(self) -> Floats:
-        """The seconds replayed up to each row of the paths. They go on if the clock steps back."""
-        return self.journal.elapsed() / SECOND
+        """The same for each row of the paths. A log's own stamps may be a little out of order."""
+        return np.maximum.accumulate(self.since_start(self.stamps))
 
     def updates(self) -> tuple[Floats, Records]:
-        """Return the same for each update, and its figures."""
+        """Return the time of each update, and its figures."""
         is_update = np.diff(self.journal.updates_so_far(), prepend=0) > 0
         return self.times[is_update], self.journal.updates()[1]
-
-    def over_time(self, stamps: Ints, values: Floats) -> tuple[Floats, Floats]:
-        """Return the same for any stamps, and a value of each, in the order of the replay."""
-        own = self.paths[ONLINE].stamps
-        by_stamp = np.argsort(own, kind="stable")
-        rows = by_stamp[np.minimum(np.searchsorted(own[by_stamp], stamps), len(own) - 1)]
-        times = self.times[rows] + (stamps - own[rows]) / SECOND
-        order = np.argsort(times, kind="stable")
-        return times[order], values[order]
 
     def finding(self) -> str:
         """Return one sentence on the map."""

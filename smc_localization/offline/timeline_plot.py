@@ -76,8 +76,8 @@ def _mark_times(axes: Axes, results: Results, spells: Sequence[Spell]) -> None:
 def _draw_height(axes: Axes, results: Results) -> None:
     """Draw each path's z."""
     if results.truth is not None:
-        heights = results.over_time(results.errors[SMOOTHED].stamps, results.truth[:, 2])
-        axes.plot(*heights, color=PALE, linewidth=5, label="truth")
+        time = results.since_start(results.errors[SMOOTHED].stamps)
+        axes.plot(time, results.truth[:, 2], color=PALE, linewidth=5, label="truth")
     time = results.times
     axes.plot(time, results.odometry_in_map[:, 2], "--", color=GREY, label=ODOMETRY)
     for name in (ONLINE, SMOOTHED):
@@ -92,7 +92,7 @@ def _draw_errors(axes: Axes, results: Results) -> None:
     if errors := results.unaligned.get(ONLINE):
         lines.append((errors, RED, "online, not aligned"))
     for (stamps, distances), colour, label in lines:
-        time, floored = results.over_time(stamps, np.maximum(distances, 1e-3))
+        time, floored = results.since_start(stamps), np.maximum(distances, 1e-3)
         axes.plot(time, floored, color=colour, label=label)
     _logarithmic(axes, "error [m]")
     add_legend(axes)

@@ -87,7 +87,7 @@ class _Run:
 
     def __init__(self, results: Results) -> None:
         self._results, self._journal = results, results.journal
-        self._stamps, self.time = results.paths[ONLINE].stamps, results.times
+        self._stamps, self.time = results.stamps, results.times
         steps = np.diff(results.paths[ODOMETRY].positions, axis=0)
         self._way = np.append(0.0, np.linalg.norm(steps, axis=1).cumsum())
         self._update_of_row = self._journal.updates_so_far() - 1

@@ -176,8 +176,22 @@ def test_times_go_on_where_the_clock_steps_back(capsys, tmp_path):
         assert all((np.diff(line.get_xdata()) >= 0).all() for line in axes.lines)
 
 
-def test_the_summary_says_why_although_the_trouble_has_no_spell(capsys, tmp_path):
-    results = run(lambda _: None)
+@pytest.mark.parametrize("stamps", [range(50), np.arange(-1, 51, 0.013)])
+def test_each_pass_of_a_recording_that_loops_is_compared_with_the_truth(stamps):
+    def looping(t):
+        return {"pose": Transform(3.0 * (70 <= t < 75)) @ place(t % 50)}
+
+    results = run(looping, seconds=99, clock=lambda t: -50 * (t >= 50))
+    results.placed = True
+    results.compare_with(truth(stamps))
+    ((start, end, what),) = spells(results)
+    assert (start, end) == pytest.approx((70, 75), abs=1)
+    assert what == "tracking, but up to 3.0 m from the truth"
+
+
+@pytest.mark.parametrize("changes", [lambda _: None, lambda t: 5 < t < 9 and LOST])
+def test_the_summary_also_gives_the_trouble_that_has_no_spell(changes, capsys, tmp_path):
+    results = run(changes)
     results.warnings.append("the recording is damaged")
     summarise(results, tmp_path, has_report=False)
     assert "some trouble:\n  the recording is damaged\n" in capsys.readouterr().out

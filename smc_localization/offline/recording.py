@@ -52,9 +52,9 @@ class Bag:
         """Yield the topic and body of each message, as recorded; raise DamageError at damage."""
         time = start = self._files[0].span()[0]
         try:
-            wanted = [channel for channel in self._counts if channel.topic in topics]
-            has_tf = any(_kind(c) == TRANSFORMS and "static" not in c.topic for c in wanted)
-            decoders = {channel: _decoder(channel, has_tf) for channel in wanted}
+            decoders = {c: _decoder(c) for c in self._counts if c.topic in topics}
+            if any(_kind(c) == TRANSFORMS and "static" not in c.topic for c in decoders):
+                decoders |= {c: _when_read(c) for c in decoders if _kind(c) == ODOMETRY}
             for file in self._files if decoders else ():
                 own = {n: (c.topic, decoders[c]) for n, c in file.channels.items() if c in decoders}
                 for time, number, data in file.entries(own):  # noqa: B007
@@ -90,7 +90,7 @@ def _kind(channel: Channel) -> str:
 
 
 @cache
-def _decoder(channel: Channel, has_tf: bool) -> Decoder:
+def _decoder(channel: Channel) -> Decoder:
     kind = _kind(channel)
     own = kind in (DETECTIONS, BOXES) and channel.definition
     types = types_defined_by(channel.definition, kind) if own else _standard_types(channel.ros1)
@@ -98,8 +98,6 @@ def _decoder(channel: Channel, has_tf: bool) -> Decoder:
     decode = make(types, kind)
     if own and older_layouts.is_older(types):
         return lambda data: older_layouts.detections(decode(data))
-    if kind == ODOMETRY and has_tf:
-        return _when_read(channel.topic, decode)
     if kind == TRANSFORMS:
         return _as_links(decode, make(types, kind, flat=True))
     if kind == CAMERA_INFO and channel.ros1:
@@ -125,8 +123,10 @@ def _as_links(decode: Decoder, decode_flat: Decoder) -> Decoder:
     return Transforms
 
 
-def _when_read(topic: str, decode: Decoder) -> Decoder:
+@cache
+def _when_read(channel: Channel) -> Decoder:
     """Put off decoding odometry until it is looked at. Beside TF, nearly none is."""
+    topic, decode = channel.topic, _decoder(channel)
 
     class Unread:
         __slots__ = "_data", "child_frame_id", "header", "pose", "twist"

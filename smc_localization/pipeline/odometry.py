@@ -56,7 +56,6 @@ class Odometry:
     def _forget_source(self) -> None:
         self.frames: Frames | None = None
         self.source = ""  # "tf" or "topic", once there is one
-        self.is_settled = False  # it stays the source, until `before_change` says otherwise
         self.obstacle = ""  # why there is none
         self.renamed = False  # the topic's frame has the map's name, and goes by another here
         self.base_hangs_from_map = False  # in TF, so that it can have no other parent
@@ -144,7 +143,6 @@ class Odometry:
             link.add(stamp, parent, pose)
         else:
             self._before_change()
-            self.is_settled = self.source == "tf"
             self._links.pop(child, None)
             self.motion.fixed_mounts.clear()
             self.transforms.add(parent, child, stamp, pose, static)
@@ -154,10 +152,9 @@ class Odometry:
 
         `in_use`: the pose at `stamp` has been handed out. `final`: no more messages will come.
         """
-        wanted = self._parameters.odom_source
-        if self.source in ("tf", wanted):
-            self.is_settled = True
+        if self.is_settled:
             return True
+        wanted = self._parameters.odom_source
         frames = self.frames or self._find_frames(sensor_frame, final)
         if frames is None:
             return False
@@ -171,8 +168,6 @@ class Odometry:
         elif topic_serves and not self.source:
             assert self._topic_frames
             self._follow(frames, "topic", self._topic, self._topic_frames)
-        if self.source:  # TF takes over from the topic once it gives the base a parent
-            self.is_settled = self.source == "tf" or not self.transforms.track(frames.base)
         return bool(self.source)
 
     def give_way(self, sensor_frame: str) -> None:
@@ -205,6 +200,13 @@ class Odometry:
                 "check that only one node publishes it"
             )
         return ""
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the source stays until `before_change`. To take over, TF must hold the base."""
+        if self.source in ("tf", self._parameters.odom_source):
+            return True
+        return self.frames is not None and not self.transforms.track(self.frames.base)
 
     @property
     def origin(self) -> str:

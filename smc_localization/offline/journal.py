@@ -111,6 +111,10 @@ class Journal:
         """Return, for each of those stamps, how many updates had been made."""
         return self._column("updates")
 
+    def updated(self) -> NDArray[np.bool_]:
+        """Return, for each of those stamps, whether it has an update of its own."""
+        return np.diff(self.updates_so_far(), prepend=0) > 0
+
     def updates(self) -> tuple[Ints, Records]:
         """Return each update's stamp and figures. Its status is an index into STATUSES."""
         updates = np.frombuffer(self._updates.copy(), _UPDATE)

@@ -112,7 +112,7 @@ class Results:
             stamps = np.unique(moved.stamps.clip(own.min(), own.max()))
             is_known = (moved.stamps[0] <= stamps) & (stamps <= moved.stamps[-1])
             parts.append(moved.at(stamps[is_known]))
-        joined = Trajectory._make(map(np.concatenate, zip(*parts, strict=True)))
+        joined = Trajectory.joined(parts)
         return joined if len(joined.stamps) else truth  # which `pair_up` will say is elsewhere
 
     @property
@@ -143,8 +143,7 @@ class Results:
 
     def updates(self) -> tuple[Floats, Records]:
         """Return the time of each update, and its figures."""
-        is_update = np.diff(self.journal.updates_so_far(), prepend=0) > 0
-        return self.times[is_update], self.journal.updates()[1]
+        return self.times[self.journal.updated()], self.journal.updates()[1]
 
     def finding(self) -> str:
         """Return one sentence on the map."""

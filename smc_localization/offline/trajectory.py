@@ -27,6 +27,11 @@ class Trajectory(NamedTuple):
         """Return the trajectory of (N, 3) x, y and yaw."""
         return cls(np.asarray(stamps, np.int64), from_planar(planar))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Trajectory"]) -> "Trajectory":
+        """Return several as one, each after the other."""
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
     @property
     def positions(self) -> Floats:
         """The (N, 3) x, y and z."""

@@ -75,7 +75,7 @@ def read_tum(path: Path) -> Trajectory:
         raise InputError(f"{path}, {error}") from error
     if not parts:
         raise InputError(f"{path} has no poses: a line of a TUM file is `{' '.join(_COLUMNS)}`")
-    return Trajectory._make(map(np.concatenate, zip(*parts, strict=True))).in_order()
+    return Trajectory.joined(parts).in_order()
 
 
 def _fields(lines: list[str]) -> list[list[str]]:

@@ -126,8 +126,7 @@ class _Run:
 
     def blind_stretches(self) -> Iterator[Spell]:
         """Yield the long ways on which nothing was observed."""
-        updated = np.diff(self._update_of_row, prepend=-1) > 0
-        seeing = np.flatnonzero(updated & (self._figures["observations"] > 0))
+        seeing = np.flatnonzero(self._journal.updated() & (self._figures["observations"] > 0))
         rows = np.concatenate([[0], seeing, [len(self.time) - 1]])
         ways = np.diff(self._way[rows])
         long = (ways > _BLIND_TOLERANCES * self._tolerance) & (np.diff(self.time[rows]) > _PAUSE)

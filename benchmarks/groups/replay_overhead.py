@@ -28,7 +28,8 @@ _SECONDS, _REPEATS, _ROUNDS = (30, 300), 4, 5
 _TARGETS = Target(most=1.5), Target(most=1)
 # What does not count: making the estimator, loading its kernels, its updates, and hindsight.
 _FILTER = {
-    **dict.fromkeys((Localizer, FastSlam, Mapper), "__init__ update"),
+    **dict.fromkeys((Localizer, FastSlam, Mapper), "__init__"),
+    Pipeline: "_update",  # a batch: read at each update, the clock would add a tenth of the floor
     localizer: "warm_up",
     fastslam: "warm_up smooth",
     mapper: "warm_up refined rendered",

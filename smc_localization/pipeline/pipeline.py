@@ -189,13 +189,8 @@ class Pipeline(Generic[AnyEstimator]):
         """
         while self.due and not interruption.signal:
             (places, inputs), estimates = self._observe(), list[Estimate]()
-            update = self.estimator.update
             try:
-                # Little is done here: an update drives all other code out of the caches.
-                for stamp, path, observed in inputs:
-                    estimates.append(update(stamp, path, observed))
-                    if interruption.signal:
-                        break
+                self._update(inputs, estimates, interruption)
             finally:
                 rows += self._rows(places, iter(estimates))
             if self.onlooker:
@@ -340,6 +335,13 @@ class Pipeline(Generic[AnyEstimator]):
                 if self._needs_estimates(front_end):
                     break
         return places, inputs
+
+    def _update(self, inputs: list[_Input], estimates: list[Estimate], stop: Interruption) -> None:
+        """Do nothing else in between: an update drives all other code out of the caches."""
+        for stamp, path, observed in inputs:
+            estimates.append(self.estimator.update(stamp, path, observed))
+            if stop.signal:
+                break
 
     def _rows(self, places: list[_Place], estimates: Iterator[Estimate]) -> Iterator[Output]:
         """Yield a row for each place, as far as there are estimates."""

@@ -14,12 +14,14 @@ from smc_localization.offline.bags.compression import expanded_message
 from smc_localization.offline.bags.parts import Parts, cause_of, open_parts
 from smc_localization.offline.carmen import CarmenLog, is_log
 from smc_localization.offline.damage import DamageError
-from smc_localization.offline.decoders import Decoder, cdr_decoder, ros1_decoder
+from smc_localization.offline.decoder_writers import Decoder
+from smc_localization.offline.decoders import cdr_decoder, ros1_decoder, with_stencils
 from smc_localization.offline.message_types import (
     BOXES,
     CAMERA_INFO,
     DETECTIONS,
     ODOMETRY,
+    SCAN,
     TRANSFORMS,
     message_types,
     types_defined_by,
@@ -99,7 +101,10 @@ def _decoder(channel: Channel) -> Decoder:
     if own and older_layouts.is_older(types):
         return lambda data: older_layouts.detections(decode(data))
     if kind == TRANSFORMS:
-        return _as_links(decode, make(types, kind, flat=True))
+        flat = make(types, kind, flat=True)
+        return _as_links(decode, with_stencils(flat, types, kind, not channel.ros1, flat=True))
+    if kind in (ODOMETRY, SCAN):
+        return with_stencils(decode, types, kind, not channel.ros1)
     if kind == CAMERA_INFO and channel.ros1:
         return lambda data: older_layouts.camera_info(decode(data))
     return decode

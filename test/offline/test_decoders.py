@@ -8,7 +8,7 @@ import pytest
 from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from smc_localization.offline.decoders import cdr_decoder, ros1_decoder
+from smc_localization.offline.decoders import cdr_decoder, ros1_decoder, with_stencils
 from smc_localization.offline.message_types import (
     DETECTIONS,
     ODOMETRY,
@@ -98,3 +98,52 @@ def test_flat_transforms_are_the_links_of_the_whole_message(ros1):
         assert decode(bytes(data)) == (list(links_of(message)),)
         count += len(message.transforms)
     assert count > 10
+
+
+def redrawn(value, random):
+    """Return a message with the same texts and lengths, and other numbers."""
+    if isinstance(value, np.ndarray):
+        return random_numbers(value.dtype.name, len(value), random)
+    if isinstance(value, list):
+        return [redrawn(each, random) for each in value]
+    if isinstance(value, Fields):
+        return Fields(**{name: redrawn(part, random) for name, part in vars(value).items()})
+    return value if isinstance(value, str) else type(value)(random.uniform(0, 100))
+
+
+@pytest.mark.parametrize("ros1", [False, True])
+@pytest.mark.parametrize("kind", [SCAN, ODOMETRY, TRANSFORMS])
+def test_stencils_take_over_and_give_what_rosbags_gives(kind, ros1):
+    types, random, slow = message_types(ros1), np.random.default_rng(3), []
+    general = (ros1_decoder if ros1 else cdr_decoder)(types, kind)
+    decode = with_stencils(lambda data: slow.append(data) or general(data), types, kind, not ros1)
+    shapes = [random_value(types, (Nodetype.NAME, kind), random) for _ in range(4)]
+    for turn in range(2000):
+        message = redrawn(shapes[random.integers(4)], random)
+        if ros1:
+            data = bytes(types.serialize_ros1(message, kind))
+        else:
+            data = bytes(types.serialize_cdr(message, kind, little_endian=turn % 50 > 0))
+        data = data.replace("aé".encode(), random.choice([b"xyz", "aé".encode()], p=[0.1, 0.9]))
+        theirs = (types.deserialize_ros1 if ros1 else types.deserialize_cdr)(data, kind)
+        assert plain(decode(data), theirs) == plain(theirs, theirs)
+    assert len(slow) < 1400
+
+
+def test_a_stencil_refuses_what_the_general_decoder_refuses():
+    types, random = message_types(), np.random.default_rng(4)
+    general = cdr_decoder(types, TRANSFORMS, flat=True)
+    decode = with_stencils(general, types, TRANSFORMS, cdr=True, flat=True)
+    link = random_value(types, (Nodetype.NAME, "geometry_msgs/msg/TransformStamped"), random)
+    data = bytes(types.serialize_cdr(Fields(transforms=[link, link]), TRANSFORMS))
+    for _ in range(300):
+        decode(data)
+
+    def outcome(decoder, data):
+        with suppress(Exception):
+            return repr(decoder(data))
+
+    spoilt = [data[:at] + b"\xff" + data[at + 1 :] for at in range(len(data))]
+    outcomes = [outcome(decode, each) for each in spoilt]
+    assert outcomes == [outcome(general, each) for each in spoilt]
+    assert 10 < outcomes.count(None) < len(data) / 2

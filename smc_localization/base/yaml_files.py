@@ -71,6 +71,14 @@ class _Loader(yaml.SafeLoader):
         return f"{_TAG}str" if is_text else tag
 
 
+class _TextLoader(yaml.composer.Composer, yaml.CBaseLoader):
+    """libyaml's parser, but not its composer, which crashes on deep nesting."""
+
+    def __init__(self, text: str) -> None:
+        yaml.CBaseLoader.__init__(self, text)
+        super().__init__()
+
+
 class _Dumper(yaml.SafeDumper):
     """Also quotes the texts that only ROS takes for a number or a truth value, as 08, 1e3 or y."""
 
@@ -83,6 +91,14 @@ _Dumper.add_implicit_resolver("value", _LIKE_A_VALUE, None)  # type: ignore[no-u
 def read_yaml(path: Path, what: str) -> Any:
     """Return the value of a file; `what` names it in the error."""
     return parse_yaml(read_text(path, what, LARGEST_FILE), str(path))
+
+
+def read_written_yaml(path: Path, what: str) -> Any:
+    """Like `read_yaml` for what a program has written: much faster, and every value is a text."""
+    try:
+        return yaml.load(read_text(path, what, LARGEST_FILE), _TextLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not valid YAML") from error
 
 
 def parse_yaml(text: str, what: str) -> Any:

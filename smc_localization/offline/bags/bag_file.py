@@ -83,13 +83,13 @@ class BagFile:
     def _in_order(
         self, channels: Collection[int], read: Callable[[Stretch], Iterable[Entry]]
     ) -> Iterator[list[Entry]]:
-        """Merge the stretches, holding only those that overlap in time."""
+        """Merge what `read` gives of these channels, holding only the stretches that overlap."""
         wanted = (s for s in self.stretches if not s.counts.keys().isdisjoint(channels))
         held: list[Entry] = []
         for stretch in sorted(wanted, key=attrgetter("first")):
             done = bisect_left(held, stretch.first, key=_TIME)
             yield held[:done]
             del held[:done]
-            held += [entry for entry in read(stretch) if entry[1] in channels]
+            held += read(stretch)
             held.sort(key=_TIME)
         yield held

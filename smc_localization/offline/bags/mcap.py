@@ -8,8 +8,16 @@ from typing import BinaryIO
 import numpy as np
 
 from smc_localization.base.arrays import Ints
-from smc_localization.offline.bags.bag_file import Channel, Entry
-from smc_localization.offline.bags.records import Chunk, Head, Index, Message, RecordFile, take
+from smc_localization.offline.bags.bag_file import Channel
+from smc_localization.offline.bags.records import (
+    Chunk,
+    Haul,
+    Head,
+    Index,
+    Message,
+    RecordFile,
+    take,
+)
 
 _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _INDEX = range(3, 8)
 _RECORD, _MESSAGE_HEAD, _CHUNK_HEAD = Struct("<BQ"), Struct("<H4xQ8x"), Struct("<16xQI")
@@ -44,14 +52,16 @@ class McapFile(RecordFile):
             raise ValueError("a record is not valid")
         return head, size
 
-    def _usual_messages(self, data: bytes, at: int, entries: list[Entry]) -> int:
+    def _usual_messages(self, data: bytes, at: int, haul: Haul) -> int:
         head, before, unpack = _WHOLE_HEAD.size, _RECORD.size, _WHOLE_HEAD.unpack_from
-        end = len(data)
+        end, (wanted, entries) = len(data), haul
         while (body := at + head) <= end:
             code, size, channel, time = unpack(data, at)
-            if code != _MESSAGE or not body <= (stop := at + before + size) <= end:
+            stop = at + (before + size)
+            if code != _MESSAGE or stop < body or stop > end:
                 break
-            entries.append((time, channel, data[body:stop]))
+            if channel in wanted:
+                entries.append((time, channel, data[body:stop]))
             at = stop
         return at
 

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from smc_localization.base.errors import InputError
-from smc_localization.base.yaml_files import read_yaml
+from smc_localization.base.yaml_files import read_written_yaml
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.offline.bags.bag_file import BagFile
 from smc_localization.offline.bags.compression import ZSTD_ERRORS, expanded
@@ -98,7 +98,7 @@ def _suffix(path: Path) -> str:
 def _listed(folder: Path) -> list[Path]:
     """Return the files that metadata.yaml names; none if it is missing or damaged."""
     with suppress(InputError, LookupError, TypeError):
-        metadata = read_yaml(folder / _METADATA, _METADATA)
+        metadata = read_written_yaml(folder / _METADATA, _METADATA)
         names = metadata["rosbag2_bagfile_information"]["relative_file_paths"]
         files = [folder / PurePath(name).name for name in names]  # old ones name the folder
         if all(map(_suffix, files)) and any(file.exists() for file in files):

@@ -1,7 +1,7 @@
 """What MCAP and ROS 1's format share: a row of records, of which chunks hold further records."""
 
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
@@ -13,6 +13,7 @@ from smc_localization.offline.bags.compression import expanded
 
 LARGEST_CHUNK = 2**31  # bytes, when expanded
 _LARGEST_HEAD = 2**24
+_ALL = range(2**32)  # channels
 
 
 class Message(NamedTuple):
@@ -39,6 +40,13 @@ class Index(NamedTuple):
 
 
 Head = Message | Chunk | Index | None
+
+
+class Haul(NamedTuple):
+    """The messages that have been read of some channels. The others are never copied."""
+
+    wanted: Container[int]
+    entries: list[Entry]
 
 
 def take(stream: BinaryIO, size: int) -> bytes:
@@ -75,7 +83,7 @@ class RecordFile(BagFile):
 
     def _runs(self, channels: Collection[int]) -> Iterator[Iterable[Entry]]:
         with self.path.open("rb") as file:
-            yield from self._in_order(channels, lambda stretch: self._read(file, stretch))
+            yield from self._in_order(channels, lambda stretch: self._read(file, stretch, channels))
         if self._damage and not self.is_cut:
             raise self._damage
 
@@ -83,7 +91,7 @@ class RecordFile(BagFile):
         """Read up to a record's body, and return the body's size too. Note what defines a topic."""
         raise NotImplementedError
 
-    def _usual_messages(self, data: bytes, at: int, entries: list[Entry]) -> int:
+    def _usual_messages(self, data: bytes, at: int, haul: Haul) -> int:
         """Add a run of whole messages, faster than through `_head`, and return where it ends."""
         raise NotImplementedError
 
@@ -125,7 +133,7 @@ class RecordFile(BagFile):
         """Count what no index has listed, and find the topics that no summary has defined."""
         for place, stretch in enumerate(self.stretches):
             try:
-                for time, channel, _ in () if stretch.counts else self._read(file, stretch):
+                for time, channel, _ in () if stretch.counts else self._read(file, stretch, _ALL):
                     stretch.note(channel, time, time)
             except Exception as error:  # each decompressor has errors of its own
                 self._damage, self.is_cut = error, False
@@ -135,40 +143,41 @@ class RecordFile(BagFile):
             if used <= self.channels.keys():
                 break
             with suppress(Exception):  # the replay will come to it
-                self._read(file, stretch)
+                self._read(file, stretch, ())
 
-    def _read(self, file: BinaryIO, stretch: Stretch) -> list[Entry]:
+    def _read(self, file: BinaryIO, stretch: Stretch, wanted: Container[int]) -> list[Entry]:
         entries: list[Entry] = []
         if stretch is not self._broken:
-            self._stretch(file, stretch, entries)
+            self._stretch(file, stretch, Haul(wanted, entries))
             return entries
         with suppress(Exception):
-            self._stretch(file, stretch, entries)
-        return entries[:-1]  # a power loss can leave zeros in place of that one's end
+            self._stretch(file, stretch, Haul(_ALL, entries))
+        # A power loss can leave zeros in place of the last one's end.
+        return [entry for entry in entries[:-1] if entry[1] in wanted]
 
-    def _stretch(self, file: BinaryIO, stretch: Stretch, entries: list[Entry]) -> None:
-        """Add the messages to `entries`: all that can be read, before raising at what cannot."""
+    def _stretch(self, file: BinaryIO, stretch: Stretch, haul: Haul) -> None:
+        """Add the messages to `haul`: all that can be read, before raising at what cannot."""
         file.seek(stretch.offset)
         head, size = self._head(file)
         if not isinstance(head, Chunk):
-            self._records(file.read(stretch.stop - file.seek(stretch.offset)), entries)
+            self._records(file.read(stretch.stop - file.seek(stretch.offset)), haul)
             return
         body = file.read(max(stretch.stop - file.tell(), 0))
-        self._chunk(head, body[: head.length], entries)
+        self._chunk(head, body[: head.length], haul)
         if len(body) < size:
             raise ValueError("a record is incomplete")
 
-    def _records(self, data: bytes, entries: list[Entry]) -> None:
+    def _records(self, data: bytes, haul: Haul) -> None:
         stream = BytesIO(data)
-        while stream.seek(self._usual_messages(data, stream.tell(), entries)) < len(data):
+        while stream.seek(self._usual_messages(data, stream.tell(), haul)) < len(data):
             head, size = self._head(stream)
             body = stream.read(min(size, len(data)))
             if len(body) < size:
                 raise ValueError("a record is incomplete")
-            if isinstance(head, Message):
-                entries.append((head.time, head.channel, body))
+            if isinstance(head, Message) and head.channel in haul.wanted:
+                haul.entries.append((head.time, head.channel, body))
 
-    def _chunk(self, head: Chunk, body: bytes, entries: list[Entry]) -> None:
+    def _chunk(self, head: Chunk, body: bytes, haul: Haul) -> None:
         if head.size > LARGEST_CHUNK:
             raise ValueError(f"a chunk has over {LARGEST_CHUNK:,} bytes")
         if head.compression:
@@ -180,9 +189,9 @@ class RecordFile(BagFile):
                         break
             except Exception:
                 with suppress(Exception):
-                    self._records(b"".join(blocks), entries)
+                    self._records(b"".join(blocks), haul)
                 raise
             body = b"".join(blocks)
-        self._records(body, entries)
+        self._records(body, haul)
         if len(body) != head.size or (head.checksum and head.checksum != zlib.crc32(body)):
             raise ValueError("a chunk has the wrong size or checksum")

@@ -8,10 +8,11 @@ import numpy as np
 
 from smc_localization.base.arrays import Ints
 from smc_localization.geometry.buffer import SECOND
-from smc_localization.offline.bags.bag_file import Channel, Entry
+from smc_localization.offline.bags.bag_file import Channel
 from smc_localization.offline.bags.records import (
     LARGEST_CHUNK,
     Chunk,
+    Haul,
     Head,
     Index,
     Message,
@@ -68,15 +69,16 @@ class Ros1File(RecordFile):
             raise ValueError("a record is not valid")
         return None, size
 
-    def _usual_messages(self, data: bytes, at: int, entries: list[Entry]) -> int:
-        end = len(data)
+    def _usual_messages(self, data: bytes, at: int, haul: Haul) -> int:
+        end, (wanted, entries) = len(data), haul
         for head, before_channel, before_time in _USUAL_HEADS:
             while (body := at + head.size) <= end:
                 first, channel, second, seconds, nanoseconds, size = head.unpack_from(data, at)
                 if first != before_channel or second != before_time or body + size > end:
                     break
                 at = body + size
-                entries.append((seconds * SECOND + nanoseconds, channel, data[body:at]))
+                if channel in wanted:
+                    entries.append((seconds * SECOND + nanoseconds, channel, data[body:at]))
         return at
 
     def _times(self, index: bytes) -> Ints:

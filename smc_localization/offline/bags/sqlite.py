@@ -43,7 +43,10 @@ class SqliteFile(BagFile):
         if self.is_cut:
             with self.path.open("rb") as file:
                 pages = Pages(file)
-                yield from self._in_order(channels, lambda s: pages.messages(s.offset, s.stop))
+                yield from self._in_order(
+                    channels,
+                    lambda s: (e for e in pages.messages(s.offset, s.stop) if e[1] in channels),
+                )
         elif spans := [self._spans[channel] for channel in channels if channel in self._spans]:
             query = (
                 "SELECT timestamp, topic_id, data FROM messages WHERE timestamp BETWEEN ? AND ? "

@@ -15,7 +15,7 @@ from smc_localization.maps.walls import on_walls
 from smc_localization.models.scan import Scan
 
 POOR_FIT = 0.5  # of the end points on walls
-_MOST_SCANS, _MOST_HITS = 600, 360
+_MOST_SCANS, _MOST_HITS = 300, 360
 
 
 class Overlay(NamedTuple):

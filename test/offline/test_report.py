@@ -146,7 +146,7 @@ def test_the_page_of_a_noisy_hour_leads_with_the_verdict_and_stays_under_5_mb():
         } | (LOST if second % 60 > 59 else {})
 
     results = run(noisy, 3600)
-    results.overlay, results.placed = overlay(0.6, cells=2000, points=600 * 360), True
+    results.overlay, results.placed = overlay(0.6, cells=2000, points=300 * 360), True
     results.compare_with(truth(range(3600)))
     page = report_page(results)
     assert len(page.encode()) < 5_000_000

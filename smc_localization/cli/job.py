@@ -30,6 +30,7 @@ from smc_localization.pipeline.interruption import Interruption
 
 AnyJob = TypeVar("AnyJob", bound=Job[Any])
 NO_FRAMES = {"base_frame": "", "odom_frame": ""}
+_YOUNG_OBJECTS = 20_000  # between collections: more than a batch holds, which is no garbage
 
 
 class Source(NamedTuple):
@@ -103,6 +104,7 @@ def run_job(
         job = abandonable(lambda: kind(f"{kind.label} {source.name}", settings, source.topics))
         abandonable(job.warm_up)
         gc.freeze()  # or each collection, and the exit, walks through all of numba's objects
+        gc.set_threshold(_YOUNG_OBJECTS)
         try:
             with (
                 noting_interruptions() as interruption,

@@ -30,12 +30,13 @@ class Track:
 
     def __init__(self, static: bool) -> None:
         self.static = static
-        self.stamps: list[int] = []
-        self.samples: list[tuple[str, Transform]] = []
+        self.clear()
 
     def clear(self) -> None:
         """Drop the samples, so that the next may have any stamp. It must follow at once."""
-        self.stamps, self.samples = [], []
+        self.stamps: list[int] = []
+        self.samples: list[tuple[str, Transform]] = []
+        self._next_trim = 0
 
     def add(self, stamp: int, parent: str, pose: Transform) -> bool:
         """Insert a sample. A repeated stamp, or one older than the history, is refused."""
@@ -45,10 +46,8 @@ class Track:
         elif stamp > stamps[-1]:
             stamps.append(stamp)
             self.samples.append((parent, pose))
-            if stamp - stamps[0] > HISTORY + SECOND:  # trimmed in batches
-                # One older sample stays, so that a stamp within a long gap is still bracketed.
-                stale = max(bisect_left(stamps, stamp - HISTORY) - 1, 0)
-                del stamps[:stale], self.samples[:stale]
+            if stamp >= self._next_trim:
+                self.trim()
         else:
             place = bisect_left(stamps, stamp)
             if stamps[place] == stamp or stamp < stamps[-1] - HISTORY:
@@ -56,6 +55,19 @@ class Track:
             stamps.insert(place, stamp)
             self.samples.insert(place, (parent, pose))
         return True
+
+    def trim(self) -> None:
+        """Drop what is older than the history, in whole seconds: how often does not matter."""
+        second = self.stamps[-1] // SECOND * SECOND
+        # One older sample stays, so that a stamp within a long gap is still bracketed.
+        stale = max(bisect_left(self.stamps, second - HISTORY) - 1, 0)
+        del self.stamps[:stale], self.samples[:stale]
+        self._next_trim = second + SECOND
+
+    def since(self, stamp: int) -> tuple[list[int], list[Transform]]:
+        """Return the stamps and poses that `at` needs from a stamp on."""
+        first = max(bisect_left(self.stamps, stamp) - 1, 0)
+        return self.stamps[first:], [pose for _, pose in self.samples[first:]]
 
     def at(self, stamp: int | None) -> tuple[str, Transform]:
         """Return the parent and the pose in it, interpolated; for None, the newest."""

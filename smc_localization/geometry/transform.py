@@ -124,7 +124,8 @@ class Transform(NamedTuple):
         cos = ax * bx + ay * by + az * bz + aw * bw
         a, b = 1.0 - share, share
         if -_PARALLEL < cos < _PARALLEL:
-            sine = math.sin(angle := math.acos(abs(cos)))
+            angle = math.acos(abs(cos))
+            sine = math.sin(angle)
             a, b = math.sin(a * angle) / sine, math.sin(b * angle) / sine
         if cos < 0.0:
             b = -b

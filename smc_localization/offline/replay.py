@@ -19,7 +19,7 @@ from smc_localization.pipeline.trail import Output
 
 # Messages that are read at a time, and rows that are let pile up. Each stage runs much faster in a
 # loop of its own, and the filter drives everything else out of the processor's caches.
-_BATCH = 256
+_BATCH = 512
 _LONGEST_BATCH = 0.5  # seconds, or the progress bar would run ahead of a slow filter
 
 _Taker = Callable[[Any], object]
@@ -65,10 +65,8 @@ def replay(
         inlets[topic] = partial(pipeline.read_message, topic), pipeline.add_arrival
         pipeline.expect(topic)
     batch = 1 if topics.sensors.get(CLOUDS.topics) else _BATCH  # clouds are too large for that
-    if batch > 1:
-        pipeline.let_lag()
     try:
-        _feed(messages, inlets, batch, pipeline, journal, interruption)
+        _feed(messages, topics, inlets, batch, pipeline, journal, interruption)
     except DamageError:
         _finish(pipeline, journal, interruption)
         raise
@@ -77,6 +75,7 @@ def replay(
 
 def _feed(
     messages: Iterable[tuple[str, Any]],
+    topics: Topics,
     inlets: Mapping[str, _Inlet],
     most: int,
     pipeline: Pipeline[Any],
@@ -87,9 +86,11 @@ def _feed(
     odometry, source, batch = pipeline.odometry, iter(messages), 1
     earlier, later = -SECOND, SECOND  # a second from the last note, both ways
     while not interruption.signal:
-        run, damage = _read(source, batch)
-        run = _converted(run, inlets)  # which frees the messages while they are in the cache
-        for add, content in run:
+        (run, damage), taken = _read(source, most), 0
+        if most > 1:
+            with suppress(DamageError):  # in odometry that is decoded late; it will come again
+                taken = pipeline.cruise.take(run, topics.transforms, topics.odometry)
+        for add, content in _converted(run[taken:], inlets):
             add(content)
             pipeline.schedule()
             if not earlier < odometry.stream.newest < later and odometry.source:

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from smc_localization.geometry.buffer import HISTORY, SECOND
@@ -58,7 +59,7 @@ class _Reach(NamedTuple):
 
 _REACHES = _Reach(0.25, 10.0, 30.0), _Reach(0.3, 20.0, 5.0)
 # Shorter than this in position and quaternion together, a step is within both floors.
-_SMALL = min(_REACHES[0].floor, 2 * math.sin(_REACHES[1].floor / 4))
+SMALL = min(_REACHES[0].floor, 2 * math.sin(_REACHES[1].floor / 4))
 
 _Sample = tuple[int, Transform]
 
@@ -108,7 +109,7 @@ class Bridge:
         self._last = sample = stamp, pose
         if last is None:
             return False
-        if math.dist(last[1], pose) > _SMALL:
+        if math.dist(last[1], pose) > SMALL:
             left, self._left, jumps = self._left, last, self.jumps
             is_due = len(jumps) < _MOST_JUMPS or jumps[-_MOST_JUMPS].after < stamp - _WITHIN
             if left and stamp - left[0] < _TAKING_TURNS and _leaps_back(left[1], last[1], pose):
@@ -120,6 +121,13 @@ class Bridge:
                 return True
         self._steps.append((last, sample))
         return False
+
+    def add_small_steps(self, stamps: list[int], poses: list[Transform]) -> None:
+        """Take further samples, each within `SMALL` of the one before."""
+        assert self._last
+        samples = [self._last, *zip(stamps, poses, strict=True)]
+        self._steps += pairwise(samples)
+        self._last = samples[-1]
 
     def is_twins(self, stamp: int, pose: Transform) -> bool:
         """Say whether a sample is the twin's, while the one that is followed also goes on."""
@@ -180,7 +188,7 @@ class Bridge:
 
 
 def _leaps_back(first: Transform, second: Transform, third: Transform) -> bool:
-    return _apart(second, third) > max(_SMALL, 3 * _apart(first, third))
+    return _apart(second, third) > max(SMALL, 3 * _apart(first, third))
 
 
 def _apart(first: Transform, second: Transform) -> float:

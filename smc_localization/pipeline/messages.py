@@ -26,12 +26,20 @@ MOST_BEAMS = 100_000
 # By dimension, the pose's part of a message's 6 × 6 covariance: x, y and yaw, or all.
 POSE_BLOCK = {2: np.ix_((0, 1, 5), (0, 1, 5)), 3: np.ix_(range(6), range(6))}
 FARTHEST = 1e8  # metres; far beyond UTM, and far short of an overflow
+UNIT_SLACK = 0.005  # of a quaternion's length, which is mended without a count
 _WIDEST = 1e18  # of a variance
 _LAYOUT = attrgetter("angle_min", "angle_increment", "time_increment", "range_min", "range_max")
+_HEAD = "header.stamp.sec", "header.stamp.nanosec", "header.frame_id", "child_frame_id"
 _LINK = attrgetter(
-    *("header.stamp.sec", "header.stamp.nanosec", "header.frame_id", "child_frame_id"),
+    *_HEAD,
     *(f"transform.translation.{axis}" for axis in "xyz"),
     *(f"transform.rotation.{axis}" for axis in "xyzw"),
+)
+# Gives the `LinkFields` of a nav_msgs/Odometry.
+link_in_odometry = attrgetter(
+    *_HEAD,
+    *(f"pose.pose.position.{axis}" for axis in "xyz"),
+    *(f"pose.pose.orientation.{axis}" for axis in "xyzw"),
 )
 _FLOAT = np.dtype(np.float32)
 _NO_INTENSITIES = np.zeros(0, _FLOAT)
@@ -67,7 +75,7 @@ def checked_pose(numbers: Sequence[float], counters: Counter[str]) -> Transform 
     if not (1e-3 < norm < 1e3 and math.hypot(x, y, z) < FARTHEST):
         counters["invalid_poses"] += 1
         return None
-    if not 0.995 < norm < 1.005:
+    if abs(norm - 1.0) >= UNIT_SLACK:
         counters["normalised_rotations"] += 1
     return packed(Transform, (x, y, z, qx / norm, qy / norm, qz / norm, qw / norm))
 

@@ -64,6 +64,13 @@ class Motion:
         pose, seams = self._reported(stamp), self._seams(stamp)
         return pose if seams is IDENTITY else seams @ pose
 
+    def steady_seam(self, since: int) -> Transform | None:
+        """Return what takes the samples to `spatial` from a stamp on, if one transform does."""
+        jumps = self._bridge.jumps
+        if not self.is_direct or (jumps and jumps[-1].after > since):
+            return None
+        return self._seams(since)
+
     def mount(self, frame: str, stamp: int) -> Transform:
         """Return the pose of a frame in the base's."""
         if mount := self.fixed_mounts.get(frame):

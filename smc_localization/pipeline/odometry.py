@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from smc_localization.geometry.buffer import SECOND, Track, TransformBuffer, TransformError
@@ -10,6 +10,7 @@ from smc_localization.geometry.transform import Transform
 from smc_localization.pipeline.frames import Frames, choices_in_tf, find_frames, link_below
 from smc_localization.pipeline.jumps import Twist, stated_twist
 from smc_localization.pipeline.messages import (
+    LinkFields,
     Message,
     bare,
     checked_pose,
@@ -23,7 +24,7 @@ from smc_localization.pipeline.stream import GAP, Stream
 from smc_localization.pipeline.timing import JUMP
 
 _MOST_SPARE = 2000  # messages of the topic since TF last spoke
-_SPARE_BATCH = 32  # of those are left unread, unless a reading waits
+SPARE_BATCH = 32  # of those are left unread, unless a reading waits
 _INVALID = "has numbers that are not finite, or quaternions of zeros: check its publisher"
 
 Link = tuple[int, str, str, Transform | None]  # the stamp, parent, child and pose, if it is one
@@ -38,16 +39,12 @@ class Odometry:
         dimension: int,
         counters: Counter[str],
         on_break: Callable[[], None],
-        before_change: Callable[[], None],
     ) -> None:
-        """`on_break` is called when time jumps back, or other frames take over.
-
-        `before_change` is called while the past still stands, if a transform may change it.
-        """
+        """`on_break` is called when time jumps back, or other frames take over."""
         self.transforms = TransformBuffer()
         self.motion = Motion(self.transforms, dimension)
         self._parameters, self._counters = parameters, counters
-        self._on_break, self._before_change = on_break, before_change
+        self._on_break = on_break
         self._given = Frames(parameters.odom_frame, parameters.base_frame)
         # What hangs from the map is a localizer's result, ours perhaps, and never input.
         self._map_frame = None if parameters.map_frame == self._given.odom else parameters.map_frame
@@ -78,7 +75,7 @@ class Odometry:
             return
         if self.source == "tf":
             self._spare.append(message)
-            if self.topic_stands_in or not len(self._spare) % _SPARE_BATCH:
+            if self.topic_stands_in or not len(self._spare) % SPARE_BATCH:
                 self._stand_in()
             return
         parent = bare(message.header.frame_id) or self._given.odom or "odom"
@@ -101,8 +98,16 @@ class Odometry:
 
     def read_links(self, message: Message) -> list[Link]:
         """Return the transforms of a tf2_msgs/TFMessage."""
+        return self._checked(links_of(message))
+
+    def add_bystanders(self, fields: Iterable[LinkFields]) -> None:
+        """Take transforms of which `is_bystander` holds."""
+        for stamp, parent, child, pose in self._checked(fields):
+            self.add_transform(parent, child, stamp, pose, static=False)
+
+    def _checked(self, fields: Iterable[LinkFields]) -> list[Link]:
         links = []
-        for each in links_of(message):
+        for each in fields:
             parent = bare(each[2])
             pose = None if parent == self._map_frame else checked_pose(each[4:], self._counters)
             links.append((int(each[0]) * SECOND + int(each[1]), parent, bare(each[3]), pose))
@@ -116,6 +121,21 @@ class Odometry:
             self._spare.clear()
             self.topic_stands_in = False
             self.stream.add(stamp, parent, pose)
+
+    def add_samples(self, stamps: list[int], poses: list[Transform], twist: Message | None) -> None:
+        """Take more of a steady source, as `Stream.add_usual` does."""
+        assert self.frames
+        self._spare.clear()
+        self.stream.add_usual(stamps, self.frames.odom, poses, twist)
+
+    def steady_seam(self, since: int) -> Transform | None:
+        """Return `Motion.steady_seam`, if the source has gone as usual from a stamp on."""
+        is_plain = self.is_settled and not self.renamed and not self.topic_stands_in
+        return self.motion.steady_seam(since) if is_plain and self.stream.is_steady(since) else None
+
+    def is_bystander(self, parent: str, child: str) -> bool:
+        """Say whether a transform on /tf can change neither the source nor a fixed mount."""
+        return parent == self._map_frame or (child in self._links and child != self._tf_link.base)
 
     def add_transform(
         self, parent: str, child: str, stamp: int, pose: Transform | None, static: bool
@@ -142,7 +162,6 @@ class Odometry:
         elif not static and (link := self._link(child)):
             link.add(stamp, parent, pose)
         else:
-            self._before_change()
             self._links.pop(child, None)
             self.motion.fixed_mounts.clear()
             self.transforms.add(parent, child, stamp, pose, static)
@@ -203,10 +222,15 @@ class Odometry:
 
     @property
     def is_settled(self) -> bool:
-        """Whether the source stays until `before_change`. To take over, TF must hold the base."""
+        """Whether no other source can take over. For that, TF must hold the base."""
         if self.source in ("tf", self._parameters.odom_source):
             return True
         return self.frames is not None and not self.transforms.track(self.frames.base)
+
+    @property
+    def spare_count(self) -> int:
+        """How many messages of the topic have come since TF last spoke."""
+        return len(self._spare)
 
     @property
     def origin(self) -> str:
@@ -241,7 +265,7 @@ class Odometry:
     def _follow(self, frames: Frames, source: str, stream: Stream, link: Frames) -> None:
         self.frames, self.source, self.stream = frames, source, stream
         self.motion.follow(frames, stream, link, is_in_tf=source == "tf")
-        stream.report_to(self._counters, self._on_break, self._before_change)
+        stream.report_to(self._counters, self._on_break)
 
     def _stand_in(self) -> None:
         """Once the topic has gone on for a while without TF, take its poses for TF's.

@@ -11,6 +11,7 @@ from smc_localization.estimators.estimate import Estimate, Status
 from smc_localization.geometry.buffer import SECOND, TransformError
 from smc_localization.geometry.transform import Transform, packed
 from smc_localization.models.moment import FrontEnd
+from smc_localization.pipeline.cruise import Cruise
 from smc_localization.pipeline.interruption import Interruption
 from smc_localization.pipeline.kinds import Kind
 from smc_localization.pipeline.messages import (
@@ -83,9 +84,7 @@ class Pipeline(Generic[AnyEstimator]):
         """`known_tags` are TF frames that are fiducials, whatever `tag_frames` says."""
         self.counters: Counter[str] = Counter()
         self.dimension = dimension
-        self.odometry = Odometry(
-            parameters, dimension, self.counters, self._odometry_broke, self._catch_up
-        )
+        self.odometry = Odometry(parameters, dimension, self.counters, self._odometry_broke)
         self.parameters = parameters
         self._new_estimator, self._new_front_end = new_estimator, new_front_end
         self._sensors = Roster(parameters, known_tags, self.counters)
@@ -93,6 +92,7 @@ class Pipeline(Generic[AnyEstimator]):
         self._trail = Trail(self.odometry, self.counters)
         self.due = self._trail.due  # what `run` has to do
         self._schedule = Schedule(self._sensors, self.odometry, self._trail, self._foresight)
+        self.cruise = Cruise(self._sensors, self.odometry, self._trail, self._schedule)
         self.reset()
 
     def reset(self) -> None:
@@ -123,10 +123,6 @@ class Pipeline(Generic[AnyEstimator]):
         """Let the start wait for a topic that is known to be there, even a default one."""
         self._sensors.expect(topic)
 
-    def let_lag(self) -> None:
-        """Let `schedule` wait for a second or two of readings, which is quicker. No row changes."""
-        self._schedule.may_lag = True
-
     def add_message(self, topic: str, message: Message) -> None:
         """Take a message from one of the parameters' `topics()`."""
         self.add_arrival(self.read_message(topic, message))
@@ -156,8 +152,10 @@ class Pipeline(Generic[AnyEstimator]):
                 self.odometry.add_sample(stamp, parent, pose)
             elif static or not self._sensors.is_tag(child):
                 self.odometry.add_transform(parent, child, stamp, pose, static)
+                if not self.odometry.is_settled:
+                    self._schedule.idle_until = 0
             elif sensing and parent != self.parameters.map_frame:
-                self._catch_up()
+                self._schedule.idle_until = 0
                 if pose:
                     self._sensors.add_tag(stamp, parent, (child, pose), self._now())
 
@@ -173,7 +171,7 @@ class Pipeline(Generic[AnyEstimator]):
             return f"it is in {frame}, not {map_frame}: send it in that (RViz2's fixed frame)"
         covariance = covariance_of(message.pose.covariance, self.dimension, self.counters)
         given = GivenPose(stamp_of(message), self.odometry.motion.flat(pose), covariance)
-        self._catch_up()
+        self._schedule.idle_until = 0
         self._trail.initial_poses.append(given)
         return ""
 
@@ -295,9 +293,6 @@ class Pipeline(Generic[AnyEstimator]):
             return self.odometry.motion.at(self.odometry.newest) if self.odometry.source else None
         except TransformError:
             return None
-
-    def _catch_up(self) -> None:
-        self._schedule.catch_up()
 
     def _odometry_broke(self) -> None:
         self._trail.break_off()

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from smc_localization.geometry.buffer import SECOND, NotYetError, TransformError
+from smc_localization.geometry.sweeps import whole_step
 from smc_localization.geometry.transform import IDENTITY, Transform, packed
 from smc_localization.models.moment import Moment
 from smc_localization.pipeline.kinds import BOXES
@@ -11,8 +12,6 @@ from smc_localization.pipeline.roster import Arrival, Roster
 from smc_localization.pipeline.sensors import TAGS, Reading, Sensor
 from smc_localization.pipeline.timing import JUMP, PATIENCE, seconds
 from smc_localization.pipeline.trail import ROW_PERIOD, Trail
-
-_LAG = 2 * SECOND  # well within what the queues and odometry's history hold
 
 
 class Schedule:
@@ -24,17 +23,16 @@ class Schedule:
         self._motion = odometry.motion
         self._max_wait, self._foresight = sensors.max_wait, foresight
         self.idle_until = 0  # the stamp that odometry must reach, unless a sensor speaks first
-        self.may_lag = False  # whether readings may pile up while all goes as usual
-        self._lags = False  # they do now, so `catch_up` must come before anything unusual
 
     def advance(self, final: bool) -> None:
         """Extend the trail as far as is certain. `final`: nothing more will come, so none waits."""
-        trail, self.idle_until, self._lags = self._trail, 0, False
+        trail, self.idle_until = self._trail, 0
         while sensor := self._sensors.first():
             if not self._try_reading(sensor, final):
                 if not final:
                     break
-                sensor.drop("expired_scans")
+                if sensor.queue:  # which a change of odometry's frames has emptied
+                    sensor.drop("expired_scans")
         if trail.initial_poses and self._odometry.source:
             trail.pin_poses()
         if trail.has_begun:
@@ -46,35 +44,10 @@ class Schedule:
                 self.idle_until = trail.stamp + ROW_PERIOD + PATIENCE
             if trail.initial_poses:
                 self.idle_until = 0
-            elif self.may_lag and self._is_steady():
-                self.idle_until, self._lags = trail.stamp + _LAG, True
-
-    def catch_up(self) -> None:
-        """Settle the readings that have piled up, and neither lag nor idle until `advance`."""
-        if self._lags:
-            self.advance(final=False)
-        self.idle_until, self._lags = 0, False
 
     def add(self, arrival: Arrival, now: int | None) -> None:
         """Queue a reading. `now` is odometry's newest stamp."""
-        sensor, reading = arrival
-        if self._lags and not (
-            sensor and now and sensor.is_punctual(reading, now, self.idle_until)
-        ):
-            self.catch_up()
-        sensor = self._sensors.add(arrival, now)
-        if not self._lags:
-            self._note_arrival(sensor, now)
-        elif sensor and sensor.blank:
-            self.idle_until = 0
-
-    def _is_steady(self) -> bool:
-        """Say whether it cannot matter when punctual readings are settled."""
-        motion = self._motion
-        if not self._odometry.is_settled or not motion.is_direct:
-            return False
-        now = self._odometry.newest
-        return all(sensor.is_steady(now, motion.fixed_mounts) for sensor in self._sensors)
+        self._note_arrival(self._sensors.add(arrival, now), now)
 
     def _note_arrival(self, sensor: Sensor | None, now: int | None) -> None:
         """End the idling at a message, unless its reading is next and just awaits odometry."""
@@ -90,14 +63,14 @@ class Schedule:
             and self._odometry.is_settled
             and self._sensors.first() is sensor
         ):
-            self.idle_until = min(idle_until, stamp + self._awaited(duration))
+            self.idle_until = min(idle_until, stamp + self.awaited(duration))
 
     def held_up(self) -> int | None:
         """Return the newest stamp among the readings that wait only for other readings."""
         now, newest = self._odometry.newest, None
         for sensor in self._sensors:
             for stamp, duration, *_ in reversed(sensor.queue):
-                if stamp + max(self._awaited(duration), 0) <= now:
+                if stamp + max(self.awaited(duration), 0) <= now:
                     newest = stamp if newest is None else max(newest, stamp)
                     break
         return newest
@@ -130,7 +103,7 @@ class Schedule:
             sensor.fault = self._offset(sensor, min(heard - now, stamp - now, 0))
             sensor.drop("late_scans")
             return True
-        awaited = self._awaited(reading.duration)
+        awaited = self.awaited(reading.duration)
         if now < (ready := stamp + awaited if awaited > 0 and not final else stamp):
             if final or heard - now > self._max_wait + abs(reading.duration):
                 sensor.fault = self._offset(sensor, heard - now)
@@ -227,13 +200,13 @@ class Schedule:
             if lookback:
                 return self._motion.spatial(stamp - lookback).step_to(pose), lookback / SECOND
             if reading.duration:
-                step = pose.step_to(self._motion.spatial(stamp + awaited))
-                if awaited != reading.duration:
-                    step = IDENTITY.towards(step, reading.duration / awaited)
+                end = self._motion.spatial(stamp + awaited)
+                step = whole_step(pose, end, awaited, reading.duration)
                 return step, reading.duration / SECOND
         except TransformError:
             pass
         return IDENTITY, 0.0
 
-    def _awaited(self, sweep: int) -> int:
+    def awaited(self, sweep: int) -> int:
+        """Return the nanoseconds of a sweep that odometry must cover."""
         return sweep - min(self._foresight, sweep * 2 // 3) if sweep > 0 else sweep

@@ -1,7 +1,7 @@
 """The queue of one sensor, and its rules for stamps."""
 
 from collections import Counter, deque
-from collections.abc import Container
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from smc_localization.geometry.buffer import SECOND
@@ -15,6 +15,7 @@ from smc_localization.pipeline.timing import JUMP, PATIENCE, STUCK, UNSTAMPED, P
 MOST_QUEUED = 500
 MOST_TAGS = 1000  # in one image
 _LONGEST_WAIT = PATIENCE - SECOND
+_SHORTEST_PERIOD = PATIENCE // MOST_QUEUED  # at which a queue cannot overflow
 _LATENCY_MEMORY = 200  # readings in which a peak fades to a third
 _PERSISTENT = 10  # readings running, at which an oddity is a fault
 _LONGEST_TAGLESS = 30 * SECOND
@@ -73,13 +74,17 @@ class Sensor:
             self._stuck += 1
             return
         self._stuck, self.blank = 0, self.blank + 1 if self.kind.is_blank(reading.data) else 0
-        self.pulse.beat(stamp)
+        self.enqueue(reading, now)
+        while len(self.queue) > MOST_QUEUED or self.queue[0].stamp < stamp - PATIENCE:
+            self.drop("expired_scans")
+
+    def enqueue(self, reading: Reading, now: int | None) -> None:
+        """Queue a reading without any check, and learn the sensor's period and latency."""
+        self.pulse.beat(stamp := reading.stamp)
         if now is not None and now - stamp < _LONGEST_WAIT and (self._latency or now > stamp):
             self._latency = max(now - stamp, self._latency - self._latency // _LATENCY_MEMORY)
             self.wait = min(max(self._max_wait, self._latency * 3 // 2), _LONGEST_WAIT)
         self.queue.append(reading)
-        while len(self.queue) > MOST_QUEUED or self.queue[0].stamp < stamp - PATIENCE:
-            self.drop("expired_scans")
 
     def use(self, mount: Transform) -> None:
         """Let go of the oldest reading, which is being used with this mount."""
@@ -104,19 +109,25 @@ class Sensor:
         assert self.pulse.last is not None
         return self.pulse.last < stamp and now - stamp <= self.wait and not self.silent(now)
 
-    def is_steady(self, now: int, mounted: Container[str]) -> bool:
-        """Say whether nothing is wrong, and its readings can only be waiting for their turn."""
-        if self.intermittent or self.fault or self.blank or self._is_tilted:
+    def is_steady(self, now: int, mounts: Mapping[str, Transform]) -> bool:
+        """Say whether it is a sound lidar, whose scans can only be waiting for their turn."""
+        if self.kind is not SCANS or self.fault or self.blank or self._stuck or self._is_tilted:
             return False
-        is_mounted = self.frame in mounted and all(each.frame in mounted for each in self.queue)
-        return is_mounted and (self.pulse.last or 0) - now <= self._max_wait
+        if self.pulse.last is None or self.pulse.last - now > self._max_wait or self.wait > JUMP:
+            return False
+        is_mounted = mounts.get(self.frame or "") == self._mount
+        return is_mounted and all(self._is_like_the_last(each) for each in self.queue)
 
-    def is_punctual(self, reading: Reading | str, now: int, latest: int) -> bool:
-        """Say whether a new reading is like the last, is still waited for, and finds room."""
-        if isinstance(reading, str) or reading.frame != self.frame:
+    def is_punctual(self, reading: Reading | str, now: int) -> bool:
+        """Say whether a steady sensor stays so with a new reading, which is still waited for."""
+        if isinstance(reading, str) or not self._is_like_the_last(reading):
             return False
-        has_room = (stamp := reading.stamp) < latest and len(self.queue) < MOST_QUEUED
-        return has_room and stamp - now <= self._max_wait and self.may_precede(stamp, now)
+        is_new = (stamp := reading.stamp) - (self.pulse.last or 0) >= _SHORTEST_PERIOD
+        return is_new and -min(self.wait, SECOND) <= stamp - now <= self._max_wait
+
+    def _is_like_the_last(self, reading: Reading) -> bool:
+        _, duration, frame, data, mount = reading
+        return frame == self.frame and duration >= 0 and not (mount or self.kind.is_blank(data))
 
     def silent(self, now: int) -> bool:
         """Say whether it has stopped."""

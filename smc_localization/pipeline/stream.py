@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable
+from itertools import repeat
 
 from smc_localization.geometry.buffer import SECOND, Track
 from smc_localization.geometry.transform import Transform
@@ -32,7 +33,6 @@ class Stream:
         self._refused = 0  # the last stamp that was not new
         self._counters: Counter[str] = Counter()
         self._on_loop: Callable[[], None] = lambda: None
-        self._before_leap = self._on_loop
 
     def watch(self, dimension: int, since: int = 0) -> Bridge:
         """Look for jumps from a stamp on, unless that is being done."""
@@ -43,11 +43,9 @@ class Stream:
                     self.bridge.add(stamp, pose)
         return self.bridge
 
-    def report_to(
-        self, counters: Counter[str], on_loop: Callable[[], None], before_leap: Callable[[], None]
-    ) -> None:
-        """Become the source, which tells when time has jumped back and before any unusual stamp."""
-        self._counters, self._on_loop, self._before_leap = counters, on_loop, before_leap
+    def report_to(self, counters: Counter[str], on_loop: Callable[[], None]) -> None:
+        """Become the source, which tells when time has jumped back."""
+        self._counters, self._on_loop = counters, on_loop
         if self.bridge and self.bridge.count:
             counters["odometry_jumps"] += self.bridge.count
 
@@ -56,12 +54,26 @@ class Stream:
         if 0 < stamp - self.newest <= SHORTEST_LEAP and self._gate.held is None and self.first:
             self._append(stamp, parent, pose, twist)  # as usual
             return
-        self._before_leap()
         samples, stray = self._gate.admit(self.track.stamps, stamp, (parent, pose, twist))
         if stray:
             self._counters["stray_odometry"] += 1
         for its_stamp, sample in samples:
             self._extend(its_stamp, *sample)
+
+    def is_steady(self, since: int) -> bool:
+        """Say whether it has gone as usual from a stamp on, so that `add_usual` may follow."""
+        is_alone = self.bridge is not None and not self.bridge.twin
+        return is_alone and not self._gate.held and max(self.oldest, self._gapless_since) <= since
+
+    def add_usual(
+        self, stamps: list[int], parent: str, poses: list[Transform], twist: Message | None
+    ) -> None:
+        """Take samples that follow without a leap, in small steps. The track is not trimmed."""
+        assert self.bridge
+        self.bridge.add_small_steps(stamps, poses)
+        self.track.stamps += stamps
+        self.track.samples += zip(repeat(parent), poses)
+        self.newest, self.complaint, self.twist = stamps[-1], "", twist
 
     def finish(self) -> None:
         """Believe a last sample that came after a short pause: no other will confirm it."""

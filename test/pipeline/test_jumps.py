@@ -181,3 +181,12 @@ def test_real_odometry_has_no_jumps_even_without_its_twist(name, data_folder):
         bridge.add(message.stamp, Transform(p.x, p.y, p.z, q.x, q.y, q.z, q.w))
     assert len(samples) > 500
     assert bridge.count == 0
+
+
+@pytest.mark.parametrize("source", [odom, tf])
+def test_a_recording_may_end_as_odometry_changes_its_frames(source):
+    renamed = every(50, source, 1050, 4000, frames=("other", "base_link"))
+    events = by_time([static()], every(50, source, end=1000), every(100, scan, 7, 1050), renamed)
+    pipeline, rows = replay(events)
+    assert rows[-1].stamp == ns(907)
+    assert pipeline.counters["odometry_frame_changes"] == pipeline.counters["expired_scans"] == 1

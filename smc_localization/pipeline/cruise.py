@@ -1,0 +1,173 @@
+"""A replay's short cut: many messages at once, as far as nothing about them is unusual.
+
+It has no rules of its own. It stops before the first message that any rule could apply to, and
+leaves the pipeline as if it had been given each of the others in turn.
+"""
+
+import math
+from collections.abc import Container, Sequence
+from functools import cache
+from itertools import repeat, starmap
+from operator import itemgetter
+from struct import Struct
+
+import numpy as np
+
+from smc_localization.base.arrays import Floats, Ints
+from smc_localization.geometry.buffer import SECOND
+from smc_localization.geometry.sweeps import sweeps
+from smc_localization.geometry.transform import Transform, packed
+from smc_localization.models.moment import Moment
+from smc_localization.pipeline.jumps import SMALL
+from smc_localization.pipeline.messages import (
+    UNIT_SLACK,
+    LinkFields,
+    Message,
+    bare,
+    link_in_odometry,
+    links_of,
+)
+from smc_localization.pipeline.odometry import SPARE_BATCH, Odometry
+from smc_localization.pipeline.roster import Roster
+from smc_localization.pipeline.schedule import Schedule
+from smc_localization.pipeline.timing import SHORTEST_LEAP
+from smc_localization.pipeline.trail import Trail
+
+Run = Sequence[tuple[str, Message]]  # topics and bodies
+# A scan's place in a run, how many samples and other links precede it, and the last sample's place.
+_Mark = tuple[int, int, int, int]
+_SMALL_SQUARE = 0.99 * SMALL**2  # however it is rounded
+_NUMBERS, _QUATERNION = itemgetter(0, 1, *range(4, 11)), itemgetter(slice(7, None))
+_PACK = Struct("9d").pack  # twice as fast as numpy takes tuples
+
+
+class Cruise:
+    """Takes scans and odometry, once both have been going well."""
+
+    def __init__(
+        self, sensors: Roster, odometry: Odometry, trail: Trail, schedule: Schedule
+    ) -> None:
+        self._sensors, self._odometry = sensors, odometry
+        self._trail, self._schedule = trail, schedule
+
+    def take(self, run: Run, tf_topics: Container[str], odom_topics: Container[str]) -> int:
+        """Add and schedule the first messages of a run, and say how many."""
+        odometry, trail = self._odometry, self._trail
+        seam = odometry.steady_seam(trail.stamp)
+        if not seam or not trail.has_begun or trail.initial_poses:
+            return 0
+        if not all(
+            s.is_steady(odometry.newest, odometry.motion.fixed_mounts) for s in self._sensors
+        ):
+            return 0
+        marks, links, bystanders = self._sorted_out(run, tf_topics, odom_topics)
+        known = odometry.stream.track.since(trail.stamp)
+        stamps, poses = _continued(known, links)
+        nows = stamps[len(known[0]) - 1 :].tolist()
+        if not (last := self._queue_scans(run, marks, nows)):
+            return 0
+        place, count, others, last_sample = last
+        if count:
+            twist = run[last_sample][1].twist.twist if odometry.source == "topic" else None
+            new = poses[len(known[0]) :][:count]
+            odometry.add_samples(nows[1 : count + 1], _transforms(new), twist)
+        odometry.add_bystanders(bystanders[:others])
+        for topic, body in run[max(last_sample + 1, 0) : place]:
+            if topic in odom_topics:
+                odometry.add_message(body)
+        self._settle(stamps, poses, seam)
+        odometry.stream.track.trim()
+        self._schedule.advance(final=False)
+        return place + 1
+
+    def _sorted_out(
+        self, run: Run, tf_topics: Container[str], odom_topics: Container[str]
+    ) -> tuple[list[_Mark], list[LinkFields], list[LinkFields]]:
+        """Return the scans, odometry's samples and TF's other links, up to anything else."""
+        odometry, names = self._odometry, {sensor.name for sensor in self._sensors}
+        found = marks, samples, bystanders = list[_Mark](), list[LinkFields](), list[LinkFields]()
+        is_in_tf, last_sample = odometry.source == "tf", -1 - odometry.spare_count
+        is_own = cache(lambda parent, child: (bare(parent), bare(child)) == odometry.frames)
+        for place, (topic, body) in enumerate(run):
+            if topic in tf_topics:
+                for link in links_of(body):
+                    if is_in_tf and is_own(link[2], link[3]):
+                        samples.append(link)
+                        last_sample = place
+                    elif odometry.is_bystander(bare(link[2]), bare(link[3])):
+                        bystanders.append(link)
+                    else:
+                        return found
+            elif topic in odom_topics and not is_in_tf:
+                if not is_own((link := link_in_odometry(body))[2], link[3]):
+                    break
+                samples.append(link)
+                last_sample = place
+            elif topic in odom_topics:
+                if place - last_sample >= SPARE_BATCH:
+                    break
+            elif bare(topic) in names:
+                marks.append((place, len(samples), len(bystanders), last_sample))
+            else:
+                break
+        return found
+
+    def _queue_scans(self, run: Run, marks: list[_Mark], nows: list[int]) -> _Mark | None:
+        """Queue them while they are punctual, and return the last.
+
+        nows: odometry's newest stamp after each number of samples, as far as those are usual.
+        """
+        last, sensors = None, list(self._sensors)
+        for mark in marks:
+            if mark[1] >= len(nows):
+                break
+            now, (sensor, reading) = nows[mark[1]], self._sensors.read(*run[mark[0]])
+            for each in sensors:
+                if each.silent(now):
+                    return last
+            if not (sensor and sensor.is_punctual(reading, now)):
+                break
+            sensor.enqueue(reading, now)
+            last = mark
+        return last
+
+    def _settle(self, stamps: Ints, poses: Floats, seam: Transform) -> None:
+        """Put the scans on the trail, but for the last few, which may have to wait."""
+        now, mounts = self._odometry.newest, self._odometry.motion.fixed_mounts
+        due = [(each.stamp, each, sensor) for sensor in self._sensors for each in sensor.queue]
+        due.sort(key=itemgetter(0))
+        durations = [each.duration for _, each, _ in due]
+        latest = now - max(durations)
+        while due and (due[-1][0] > latest or self._sensors.more_may_come(due[-1][0], now)):
+            due.pop()
+        awaited = {duration: self._schedule.awaited(duration) for duration in {*durations}}
+        times = [(each[0], awaited[own], own) for each, own in zip(due, durations, strict=False)]
+        starts, steps = sweeps(stamps, poses, seam, np.array(times, np.int64).reshape(-1, 3))
+        for (_, reading, sensor), pose, step in zip(
+            due, _transforms(starts), _transforms(steps), strict=True
+        ):
+            sensor.use(mount := mounts[reading.frame])
+            moment = packed(Moment, (mount, pose, step, reading.duration / SECOND))
+            self._trail.add_turn(sensor, reading, moment, False)
+
+
+def _continued(
+    known: tuple[list[int], list[Transform]], links: list[LinkFields]
+) -> tuple[Ints, Floats]:
+    """Return a track's stamps and (N, 7) poses, with further samples up to an unusual one."""
+    table = np.frombuffer(b"".join(starmap(_PACK, map(_NUMBERS, links)))).reshape(-1, 9)
+    seconds, nanoseconds = table[:, :2].astype(np.int64).T
+    norms = np.fromiter(starmap(math.hypot, map(_QUATERNION, links)), float)
+    stamps, last = np.append(known[0], seconds * SECOND + nanoseconds), len(known[0]) - 1
+    poses = np.concatenate([known[1], table[:, 2:]])
+    with np.errstate(all="ignore"):
+        poses[last + 1 :, 3:] /= norms[:, None]
+        periods, steps = stamps[last + 1 :] - stamps[last:-1], poses[last + 1 :] - poses[last:-1]
+        is_odd = (periods <= 0) | (periods > SHORTEST_LEAP) | (abs(norms - 1) >= UNIT_SLACK)
+        is_odd |= ~(np.einsum("ij,ij->i", steps, steps) < _SMALL_SQUARE)
+    end = last + 1 + int(is_odd.argmax() if is_odd.any() else len(links))
+    return stamps[:end], poses[:end]
+
+
+def _transforms(poses: Floats) -> list[Transform]:
+    return list(map(packed, repeat(Transform), poses.tolist()))

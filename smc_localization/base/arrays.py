@@ -37,5 +37,6 @@ class OneRecord:
 def grown(rows: Records, length: int) -> Records:
     """Return `rows` followed by zeros, `length` in all."""
     longer = np.zeros((length, *rows.shape[1:]), rows.dtype)  # takes no memory until written to
-    longer[: len(rows)] = rows
+    whole = f"V{rows.itemsize}"  # numpy would copy records field by field, many times as slowly
+    longer.view(whole)[: len(rows)] = rows.view(whole)
     return longer

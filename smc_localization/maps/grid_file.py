@@ -68,11 +68,12 @@ def read_grid(path: Path) -> OccupancyGrid:
 
 def write_grid(path: Path, grid: OccupancyGrid) -> None:
     """Write a YAML file, and a trinary PNG of the same name beside it."""
-    grey = np.full(grid.cells.shape, _GREY, np.uint8)
-    grey[(grid.cells >= FREE) & (grid.cells <= _SAVED_AS_FREE)] = _WHITE
-    grey[grid.cells >= _SAVED_AS_OCCUPIED] = _BLACK
+    values, greys = np.arange(256, dtype=np.uint8).view(np.int8), np.full(256, _GREY)
+    greys[(values >= FREE) & (values <= _SAVED_AS_FREE)] = _WHITE
+    greys[values >= _SAVED_AS_OCCUPIED] = _BLACK
+    grey = Image.fromarray(grid.cells[::-1].astype(np.uint8)).point(greys.tolist())
     image, encoded = path.with_suffix(".png"), io.BytesIO()
-    Image.fromarray(grey[::-1]).save(encoded, "PNG", compress_type=zlib.Z_RLE)  # maps are runs
+    grey.save(encoded, "PNG", compress_type=zlib.Z_RLE)  # maps are runs
     # An older map's origin does not suit this image. So that a crash never leaves them paired,
     # the YAML file names a copy while the image is being replaced.
     # A crash may have left it naming an earlier copy, so each has a name of its own.

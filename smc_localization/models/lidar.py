@@ -8,7 +8,7 @@ import numpy as np
 from smc_localization.base.arrays import Floats, Records
 from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.parameters import Parameters, parameter
-from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.geometry.transform import IDENTITY, Transform, packed
 from smc_localization.models.lidar_beams import (
     BEAM,
     FILL_SWEEP,
@@ -25,7 +25,7 @@ from smc_localization.models.moment import Moment
 from smc_localization.models.observation import OBSERVATION
 from smc_localization.models.poles import upright
 from smc_localization.models.sighting import Sighting
-from smc_localization.models.view import View
+from smc_localization.models.view import NO_VIEW, View
 
 __all__ = ["LidarFrontEnd", "LidarParameters", "Scan", "warm_up"]
 
@@ -33,6 +33,7 @@ _FEWEST_BEAMS = 6
 _SLICE = 0.05  # rad; in space, a scan says nothing of what lies farther above or below it
 _LEAST_STEP, _MOST_STEP = 1e-6, math.tau / _FEWEST_BEAMS
 _NO_SAMPLES = np.zeros(0)
+_USUAL, _USUAL_VIEW = Sighting(IDENTITY, _NO_SAMPLES)[3:], NO_VIEW[3:]  # the later fields
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,8 @@ class LidarFrontEnd:
         )
         # Copied as bytes: numpy would go field by field, which takes ten times as long.
         copied = self._bytes[: found * OBSERVATION.itemsize]
-        return Sighting(frame, np.frombuffer(copied, OBSERVATION), View(first, step, clear))
+        view = packed(View, (first, step, clear, *_USUAL_VIEW))
+        return packed(Sighting, (frame, np.ndarray(found, OBSERVATION, copied), view, *_USUAL))
 
     def _adopt(self, mount: Transform) -> None:
         self._mount, self._level, given = mount, Level.of(mount), self._parameters

@@ -19,7 +19,8 @@ from smc_localization.pipeline.trail import Output
 
 # Messages that are read at a time, and rows that are let pile up. Each stage runs much faster in a
 # loop of its own, and the filter drives everything else out of the processor's caches.
-_BATCH = 512
+_BATCH = 1024
+_FIRST_RUN = 16  # messages; runs double, since the first ones cannot be cruised through
 _LONGEST_BATCH = 0.5  # seconds, or the progress bar would run ahead of a slow filter
 
 _Taker = Callable[[Any], object]
@@ -83,10 +84,10 @@ def _feed(
     interruption: Interruption,
 ) -> None:
     """Run the updates in batches that grow, and note once a second why sensors are not in use."""
-    odometry, source, batch = pipeline.odometry, iter(messages), 1
+    odometry, source, batch, count = pipeline.odometry, iter(messages), 1, _FIRST_RUN
     earlier, later = -SECOND, SECOND  # a second from the last note, both ways
     while not interruption.signal:
-        (run, damage), taken = _read(source, most), 0
+        (run, damage), taken = _read(source, count := min(2 * count, most)), 0
         if most > 1:
             with suppress(DamageError):  # in odometry that is decoded late; it will come again
                 taken = pipeline.cruise.take(run, topics.transforms, topics.odometry)

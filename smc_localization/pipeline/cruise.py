@@ -38,7 +38,7 @@ Run = Sequence[tuple[str, Message]]  # topics and bodies
 _Mark = tuple[int, int, int, int]
 _SMALL_SQUARE = 0.99 * SMALL**2  # however it is rounded
 _NUMBERS, _QUATERNION = itemgetter(0, 1, *range(4, 11)), itemgetter(slice(7, None))
-_PACK = Struct("9d").pack  # twice as fast as numpy takes tuples
+_PACK, _POSES = Struct("9d").pack, Struct("7d").iter_unpack  # faster than numpy's own ways
 
 
 class Cruise:
@@ -170,4 +170,4 @@ def _continued(
 
 
 def _transforms(poses: Floats) -> list[Transform]:
-    return list(map(packed, repeat(Transform), poses.tolist()))
+    return list(map(packed, repeat(Transform), _POSES(poses)))

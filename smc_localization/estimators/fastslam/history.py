@@ -129,7 +129,7 @@ class Recorder:
 
     def log(self) -> Log:
         """Return a copy of the log, with merged landmarks under one id."""
-        return Log(*(part.copy() for part in self._in_use()))
+        return Log(*(grown(part, len(part)) for part in self._in_use()))
 
     def _in_use(self) -> Log:
         frames, motions, matches, observations = self._log

@@ -9,7 +9,7 @@ from smc_localization.models.cloud_blocks import Cloud, Turn, new_block, turn_of
 from smc_localization.models.cloud_columns import COLUMN, RAISED, keep_tall, slice_cloud
 from smc_localization.models.cloud_ground import Ground, find_ground
 from smc_localization.models.lidar import LidarParameters
-from smc_localization.models.lidar_beams import BEAM
+from smc_localization.models.lidar_beams import BEAM, ring_of
 from smc_localization.models.lidar_landmarks import find_landmarks
 from smc_localization.models.moment import Moment
 from smc_localization.models.observation import OBSERVATION
@@ -75,7 +75,7 @@ class CloudFrontEnd:
         raised = slice_cloud(cloud, turns, motion, ground, body, block, beams, clear, self._raised)
         reach, diameter = parameters.landmark_range, parameters.pole_diameter
         settings = _STEP, reach, diameter, parameters.range_sigma
-        found = find_landmarks(beams, settings, np.zeros(0), poles)
+        found = find_landmarks(ring_of(beams), settings, np.zeros(0), poles)
         found = keep_tall(
             beams,
             self._raised[:raised],

@@ -10,11 +10,14 @@ from smc_localization.base.kernels import inner, kernel
 from smc_localization.base.parameters import Parameters, parameter
 from smc_localization.geometry.transform import IDENTITY, Transform, packed
 from smc_localization.models.lidar_beams import (
-    BEAM,
     FILL_SWEEP,
+    GLOW,
+    RANGE,
     ROWS,
     SWEEP,
+    Beam,
     Level,
+    Ring,
     Scan,
     clear_ranges,
     level_motion,
@@ -105,8 +108,8 @@ class LidarFrontEnd:
 
     def _make_room(self, count: int) -> None:
         self._rows = np.zeros((ROWS, count))
-        self._ranges, self._glows = self._rows[:2]
-        self._beams = np.zeros(count + 1, BEAM)  # the last stays BLOCKED
+        self._beams = np.zeros((len(Beam._fields), count + 1))  # the last stays BLOCKED
+        self._ranges, self._glows = self._rows[0], self._beams[GLOW, :count]
         self._samples = np.zeros(count + 1 + MEDIAN_SAMPLES)
         self._bytes = bytearray((count + 1) * OBSERVATION.itemsize)
         self._observations = np.frombuffer(self._bytes, OBSERVATION)
@@ -117,7 +120,7 @@ def _examine(
     rows: Floats,
     sweep: Floats,
     fixed: Floats,
-    beams: Records,
+    beams: Floats,
     samples: Floats,
     observations: Records,
     clear: Floats,
@@ -130,8 +133,8 @@ def _examine(
     first, step = side * first, side * increment + turn / (count - 1)
     # Where a wall or a corner just enters the lidar's range, it is as short as a pole.
     reach = min(farthest, most * forward - diameter)
-    clear_ranges(rows, first, step, reach, clear)
-    ring = beams[: _ring_length(count, abs(step), motion, sigma)]
+    clear_ranges(rows, beams[RANGE], first, step, reach, clear)
+    ring = Ring(beams, _ring_length(count, abs(step), motion, sigma))
     found = find_landmarks(ring, (abs(step), reach, diameter, sigma), samples, observations)
     return found, first, step
 

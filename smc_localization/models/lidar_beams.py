@@ -23,12 +23,30 @@ class Scan(NamedTuple):
     range_max: float
 
 
-# A beam leaves `origin` along the unit vector `ray`, and ends `range` away, seen from above.
-BEAM = record(origin_x=float, origin_y=float, ray_x=float, ray_y=float, range=float, glow=float)
+class Beam(NamedTuple):
+    """It leaves `origin` along the unit vector `ray`, and ends `range` away, seen from above."""
+
+    origin_x: float
+    origin_y: float
+    ray_x: float
+    ray_y: float
+    range: float
+    glow: float
+
+
+class Ring(NamedTuple):
+    """Beams all round."""
+
+    table: Floats  # a row for each field of `Beam`, so that it can be filled on vectors
+    length: int  # of the columns in use
+
+
+BEAM = record(**dict.fromkeys(Beam._fields, float))
+RANGE, GLOW = map(Beam._fields.index, ("range", "glow"))
 # The two ranges that are no measurement, chosen so that they compare as what they mean.
 BLOCKED, NO_RETURN = 0.0, math.inf
 # Of the scratch array in which a scan is worked on, a column a beam.
-ROWS = 6
+ROWS = 5
 # A kernel gets a scan's first angle, increment, least and greatest range, and the base's x, y and
 # yaw over the sweep, in one array. That reaches it sooner than a tuple, if it is filled like this.
 SWEEP = 7
@@ -64,6 +82,11 @@ class Level(NamedTuple):
     def table(self) -> Floats:
         """Return it for a kernel: the six entries of the frame's matrix, and the plane."""
         return np.array([*self.frame.entries(2), *self[1:]])
+
+
+def ring_of(beams: Records) -> Ring:
+    """Return a copy of `BEAM` records."""
+    return Ring(beams.view(float).reshape(len(beams), -1).T.copy(), len(beams))
 
 
 @inner
@@ -127,39 +150,49 @@ def trace_beams(
     limits: tuple[float, float, float],
     plane: Plane,
     motion: tuple[float, float, float],
-    beams: Records,
+    table: Floats,
 ) -> None:
-    """Fill `beams`, in the level frame as it was at the first beam.
+    """Fill a `Ring.table` that has the intensities, in the level frame as it was at the first beam.
 
-    rows: the ranges and the intensities; the third and fourth get the end points, for
-    `clear_ranges`. angles: the first and the increment. limits: range_min, range_max and the
-    body's reach. motion: as `level_motion` gives it.
+    rows: the ranges, and scratch; the third and fourth get the end points, for `clear_ranges`.
+    angles: the first and the increment. limits: range_min, range_max and the body's reach.
+    motion: as `level_motion` gives it.
     """
-    readings, glows, xs, ys, ranges = rows[0], rows[1], rows[2], rows[3], rows[4]
+    readings, end_xs, end_ys, count = rows[0], rows[2], rows[3], rows.shape[1]
+    xs, ys, ranges, glows = table[2, :count], table[3, :count], table[RANGE], table[GLOW]
     level_rays(angles, plane, xs, ys)
-    turn_rays(motion[2], xs, ys, rows[4:])
-    for k in range(len(xs)):
+    turn_rays(motion[2], xs, ys, rows[2:])
+    for k in range(count):
         flat = math.sqrt(xs[k] * xs[k] + ys[k] * ys[k])
         distance, scale = cleaned(readings[k], limits[0], limits[1]) * flat, 1.0 / flat
         xs[k], ys[k] = xs[k] * scale, ys[k] * scale
         ranges[k] = distance if distance > limits[2] else BLOCKED
-    share = 1.0 / max(len(xs) - 1, 1)
-    for k in range(len(xs)):
-        beam, x, y, glow = beams[k], motion[0] * share * k, motion[1] * share * k, glows[k]
-        beam.origin_x, beam.origin_y, beam.ray_x, beam.ray_y = x, y, xs[k], ys[k]
-        beam.range, beam.glow = ranges[k], glow if (glow > 0.0) & (glow < math.inf) else 0.0
-        xs[k], ys[k] = x + ranges[k] * xs[k], y + ranges[k] * ys[k]
+    for k in range(count):
+        glows[k] = glows[k] if (glows[k] > 0.0) & (glows[k] < math.inf) else 0.0
+    share = 1.0 / max(count - 1, 1)
+    _go_along(motion[0] * share, xs, ranges, table[0], end_xs)
+    _go_along(motion[1] * share, ys, ranges, table[1], end_ys)
 
 
 @inner
-def clear_ranges(rows: Floats, first: float, step: float, reach: float, clear: Floats) -> None:
+def _go_along(step: float, rays: Floats, ranges: Floats, origins: Floats, ends: Floats) -> None:
+    """Fill in one coordinate of the origins and the ends."""
+    for k in range(len(rays)):
+        origins[k] = origin = step * np.int32(k)  # AVX2 has no vectors for a longer integer
+        ends[k] = origin + ranges[k] * rays[k]
+
+
+@inner
+def clear_ranges(
+    rows: Floats, ranges: Floats, first: float, step: float, reach: float, clear: Floats
+) -> None:
     """Fill in how far each ray of an even fan from the level frame's origin was seen to be clear.
 
-    rows: as `trace_beams` has left them. first, step: the fan's bearings. reach: how far a beam
-    without a return is trusted.
+    rows, ranges: as `trace_beams` has left them. first, step: the fan's bearings. reach: how far a
+    beam without a return is trusted.
     """
     readings, asides, xs, ys = rows[0], rows[1], rows[2], rows[3]
-    ranges, distances = rows[4], rows[5]
+    distances = rows[4]
     for k in range(len(clear)):
         clear[k] = 0.0 if math.isnan(readings[k]) else min(ranges[k], reach)
     # Tilt and motion put a return on another ray than its own, which it then shades too.

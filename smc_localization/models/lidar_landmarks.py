@@ -6,13 +6,13 @@ index, which may count on past the end of the ring, or back from its start.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from smc_localization.base.arrays import Floats, Record, Records
+from smc_localization.base.arrays import Floats, Records
 from smc_localization.base.kernels import inner, kernel
-from smc_localization.models.lidar_beams import BLOCKED, NO_RETURN
+from smc_localization.models.lidar_beams import BLOCKED, NO_RETURN, Beam, Ring
 
 # Seen from afar, the near half of a circle lies this many radii before its centre on average,
 # and scatters by this many.
@@ -42,34 +42,42 @@ class _Run(NamedTuple):
 
 
 @inner
-def _beam(beams: Records, k: int) -> Record:
-    # Unsigned, so that one comparison finds an index past either end, and numba makes none.
-    return beams[np.uint64(k if np.uint64(k) < np.uint64(len(beams)) else k % len(beams))]
+def _beam_at(beams: Ring, k: Any) -> Beam:
+    """Only the fields that are used get read."""
+    table = beams.table
+    return Beam(table[0, k], table[1, k], table[2, k], table[3, k], table[4, k], table[5, k])
 
 
 @inner
-def _is_return(beam: Record) -> bool:
+def _beam(beams: Ring, k: int) -> Beam:
+    # Unsigned, so that one comparison finds an index past either end, and numba makes none.
+    is_inside = np.uint64(k) < np.uint64(beams.length)
+    return _beam_at(beams, np.uint64(k if is_inside else k % beams.length))
+
+
+@inner
+def _is_return(beam: Beam) -> bool:
     return (beam.range > BLOCKED) & (beam.range < NO_RETURN)
 
 
 @inner
-def _flank(beams: Records, k: int, side: int) -> int:
+def _flank(beams: Ring, k: int, side: int) -> int:
     """Return the next beam to one side, stepping over a single beam that was lost."""
     return k + 2 * side if _beam(beams, k + side).range == NO_RETURN else k + side
 
 
 @inner
-def _along(beam: Record, distance: float) -> tuple[float, float]:
+def _along(beam: Beam, distance: float) -> tuple[float, float]:
     return beam.origin_x + distance * beam.ray_x, beam.origin_y + distance * beam.ray_y
 
 
 @inner
-def _joined(beam: Record, other: Record, rules: _Rules) -> bool:
+def _joined(beam: Beam, other: Beam, rules: _Rules) -> bool:
     return _is_return(beam) and _is_return(other) and abs(beam.range - other.range) < rules.gap
 
 
 @inner
-def _surface_end(beams: Records, last: int, stop: int, rules: _Rules) -> int:
+def _surface_end(beams: Ring, last: int, stop: int, rules: _Rules) -> int:
     """Step over single beams that were lost. Not by `_flank`, or each read awaits the last."""
     distance = _beam(beams, last).range
     for after in range(last + 1, stop):
@@ -82,7 +90,7 @@ def _surface_end(beams: Records, last: int, stop: int, rules: _Rules) -> int:
 
 
 @inner
-def _measured(beams: Records, first: int, last: int, rules: _Rules) -> _Run:
+def _measured(beams: Ring, first: int, last: int, rules: _Rules) -> _Run:
     total, hits, nearest, farthest = 0.0, 0, math.inf, 0.0
     start = previous = _beam(beams, first).range
     travel = 0.0
@@ -116,13 +124,13 @@ def _has_pole_shape(run: _Run, rules: _Rules) -> bool:
 
 
 @inner
-def _lead(beams: Records, end: int, side: int) -> float:
+def _lead(beams: Ring, end: int, side: int) -> float:
     """Return how far the end of a run stands before the beam beside it."""
     return _beam(beams, _flank(beams, end, side)).range - _beam(beams, end).range
 
 
 @inner
-def _starts_wall(beams: Records, end: int, side: int, rules: _Rules) -> bool:
+def _starts_wall(beams: Ring, end: int, side: int, rules: _Rules) -> bool:
     """Say whether the end of a run is in line with the next two returns: a wall seen edge-on."""
     beside = _flank(beams, end, side)
     own, near, far = (
@@ -144,7 +152,7 @@ def _starts_wall(beams: Records, end: int, side: int, rules: _Rules) -> bool:
 
 
 @inner
-def _centre(beams: Records, run: _Run, distance: float) -> tuple[float, float]:
+def _centre(beams: Ring, run: _Run, distance: float) -> tuple[float, float]:
     middle = run.first + run.last
     x, y = _along(_beam(beams, middle // 2), distance)
     other_x, other_y = _along(_beam(beams, (middle + 1) // 2), distance)
@@ -152,13 +160,13 @@ def _centre(beams: Records, run: _Run, distance: float) -> tuple[float, float]:
 
 
 @inner
-def _is_isolated(beams: Records, run: _Run, rules: _Rules) -> bool:
+def _is_isolated(beams: Ring, run: _Run, rules: _Rules) -> bool:
     x, y = _centre(beams, run, run.mean + MEAN_BULGE * run.radius)
     # The wider the beams are spaced, the farther apart the returns of a bush or a fence.
     # A beam or two show no shape and may be a leaf, so they need more room still.
     count = run.last - run.first + 1
     room = run.radius + rules.gap * (1.0 + 1.0 / count) + 2.0 * run.mean * rules.step
-    window = int(min(room / (run.mean * rules.step), (len(beams) - count) / 2))
+    window = int(min(room / (run.mean * rules.step), (beams.length - count) / 2))
     for end, side in ((run.first, -1), (run.last, 1)):
         for offset in range(1, window + 1):
             beam = _beam(beams, end + side * offset)
@@ -172,7 +180,7 @@ def _is_isolated(beams: Records, run: _Run, rules: _Rules) -> bool:
 
 
 @inner
-def _may_be_pole(beams: Records, first: int, last: int, rules: _Rules) -> bool:
+def _may_be_pole(beams: Ring, first: int, last: int, rules: _Rules) -> bool:
     """Judge a run by its ends alone, which spares measuring most walls."""
     if abs(_beam(beams, first).range - _beam(beams, last).range) >= _deepest(rules.diameter, rules):
         return False
@@ -183,7 +191,7 @@ def _may_be_pole(beams: Records, first: int, last: int, rules: _Rules) -> bool:
 
 
 @inner
-def _is_reflector(beams: Records, run: _Run, rules: _Rules) -> bool:
+def _is_reflector(beams: Ring, run: _Run, rules: _Rules) -> bool:
     peak = 0.0
     for k in range(run.first, run.last + 1):
         peak = max(peak, _beam(beams, k).glow)
@@ -203,7 +211,7 @@ def _width(run: _Run, rules: _Rules) -> float:
 
 @inner
 def _observe(
-    beams: Records, run: _Run, is_round: bool, rules: _Rules, observations: Records, found: int
+    beams: Ring, run: _Run, is_round: bool, rules: _Rules, observations: Records, found: int
 ) -> int:
     """Append the centre of a run, unless it is there already, and return the new count."""
     count, spacing = run.last - run.first + 1, run.mean * rules.step
@@ -233,15 +241,15 @@ def _observe(
 
 
 @inner
-def _least_bright(beams: Records, scratch: Floats) -> float:
+def _least_bright(beams: Ring, scratch: Floats) -> float:
     """Return the intensity above which a return is bright; infinity if none is.
 
     That goes by the median of evenly spread returns, which is only looked for if it matters.
     """
     samples, glows, returns = scratch[:MEDIAN_SAMPLES], scratch[MEDIAN_SAMPLES:], np.uint64(0)
-    for k in range(len(beams)):
-        glows[returns] = beams[k].glow
-        returns += np.uint64(_is_return(beams[k]))
+    for k in range(beams.length):
+        glows[returns] = _beam_at(beams, k).glow
+        returns += np.uint64(_is_return(_beam_at(beams, k)))
     taken = MEDIAN_SAMPLES if returns else 0
     for k in range(taken):
         samples[k] = glows[((k + 1) * np.int64(returns) - 1) // MEDIAN_SAMPLES]
@@ -264,7 +272,7 @@ def _least_bright(beams: Records, scratch: Floats) -> float:
 
 @inner
 def _add_reflectors(
-    beams: Records,
+    beams: Ring,
     ends: tuple[int, int],
     bright: float,
     rules: _Rules,
@@ -286,21 +294,21 @@ def _add_reflectors(
 
 
 @inner
-def _first_break(beams: Records, rules: _Rules) -> int:
+def _first_break(beams: Ring, rules: _Rules) -> int:
     """Return a beam that continues no surface. In a round room, where none does: the dimmest."""
     dimmest = 0
-    for k in range(len(beams)):
-        beam = beams[k]
+    for k in range(beams.length):
+        beam = _beam_at(beams, k)
         if _is_return(beam) and not _joined(beam, _beam(beams, _flank(beams, k, -1)), rules):
             return k
-        if beam.glow < beams[dimmest].glow:
+        if beam.glow < _beam_at(beams, dimmest).glow:
             dimmest = k
     return dimmest
 
 
 @kernel
 def find_landmarks(
-    beams: Records,
+    beams: Ring,
     settings: tuple[float, float, float, float],
     samples: Floats,
     observations: Records,
@@ -315,7 +323,7 @@ def find_landmarks(
     rules = _Rules(step, reach, diameter, sigma, 0.4 * diameter + 4.0 * sigma)
     bright = _least_bright(beams, samples) if len(samples) else math.inf
     first, found = _first_break(beams, rules), 0
-    stop = first + len(beams)
+    stop = first + beams.length
     while first < stop:
         last = first
         if _is_return(_beam(beams, first)):

@@ -120,10 +120,10 @@ class Sensor:
 
     def is_punctual(self, reading: Reading | str, now: int) -> bool:
         """Say whether a steady sensor stays so with a new reading, which is still waited for."""
-        if isinstance(reading, str) or not self._is_like_the_last(reading):
+        if type(reading) is not Reading or not self._is_like_the_last(reading):
             return False
         is_new = (stamp := reading.stamp) - (self.pulse.last or 0) >= _SHORTEST_PERIOD
-        return is_new and -min(self.wait, SECOND) <= stamp - now <= self._max_wait
+        return is_new and -self.wait <= stamp - now <= self._max_wait and now - stamp <= SECOND
 
     def _is_like_the_last(self, reading: Reading) -> bool:
         _, duration, frame, data, mount = reading

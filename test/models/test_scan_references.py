@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from smc_localization.geometry.transform import Transform
 from smc_localization.models import standstill
 from smc_localization.models.lidar import LidarFrontEnd, LidarParameters, Scan
-from smc_localization.models.lidar_beams import BEAM, Level
+from smc_localization.models.lidar_beams import BEAM, Level, ring_of
 from smc_localization.models.lidar_hits import HitParameters, ScanHits
 from smc_localization.models.lidar_landmarks import MEDIAN_SAMPLES, _least_bright
 from smc_localization.models.moment import Moment
@@ -85,4 +85,4 @@ def test_bright_goes_by_the_median_of_evenly_spread_returns(count, dimmest):
     ends = np.ceil(np.arange(1, MEDIAN_SAMPLES + 1) * len(glows) / MEDIAN_SAMPLES).astype(int)
     bright = 2.5 * np.quantile(glows[ends - 1], 0.5, method="lower")
     plain = bright if glows.max() > bright else math.inf
-    assert _least_bright(beams, np.zeros(count + MEDIAN_SAMPLES)) == plain
+    assert _least_bright(ring_of(np.asarray(beams)), np.zeros(count + MEDIAN_SAMPLES)) == plain

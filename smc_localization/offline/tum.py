@@ -55,7 +55,10 @@ def stamped_lines(
             else:
                 line += form
                 varying.append(column.tolist())
-        yield f"{line}\n" * len(times[0]) % tuple(chain.from_iterable(zip(*varying, strict=True)))
+        values = [None] * (len(times[0]) * len(varying))
+        for place, own in enumerate(varying):
+            values[place :: len(varying)] = own
+        yield f"{line}\n" * len(times[0]) % tuple(values)
 
 
 def read_tum(path: Path) -> Trajectory:

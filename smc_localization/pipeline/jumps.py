@@ -125,7 +125,8 @@ class Bridge:
     def add_small_steps(self, stamps: list[int], poses: list[Transform]) -> None:
         """Take further samples, each within `SMALL` of the one before."""
         assert self._last
-        samples = [self._last, *zip(stamps, poses, strict=True)]
+        kept = slice(-_MOST_STEPS - 1, None)
+        samples = [self._last, *zip(stamps[kept], poses[kept], strict=True)]
         self._steps += pairwise(samples)
         self._last = samples[-1]
 

@@ -54,14 +54,14 @@ class McapFile(RecordFile):
 
     def _usual_messages(self, data: bytes, at: int, haul: Haul) -> int:
         head, before, unpack = _WHOLE_HEAD.size, _RECORD.size, _WHOLE_HEAD.unpack_from
-        end, (wanted, entries) = len(data), haul
-        while (body := at + head) <= end:
+        end, last, (wanted, entries) = len(data), len(data) - head, haul
+        while at <= last:
             code, size, channel, time = unpack(data, at)
-            stop = at + (before + size)
-            if code != _MESSAGE or stop < body or stop > end:
+            stop = at + before + size
+            if code != _MESSAGE or size < head - before or stop > end:
                 break
             if channel in wanted:
-                entries.append((time, channel, data[body:stop]))
+                entries.append((time, channel, data[at + head : stop]))
             at = stop
         return at
 

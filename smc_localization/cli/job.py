@@ -12,6 +12,7 @@ from smc_localization.base.kernels import announcing_compilation
 from smc_localization.base.paths import user_path
 from smc_localization.cli.console import progress_bar, tell, warn
 from smc_localization.cli.summary import summarise
+from smc_localization.geometry import sweeps
 from smc_localization.offline import out_folder
 from smc_localization.offline.carmen import CarmenLog
 from smc_localization.offline.interruption import (
@@ -103,6 +104,7 @@ def run_job(
     with announcing_compilation(tell), out_folder.naming_leftovers(out, inputs, tell):
         job = abandonable(lambda: kind(f"{kind.label} {source.name}", settings, source.topics))
         abandonable(job.warm_up)
+        abandonable(sweeps.warm_up)
         gc.freeze()  # or each collection, and the exit, walks through all of numba's objects
         gc.set_threshold(_YOUNG_OBJECTS)
         try:

@@ -62,3 +62,8 @@ def _at(stamps: Ints, poses: Floats, seams: Floats, stamp: int) -> Any:
 def _row(poses: Floats, index: Any) -> Any:
     x, y, z, qx, qy, qz, qw = poses[index]
     return x, y, z, qx, qy, qz, qw
+
+
+def warm_up() -> None:
+    """Load or compile the kernel."""
+    sweeps(np.zeros(1, np.int64), np.array([IDENTITY]), IDENTITY, np.zeros((1, 3), np.int64))

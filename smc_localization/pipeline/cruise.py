@@ -56,9 +56,8 @@ class Cruise:
         seam = odometry.steady_seam(trail.stamp)
         if not seam or not trail.has_begun or trail.initial_poses:
             return 0
-        if not all(
-            s.is_steady(odometry.newest, odometry.motion.fixed_mounts) for s in self._sensors
-        ):
+        now, mounts = odometry.newest, odometry.motion.fixed_mounts
+        if not all(sensor.is_steady(now, mounts) for sensor in self._sensors):
             return 0
         marks, links, bystanders = self._sorted_out(run, tf_topics, odom_topics)
         known = odometry.stream.track.since(trail.stamp)
@@ -72,7 +71,7 @@ class Cruise:
             new = poses[len(known[0]) :][:count]
             odometry.add_samples(nows[1 : count + 1], _transforms(new), twist)
         odometry.add_bystanders(bystanders[:others])
-        for topic, body in run[max(last_sample + 1, 0) : place]:
+        for topic, body in run[max(last_sample + 1, 0) : place]:  # spare, in case TF stops
             if topic in odom_topics:
                 odometry.add_message(body)
         self._settle(stamps, poses, seam)
@@ -119,9 +118,10 @@ class Cruise:
         """
         last, sensors = None, list(self._sensors)
         for mark in marks:
-            if mark[1] >= len(nows):
+            place, count, _, _ = mark
+            if count >= len(nows):
                 break
-            now, (sensor, reading) = nows[mark[1]], self._sensors.read(*run[mark[0]])
+            now, (sensor, reading) = nows[count], self._sensors.read(*run[place])
             for each in sensors:
                 if each.silent(now):
                     return last

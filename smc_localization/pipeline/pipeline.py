@@ -83,6 +83,7 @@ class Pipeline(Generic[AnyEstimator]):
     ) -> None:
         """`known_tags` are TF frames that are fiducials, whatever `tag_frames` says."""
         self.counters: Counter[str] = Counter()
+        self._used: Counter[str] = Counter()  # updates, by sensor
         self.dimension = dimension
         self.odometry = Odometry(parameters, dimension, self.counters, self._odometry_broke)
         self.parameters = parameters
@@ -191,6 +192,7 @@ class Pipeline(Generic[AnyEstimator]):
                 self._update(inputs, estimates, interruption)
             finally:
                 rows += self._rows(places, iter(estimates))
+                self._used.update(observed.sensor for _, _, observed in inputs[: len(estimates)])
             if self.onlooker:
                 for estimate, (_, _, observed) in zip(estimates, inputs, strict=False):
                     self.onlooker(estimate, observed)
@@ -279,7 +281,7 @@ class Pipeline(Generic[AnyEstimator]):
             details["odometry"] = f"{odometry.frames} from {odometry.source}"
         for sensor in self._sensors:
             if sensor.required:
-                details[f"sensor {sensor.name}"] = sensor.summary()
+                details[f"sensor {sensor.name}"] = sensor.summary(self._used[sensor.name])
             if front_end := self._front_ends.get(sensor.name):
                 details |= {f"{key} of {sensor.name}": v for key, v in front_end.notes().items()}
         learnt = self.estimator.learnt_noise()

@@ -48,7 +48,7 @@ class Sensor:
         self.unmounted = False  # its mount has been waited for in vain
         self.fault = ""  # why its last reading was not used
         self.wait = max_wait  # how far odometry may pass a stamp before its reading is given up
-        self.used = self.dropped = 0
+        self.dropped = 0
         self._max_wait, self._latency = max_wait, 0
         self.frame: str | None = None  # of its last reading
         self._unstamped = False
@@ -92,7 +92,6 @@ class Sensor:
         self.fault, self.unmounted = "", False
         if mount != self._mount and self.kind is SCANS:
             self._mount, self._is_tilted = mount, not Level.of(mount).is_upright
-        self.used += 1
 
     def drop(self, counter: str) -> None:
         """Give up the oldest reading."""
@@ -169,10 +168,10 @@ class Sensor:
             )
         return ""
 
-    def summary(self) -> str:
+    def summary(self, used: int) -> str:
         """Return how it is doing, for diagnostics."""
         latency = f"latency {self._latency / 1e6:,.0f} ms"
-        return f"{self.used:,} used, {self.dropped:,} dropped, {latency}"
+        return f"{used:,} used, {self.dropped:,} dropped, {latency}"
 
 
 class TagCamera(Sensor):

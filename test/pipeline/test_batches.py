@@ -69,6 +69,7 @@ def test_a_signal_stops_a_batch_at_once():
     poses = replayed(pipeline, drive.go(9), interruption)
     assert len(estimates) == 10
     assert tuple(poses[-1]) == estimates[-1].pose
+    assert pipeline.details()["sensor scan"].startswith("10 used")
 
 
 def test_an_update_that_fails_loses_no_row_of_its_batch():

@@ -86,6 +86,7 @@ def _feed(
     """Run the updates in batches that grow, and note once a second why sensors are not in use."""
     odometry, source, batch, count = pipeline.odometry, iter(messages), 1, _FIRST_RUN
     earlier, later = -SECOND, SECOND  # a second from the last note, both ways
+    lasting: tuple[int, list[str]] | None = None  # the newest stamp with faults, and those
     while not interruption.signal:
         (run, damage), taken = _read(source, count := min(2 * count, most)), 0
         if most > 1:
@@ -94,11 +95,16 @@ def _feed(
         for add, content in _converted(run[taken:], inlets):
             add(content)
             pipeline.schedule()
+            if lasting and odometry.source:  # followed closely, to tell when it ended
+                (then, before), faults = lasting, pipeline.faults()
+                if len(faults) < len(before):
+                    journal.note_faults(then, before)
+                lasting = (odometry.newest, faults) if faults else None
             if not earlier < odometry.stream.newest < later and odometry.source:
                 earlier, later = odometry.newest - SECOND, odometry.newest + SECOND
                 if faults := pipeline.faults():
                     _update(pipeline, journal, interruption)
-                    journal.note_faults(odometry.newest, faults)
+                    journal.note_faults(*(lasting := (odometry.newest, faults)))
         if damage:
             raise damage
         if not run:

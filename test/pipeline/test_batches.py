@@ -116,3 +116,14 @@ def test_idling_delays_no_row(odometry):
         ours, soonest = (feed(pipeline, [(stamp, topic, body)]) for pipeline in (idling, eager))
         assert [row[:2] for row in ours] == [row[:2] for row in soonest]
     assert idling.counters == eager.counters
+
+
+@pytest.mark.parametrize("pause", [3.0, 3.3, 3.7])
+def test_a_pause_is_noted_with_its_whole_length(pause):
+    drive, journal = Drive(), Journal()
+    pipeline = PIPELINES["localizer"](initial_pose=drive.initial_pose)
+    messages = drive.go(6) + drive.go(pause, faults.without(SCAN)) + drive.go(2)
+    bodies = [(message.topic, message.body) for message in messages]
+    replay(bodies, topics_of(messages), pipeline, journal, Interruption())
+    *_, (_, last) = journal.passing_faults()
+    assert float(last.split()[-2]) == pytest.approx(pause + 0.1, abs=0.11)

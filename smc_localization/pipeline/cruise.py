@@ -1,7 +1,7 @@
 """A replay's short cut: many messages at once, as far as nothing about them is unusual.
 
-It has no rules of its own. It stops before the first message that any rule could apply to, and
-leaves the pipeline as if it had been given each of the others in turn.
+It stops before the first message that any rule could apply to, and leaves the pipeline as if it had
+been given each of the others in turn. So its tests for what is usual must follow those rules.
 """
 
 import math

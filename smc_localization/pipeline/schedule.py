@@ -46,11 +46,11 @@ class Schedule:
                 self.idle_until = 0
 
     def add(self, arrival: Arrival, now: int | None) -> None:
-        """Queue a reading. `now` is odometry's newest stamp."""
-        self._note_arrival(self._sensors.add(arrival, now), now)
+        """Queue a reading, and end the idling unless it is next and just awaits odometry.
 
-    def _note_arrival(self, sensor: Sensor | None, now: int | None) -> None:
-        """End the idling at a message, unless its reading is next and just awaits odometry."""
+        `now` is odometry's newest stamp.
+        """
+        sensor = self._sensors.add(arrival, now)
         idle_until, self.idle_until = self.idle_until, 0
         if not sensor or not sensor.queue or now is None:
             return

@@ -98,7 +98,7 @@ class ScanHits:
 
     def _adopt(self, mount: Transform) -> None:
         self._mount, self._level = mount, Level.of(mount)
-        self._origin, self._is_upright = (mount.x, mount.y), self._level.is_upright
+        self._origin, self._is_upright = (float(mount.x), float(mount.y)), self._level.is_upright
         x, y, z = (self._level.frame.inverse() @ mount).rotate(0.0, 0.0, 1.0)
         # A lidar no higher than the base frame does not tell where the floor is.
         lowest = _FLOOR - mount.z if mount.z > 2 * _FLOOR else -math.inf
@@ -125,7 +125,8 @@ def _end_points(rows: Floats, sweep: Floats, lie: Floats, hits: Floats) -> int:
         ranges[k] = distance if is_hit else NO_RETURN
     turn_rays(turn, xs, ys, rows[3:])
     for k in range(len(xs)):
-        x, y = ranges[k] * xs[k] + u * share * k, ranges[k] * ys[k] + v * share * k
+        place = np.int32(k)  # AVX2 has no vectors for a longer integer
+        x, y = ranges[k] * xs[k] + u * share * place, ranges[k] * ys[k] + v * share * place
         xs[k], ys[k] = a * x + b * y + c, d * x + e * y + f
     count = np.uint64(0)
     for k in range(len(xs)):

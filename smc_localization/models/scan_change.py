@@ -24,7 +24,7 @@ def bearing_of(x: float, y: float) -> int:
     """Return the bin of a direction. Bins are even along a square, which spares an arctangent."""
     slope = y / (abs(x) + abs(y) + 1e-12)
     quarters = slope + 1.0 if x > 0.0 else 3.0 - slope
-    return int(quarters * (BEARINGS / 4)) & (BEARINGS - 1)
+    return int(np.int32(quarters * (BEARINGS / 4))) & (BEARINGS - 1)  # AVX2 converts no wider
 
 
 @inner

@@ -26,10 +26,10 @@ _MOST_CREEP = 0.1  # metres within one view
 _OWN, _APART = 1.5, 1.0  # metres: within which a thing may be the robot's, and between two things
 _FEWEST = 3  # things; fewer may be people who keep pace
 _STOPPED, _PIVOT = 1e-3, 0.2  # metres in a step, and more for each radian: the wheels do not drive
-_RANGE, _X, _Y = range(3)  # of the nearest return at each bearing, from the lidar
+_RANGE, _X, _Y = range(3)  # the rows of a view: the nearest return at each bearing, from the lidar
 # Positive floats sort as their bits do, so the lowest of those can carry a beam's number.
 _BEAM_BITS, _NOTHING = 2**24 - 1, int(np.float64(math.inf).view(np.int64))
-_PASSES = 8  # over the beams: neighbours share a bearing, and would wait for each other
+_NO_HIT = _NOTHING, 0  # its key and bearing
 
 _Point = tuple[float, float]
 _Stride = tuple[float, float, float]  # x, y and yaw
@@ -39,8 +39,8 @@ class _Watch:
     """One lidar's view of some way back, and what has happened since."""
 
     def __init__(self) -> None:
-        self._now, self._then, self._elsewhere = np.full((3, BEARINGS, 3), math.inf)
-        self._scratch = np.zeros(BEARINGS, np.int64)
+        self._now, self._then, self._elsewhere = np.full((3, 3, BEARINGS), math.inf)
+        self._scratch = np.zeros((3, BEARINGS), np.int64)
         self._looked_at: Transform | None = None  # odometry's pose
         self._stride = 0.0, 0.0, 0.0  # its motion between the last two looks
         self.looks = 0  # in a row that have found the same view
@@ -71,8 +71,8 @@ class _Watch:
             self._stride, self._looked_at = (stride.x, stride.y, stride.yaw), odometry
         elif looked_at and not has_stood:
             return False
-        hits, (x, y) = np.ascontiguousarray(scan.hits, float), scan.origin
-        lidar, now, then, elsewhere = (float(x), float(y)), self._now, self._then, self._elsewhere
+        hits, lidar = scan.hits.ravel(), scan.origin
+        now, then, elsewhere = self._now, self._then, self._elsewhere
         still, moved = _compare(hits, self._scratch, lidar, self._stride, now, then, elsewhere)
         is_still = still - moved >= _FEWEST - has_stood
         if is_still or has_stood:
@@ -139,7 +139,7 @@ class Standstill:
 def warm_up() -> None:
     """Load or compile the kernels."""
     Standstill().without_spin([Transform()], Scan(np.zeros((0, 2))))
-    _creep((0.0, 0.0), (1.0, 0.0, 0.0), *np.ones((3, BEARINGS, 3)))
+    _creep((0.0, 0.0), (1.0, 0.0, 0.0), *np.ones((3, 3, BEARINGS)))
 
 
 def _drives(start: Transform, end: Transform) -> bool:
@@ -163,26 +163,24 @@ def _compare(
 ) -> tuple[int, int]:
     """Fill `now`. Count the things that stay despite a stride, and those that bear it out.
 
-    The second count stops once it is more than `_FEWEST` ahead.
+    hits: x and y by turns. The second count stops once it is more than `_FEWEST` ahead.
     """
     _look(hits, lidar, scratch, now)
     ahead, back = _there_and_back(lidar, stride)
     still = moved = 0
     last_still = last_moved = math.inf, math.inf
     for bearing in range(BEARINGS):
-        new = now[bearing]
-        is_kept = _is_near(new[_RANGE], then[bearing, _RANGE])
-        if is_kept and _is_telling(new, bearing, then, elsewhere, (ahead, back), stride):
-            x, y = new[_X], new[_Y]
+        is_kept = _is_near(now[_RANGE, bearing], then[_RANGE, bearing])
+        if is_kept and _is_telling(now, bearing, then, elsewhere, (ahead, back), stride):
+            x, y = now[_X, bearing], now[_Y, bearing]
             still, last_still = still + _is_apart(last_still, x, y), (x, y)
     for bearing in range(BEARINGS):
-        new, old = now[bearing], then[bearing]
-        if _is_near(new[_RANGE], old[_RANGE]):
+        new, old = now[_RANGE, bearing], then[_RANGE, bearing]
+        if _is_near(new, old):
             continue
-        is_nearer = new[_RANGE] < old[_RANGE]
-        point, other, motion = (new, then, ahead) if is_nearer else (old, now, back)
-        if _has_come(other, motion, bearing, point):
-            x, y = point[_X], point[_Y]
+        view, other, motion = (now, then, ahead) if new < old else (then, now, back)
+        x, y = view[_X, bearing], view[_Y, bearing]
+        if _is_before(other, bearing, min(new, old)) and _is_there(other, *placed(motion, x, y)):
             moved, last_moved = moved + _is_apart(last_moved, x, y), (x, y)
             if moved > still + _FEWEST:
                 break
@@ -195,30 +193,37 @@ def _creep(lidar: _Point, stride: _Stride, now: Floats, then: Floats, elsewhere:
     motions = _there_and_back(lidar, stride)
     nearer, weights, length = 0.0, 1e-9, math.hypot(stride[0], stride[1])
     for bearing in range(BEARINGS):
-        new = now[bearing]
-        if _is_telling(new, bearing, then, elsewhere, motions, stride):
-            cos = (new[_X] * stride[0] + new[_Y] * stride[1]) / (length * new[_RANGE])
-            nearer += (then[bearing, _RANGE] - new[_RANGE]) * cos**3
+        if _is_telling(now, bearing, then, elsewhere, motions, stride):
+            distance, x, y = now[_RANGE, bearing], now[_X, bearing], now[_Y, bearing]
+            cos = (x * stride[0] + y * stride[1]) / (length * distance)
+            nearer += (then[_RANGE, bearing] - distance) * cos**3
             weights += cos**4
     return nearer / weights
 
 
 @inner
-def _look(hits: Floats, lidar: _Point, keys: Ints, view: Floats) -> None:
+def _look(hits: Floats, lidar: _Point, scratch: Ints, view: Floats) -> None:
     """Fill in a view. Which return is nearest is down to noise, so no branch depends on it."""
-    keys.fill(_NOTHING)
-    for start in range(_PASSES):
-        for beam in range(start, len(hits), _PASSES):
-            x, y = hits[np.uint64(beam), 0] - lidar[0], hits[np.uint64(beam), 1] - lidar[1]
-            if x * x + y * y < math.inf:
-                bits, at = np.float64(x * x + y * y).view(np.int64), np.uint64(bearing_of(x, y))
-                keys[at] = min(keys[at], bits & ~_BEAM_BITS | beam)
+    nearest, keys, bearings = scratch[0], scratch[1], scratch[2]
     for place in range(BEARINGS):
-        x = y = math.inf
-        if keys[place] < _NOTHING:
-            hit = hits[keys[place] & _BEAM_BITS]
-            x, y = hit[0] - lidar[0], hit[1] - lidar[1]
-        view[place, _RANGE], view[place, _X], view[place, _Y] = math.sqrt(x * x + y * y), x, y
+        nearest[place] = _NOTHING
+    for first in range(0, len(hits) // 2, len(keys)):
+        block = hits[2 * first : 2 * (first + len(keys))]
+        for k in range(len(block) // 2):  # on vectors
+            x, y = block[2 * k] - lidar[0], block[2 * k + 1] - lidar[1]
+            key = np.float64(x * x + y * y).view(np.int64) & ~_BEAM_BITS | first + k
+            keys[k], bearings[k] = (key, bearing_of(x, y)) if x * x + y * y < math.inf else _NO_HIT
+        for k in range(len(block) // 2):
+            at = np.uint64(bearings[k])
+            nearest[at] = min(nearest[at], keys[k])
+    ranges, xs, ys = view[_RANGE], view[_X], view[_Y]
+    for place in range(BEARINGS):
+        xs[place] = ys[place] = math.inf
+        if nearest[place] < _NOTHING:
+            at = 2 * (nearest[place] & _BEAM_BITS)
+            xs[place], ys[place] = hits[at] - lidar[0], hits[at + 1] - lidar[1]
+    for place in range(BEARINGS):
+        ranges[place] = math.sqrt(xs[place] ** 2 + ys[place] ** 2)
 
 
 @inner
@@ -231,7 +236,7 @@ def _there_and_back(lidar: _Point, stride: _Stride) -> tuple[Mat, Mat]:
 
 @inner
 def _is_telling(
-    point: Floats,
+    now: Floats,
     bearing: int,
     then: Floats,
     elsewhere: Floats,
@@ -239,16 +244,16 @@ def _is_telling(
     stride: _Stride,
 ) -> bool:
     """Say whether a return is about where it was, is not the robot's, and would show a stride."""
-    distance, x, y = point[_RANGE], point[_X], point[_Y]
-    is_own = distance < _OWN or _is_near(distance, elsewhere[bearing, _RANGE])
-    if is_own or not abs(then[bearing, _RANGE] - distance) < _MOST_CREEP:
+    distance, x, y = now[_RANGE, bearing], now[_X, bearing], now[_Y, bearing]
+    is_own = distance < _OWN or _is_near(distance, elsewhere[_RANGE, bearing])
+    if is_own or not abs(then[_RANGE, bearing] - distance) < _MOST_CREEP:
         return False
     # Odometry's turn may be wrong, or the corridor may bend with it: both must show.
     return (
-        _would_show(then, *placed(motions[0], x, y)) or _would_show(then, *placed(motions[1], x, y))
-    ) and (
         _would_show(then, x + stride[0], y + stride[1])
-        or _would_show(then, x - stride[0], y - stride[1])
+        | _would_show(then, x - stride[0], y - stride[1])
+    ) and (
+        _would_show(then, *placed(motions[0], x, y)) | _would_show(then, *placed(motions[1], x, y))
     )
 
 
@@ -270,25 +275,22 @@ def _is_apart(last: tuple[float, float], x: float, y: float) -> bool:
 @inner
 def _is_before(view: Floats, bearing: int, distance: float) -> bool:
     """Say whether a range ends before all returns at and beside a bearing."""
-    before, after = view[(bearing - 1) % BEARINGS], view[(bearing + 1) % BEARINGS]
-    nearest = min(before[_RANGE], view[bearing, _RANGE], after[_RANGE])
-    return bool(distance + _tolerance(distance) < nearest)
+    ranges = view[_RANGE]
+    before, after = ranges[(bearing - 1) % BEARINGS], ranges[(bearing + 1) % BEARINGS]
+    return bool(distance + _tolerance(distance) < min(before, ranges[bearing], after))
 
 
 @inner
 def _would_show(view: Floats, x: float, y: float) -> bool:
     """Say whether a point lies where beams have passed."""
     bearing = bearing_of(x, y)
-    return (view[bearing, _RANGE] < math.inf) & _is_before(view, bearing, math.sqrt(x * x + y * y))
+    return (view[_RANGE, bearing] < math.inf) & _is_before(view, bearing, math.sqrt(x * x + y * y))
 
 
 @inner
-def _has_come(view: Floats, motion: Mat, bearing: int, point: Floats) -> bool:
-    """Say whether a point is missing in another view, but is there after a motion."""
-    if not _is_before(view, bearing, point[_RANGE]):
-        return False
-    x, y = placed(motion, point[_X], point[_Y])
+def _is_there(view: Floats, x: float, y: float) -> bool:
+    """Say whether a view has a return at about a point."""
     middle, distance, found = bearing_of(x, y), math.sqrt(x * x + y * y), False
     for beside in range(middle - 1, middle + 2):
-        found |= _is_near(distance, view[beside % BEARINGS, _RANGE])
+        found |= _is_near(distance, view[_RANGE, beside % BEARINGS])
     return found

@@ -7,8 +7,8 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from smc_localization.geometry.buffer import SECOND
 from smc_localization.offline.damage import DamageError
+from smc_localization.offline.fault_watch import FaultWatch
 from smc_localization.offline.journal import Journal
 from smc_localization.offline.recording import Recording
 from smc_localization.offline.topics import Topics
@@ -17,11 +17,10 @@ from smc_localization.pipeline.kinds import CLOUDS
 from smc_localization.pipeline.pipeline import Pipeline
 from smc_localization.pipeline.trail import Output
 
-# Messages that are read at a time, and rows that are let pile up. Each stage runs much faster in a
-# loop of its own, and the filter drives everything else out of the processor's caches.
-_BATCH = 1024
-_FIRST_RUN = 16  # messages; runs double, since the first ones cannot be cruised through
-_LONGEST_BATCH = 0.5  # seconds, or the progress bar would run ahead of a slow filter
+# Messages that are read at a time. Each stage runs much faster in a loop of its own, and the filter
+# drives everything else out of the processor's caches. The first ones cannot be cruised through.
+_FIRST_RUN, _LONGEST_RUN = 32, 2048
+_LONGEST_UPDATES = 0.5  # seconds, or the progress bar would run ahead of a slow filter
 
 _Taker = Callable[[Any], object]
 _Inlet = tuple[_Taker | None, _Taker]  # what reads a topic's messages ahead, and what adds them
@@ -65,9 +64,8 @@ def replay(
     for topic in topics.sensor_names():
         inlets[topic] = partial(pipeline.read_message, topic), pipeline.add_arrival
         pipeline.expect(topic)
-    batch = 1 if topics.sensors.get(CLOUDS.topics) else _BATCH  # clouds are too large for that
     try:
-        _feed(messages, topics, inlets, batch, pipeline, journal, interruption)
+        _feed(messages, topics, inlets, pipeline, journal, interruption)
     except DamageError:
         _finish(pipeline, journal, interruption)
         raise
@@ -78,42 +76,31 @@ def _feed(
     messages: Iterable[tuple[str, Any]],
     topics: Topics,
     inlets: Mapping[str, _Inlet],
-    most: int,
     pipeline: Pipeline[Any],
     journal: Journal,
     interruption: Interruption,
 ) -> None:
-    """Run the updates in batches that grow, and note once a second why sensors are not in use."""
-    odometry, source, batch, count = pipeline.odometry, iter(messages), 1, _FIRST_RUN
-    earlier, later = -SECOND, SECOND  # a second from the last note, both ways
-    lasting: tuple[int, list[str]] | None = None  # the newest stamp with faults, and those
+    """Read a run of messages, add them, and run their updates. Runs grow while those are quick."""
+    update = partial(_update, pipeline, journal, interruption)
+    most = 1 if topics.sensors.get(CLOUDS.topics) else _LONGEST_RUN  # clouds are too large
+    source, count, watch = iter(messages), min(_FIRST_RUN, most), FaultWatch(pipeline, journal)
     while not interruption.signal:
-        (run, damage), taken = _read(source, count := min(2 * count, most)), 0
-        if most > 1:
+        (run, damage), taken = _read(source, count), 0
+        if count > 1:
             with suppress(DamageError):  # in odometry that is decoded late; it will come again
                 taken = pipeline.cruise.take(run, topics.transforms, topics.odometry)
         for add, content in _converted(run[taken:], inlets):
             add(content)
             pipeline.schedule()
-            if lasting and odometry.source:  # followed closely, to tell when it ended
-                (then, before), faults = lasting, pipeline.faults()
-                if len(faults) < len(before):
-                    journal.note_faults(then, before)
-                lasting = (odometry.newest, faults) if faults else None
-            if not earlier < odometry.stream.newest < later and odometry.source:
-                earlier, later = odometry.newest - SECOND, odometry.newest + SECOND
-                if faults := pipeline.faults():
-                    _update(pipeline, journal, interruption)
-                    journal.note_faults(*(lasting := (odometry.newest, faults)))
+            watch.look(update)
         if damage:
             raise damage
         if not run:
             return
-        if len(pipeline.due) >= batch:
-            started = time.monotonic()
-            _update(pipeline, journal, interruption)
-            is_quick = time.monotonic() - started < _LONGEST_BATCH
-            batch = min(2 * batch, most) if is_quick else max(batch // 2, 1)
+        started = time.monotonic()
+        update()
+        is_quick = time.monotonic() - started < _LONGEST_UPDATES
+        count = min(2 * count, most) if is_quick else max(count // 2, 1)
 
 
 def _read(source: Iterator[Any], count: int) -> tuple[list[Any], DamageError | None]:

@@ -34,6 +34,7 @@ _Input = tuple[int, Sequence[Transform], Any]  # the arguments of an update
 # A row's stamp, odometry's pose, and whether all sensors are blind; None between two updates.
 _Place = tuple[int, Transform, bool | None]
 _NEVER = Interruption()
+_BATCH = 256  # updates; what more of them observe would not stay in the caches
 
 
 class Estimator(Protocol):
@@ -311,7 +312,7 @@ class Pipeline(Generic[AnyEstimator]):
     def _observe(self) -> tuple[list[_Place], list[_Input]]:
         """Take what is due through the front ends, until the estimator has to catch up."""
         due, places, inputs = self.due, list[_Place](), list[_Input]()
-        while due:
+        while due and len(inputs) < _BATCH:
             if isinstance(item := due.popleft(), Waypoint):
                 places.append((*item, None))
             elif places and (item is None or item.poses):

@@ -67,12 +67,13 @@ def test_clear_ranges(count):
 def test_the_nearest_return_at_each_bearing(count):
     hits, lidar = np.random.default_rng(count).normal(0.0, 5.0, (count, 2)), (0.2, -0.1)
     hits[::5], hits[::7] = np.inf, -np.nan
-    views, plain = np.full((3, BEARINGS, 3), np.inf), np.full((BEARINGS, 3), np.inf)
+    views, plain = np.full((3, 3, BEARINGS), np.inf), np.full((BEARINGS, 3), np.inf)
     for x, y in hits[np.isfinite(hits[:, 0])] - lidar:
         bearing = bearing_of(x, y)
         plain[bearing] = min(tuple(plain[bearing]), (math.sqrt(x * x + y * y), x, y))
-    standstill._compare(hits, np.zeros(BEARINGS, np.int64), lidar, (0.2, 0.0, 0.0), *views)
-    assert_array_equal(views[0], plain)
+    scratch = np.zeros((3, BEARINGS), np.int64)
+    standstill._compare(hits.ravel(), scratch, lidar, (0.2, 0.0, 0.0), *views)
+    assert_array_equal(views[0].T, plain)
 
 
 @pytest.mark.parametrize("count", COUNTS)

@@ -1,0 +1,34 @@
+"""Noting in a replay's journal why sensors are not in use, as a node's diagnostics would say."""
+
+from collections.abc import Callable
+from typing import Any
+
+from smc_localization.geometry.buffer import SECOND
+from smc_localization.offline.journal import Journal
+from smc_localization.pipeline.pipeline import Pipeline
+
+
+class FaultWatch:
+    """Asks once a second, and after every message while a fault lasts, to tell when it ended."""
+
+    def __init__(self, pipeline: Pipeline[Any], journal: Journal) -> None:
+        self._pipeline, self._odometry, self._journal = pipeline, pipeline.odometry, journal
+        self._asked = 0  # odometry's stamp
+        self._lasting: tuple[int, list[str]] | None = None  # the newest stamp with faults, and those
+
+    def look(self, catch_up: Callable[[], None]) -> None:
+        """Call after each message. `catch_up` must bring the journal's rows up to it."""
+        if not self._odometry.source:
+            return
+        now = self._odometry.stream.newest
+        if self._lasting:
+            (then, before), faults = self._lasting, self._pipeline.faults()
+            if len(faults) < len(before):
+                self._journal.note_faults(then, before)
+            self._lasting = (now, faults) if faults else None
+        if not -SECOND < now - self._asked < SECOND:
+            self._asked = now
+            if faults := self._pipeline.faults():
+                catch_up()
+                self._journal.note_faults(now, faults)
+                self._lasting = now, faults

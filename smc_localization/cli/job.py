@@ -31,7 +31,7 @@ from smc_localization.pipeline.interruption import Interruption
 
 AnyJob = TypeVar("AnyJob", bound=Job[Any])
 NO_FRAMES = {"base_frame": "", "odom_frame": ""}
-_YOUNG_OBJECTS = 20_000  # between collections: more than a batch holds, which is no garbage
+_YOUNG_OBJECTS = 100_000  # between collections: more than a run holds, which is no garbage
 
 
 class Source(NamedTuple):

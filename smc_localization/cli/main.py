@@ -47,15 +47,15 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see {self.prog} --help)")
 
 
-def build_parser() -> argparse.ArgumentParser:
-    """Return the parser of every verb that users type."""
+def build_parser(only: str = "") -> argparse.ArgumentParser:
+    """Return the parser of every verb that users type, or sooner that of `only` one of them."""
     parser = _Parser(
         prog="smc",
         description="Localization and mapping with particle filters, without ROS.",
         epilog="Start with `smc demo`. `smc COMMAND --help` has each command's options.",
     )
     verbs = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, verb in _VERBS.items():
+    for name, verb in {only: _VERBS[only]}.items() if only in _VERBS else _VERBS.items():
         summary = (verb.__doc__ or "").partition("\n")[0]
         own = verbs.add_parser(name, help=summary, description=verb.__doc__)
         verb.add_arguments(own)
@@ -95,7 +95,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if words[:1] == ["node"]:  # the rest is for ROS, untouched
             return node.run(words[1:])
-        _run(build_parser().parse_args(with_poses_joined(words)))
+        _run(build_parser(*words[:1]).parse_args(with_poses_joined(words)))
         sys.stdout.flush()
     except InputError as error:
         print(f"smc: error: {error}", file=sys.stderr)

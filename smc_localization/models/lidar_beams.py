@@ -55,7 +55,7 @@ FILL_SWEEP = Struct(f"{SWEEP}d").pack_into
 Plane = tuple[float, float, float]  # forward, lean and left, as in `Level`
 
 _SMALL_ANGLE = 0.1  # radians, below which the tangent stands for it
-_LEAST_UPRIGHTNESS = math.cos(math.radians(45.0))
+_LEAST_UPRIGHTNESS, _LEVEL = math.cos(math.radians(45.0)), math.cos(1e-6)
 
 
 class Level(NamedTuple):
@@ -127,10 +127,24 @@ def level_rays(angles: tuple[float, float], plane: Plane, xs: Floats, ys: Floats
 
 
 @inner
-def turn_rays(turn: float, xs: Floats, ys: Floats, scratch: Floats) -> None:
-    """Turn each ray by its share of a sweep's turn. scratch: two rows."""
+def is_tilted(plane: Plane) -> bool:
+    """Say whether a lidar is neither level nor exactly upside down."""
+    return abs(plane[0] * plane[2]) < _LEVEL
+
+
+@inner
+def swept_rays(
+    angles: tuple[float, float], plane: Plane, turn: float, xs: Floats, ys: Floats, scratch: Floats
+) -> None:
+    """Fill in `level_rays`, each turned by its share of a sweep's turn. scratch: two rows."""
+    turn /= max(len(xs) - 1, 1)
+    if not is_tilted(plane):
+        side = math.copysign(1.0, plane[2])
+        _fan(side * angles[0], side * angles[1] + turn, xs, ys)
+        return
+    level_rays(angles, plane, xs, ys)
     cos, sin = scratch[0], scratch[1]
-    _fan(0.0, turn / max(len(xs) - 1, 1), cos, sin)
+    _fan(0.0, turn, cos, sin)
     for k in range(len(xs)):
         xs[k], ys[k] = rotated((xs[k], ys[k]), (cos[k], sin[k]))
 
@@ -160,8 +174,7 @@ def trace_beams(
     """
     readings, end_xs, end_ys, count = rows[0], rows[2], rows[3], rows.shape[1]
     xs, ys, ranges, glows = table[2, :count], table[3, :count], table[RANGE], table[GLOW]
-    level_rays(angles, plane, xs, ys)
-    turn_rays(motion[2], xs, ys, rows[2:])
+    swept_rays(angles, plane, motion[2], xs, ys, rows[2:])
     for k in range(count):
         flat = math.sqrt(xs[k] * xs[k] + ys[k] * ys[k])
         distance, scale = cleaned(readings[k], limits[0], limits[1]) * flat, 1.0 / flat

@@ -21,9 +21,10 @@ from smc_localization.models.lidar_beams import (
     SWEEP,
     Level,
     cleaned,
+    is_tilted,
     level_motion,
     level_rays,
-    turn_rays,
+    swept_rays,
 )
 from smc_localization.models.moment import Moment
 from smc_localization.models.scan import Scan
@@ -117,16 +118,17 @@ def _end_points(rows: Floats, sweep: Floats, lie: Floats, hits: Floats) -> int:
     a, b, c, d, e, f, forward, lean, left, slope_x, slope_y, lowest = lie
     first, increment, nearest, farthest, u, v, turn = sweep
     u, v, turn = level_motion(lie, u, v, turn)
-    level_rays((first, increment), (forward, lean, left), xs, ys)
+    angles, plane = (first, increment), (forward, lean, left)
+    if is_tilted(plane):
+        level_rays(angles, plane, xs, ys)
+        for k in range(len(xs)):
+            rise = ranges[k] * (slope_x * xs[k] + slope_y * ys[k])
+            ranges[k] = ranges[k] if (lowest < rise) & (rise < _CEILING) else NO_RETURN
+    swept_rays(angles, plane, turn, xs, ys, rows[3:])
     for k in range(len(xs)):
-        distance = cleaned(ranges[k], nearest, farthest)
-        rise = distance * (slope_x * xs[k] + slope_y * ys[k])
-        is_hit = (distance > BLOCKED) & (lowest < rise) & (rise < _CEILING)
-        ranges[k] = distance if is_hit else NO_RETURN
-    turn_rays(turn, xs, ys, rows[3:])
-    for k in range(len(xs)):
-        place = np.int32(k)  # AVX2 has no vectors for a longer integer
-        x, y = ranges[k] * xs[k] + u * share * place, ranges[k] * ys[k] + v * share * place
+        distance, place = cleaned(ranges[k], nearest, farthest), np.int32(k)  # AVX2 takes no wider
+        ranges[k] = distance if distance > BLOCKED else NO_RETURN
+        x, y = distance * xs[k] + u * share * place, distance * ys[k] + v * share * place
         xs[k], ys[k] = a * x + b * y + c, d * x + e * y + f
     count = np.uint64(0)
     for k in range(len(xs)):

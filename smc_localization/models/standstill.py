@@ -35,33 +35,36 @@ _Point = tuple[float, float]
 _Stride = tuple[float, float, float]  # x, y and yaw
 
 
+class _Tally:
+    """What all lidars have seen of odometry."""
+
+    def __init__(self) -> None:
+        self.updates = 0
+        self.way = self.way_before = 0.0  # metres: up to the last update, and to the one before
+
+
 class _Watch:
     """One lidar's view of some way back, and what has happened since."""
 
-    def __init__(self) -> None:
+    def __init__(self, tally: _Tally) -> None:
         self._now, self._then, self._elsewhere = np.full((3, 3, BEARINGS), math.inf)
         self._scratch = np.zeros((3, BEARINGS), np.int64)
         self._looked_at: Transform | None = None  # odometry's pose
         self._stride = 0.0, 0.0, 0.0  # its motion between the last two looks
         self.looks = 0  # in a row that have found the same view
         self._crept = 0.0  # metres along the stride, within that view
+        self._tally = tally
         self._settle()
 
     def _settle(self) -> None:
         """Take the estimate after this scan as right."""
         self._pose: Transform | None = None  # that estimate, once it is known
-        self._updates = 0  # since then
-        self._let_through = self._way = 0.0  # metres of odometry: since then, and in this step
+        self._update, self._way = self._tally.updates, self._tally.way  # as they are then
         self._owed = 0.0  # metres crept since then
-
-    def go(self, way: float) -> None:
-        """Take the metres that odometry has gone since the last update."""
-        self._let_through, self._way = self._let_through + self._way, way
-        self._updates += 1
 
     def note(self, poses: Sequence[Transform]) -> None:
         """Take the estimates up to the last update."""
-        self._pose = self._pose or poses[-1 - self._updates]
+        self._pose = self._pose or poses[self._update - self._tally.updates - 1]
 
     def stands(self, before: Transform, odometry: Transform, scan: Scan) -> bool:
         """Take a scan at the end of one of odometry's steps, and say whether the wheels spin."""
@@ -95,7 +98,8 @@ class _Watch:
         """Return what the robot has crept, less what the estimate has followed of the spin."""
         gone, (x, y, _) = (self._pose or pose).step_to(pose), self._stride
         length = math.hypot(x, y)
-        followed = min(max((gone.x * x + gone.y * y) / length, 0.0), self._let_through)
+        let_through = self._tally.way_before - self._way
+        followed = min(max((gone.x * x + gone.y * y) / length, 0.0), let_through)
         share = (self._owed - followed) / length
         self._settle()
         return Transform(share * x, share * y)
@@ -106,6 +110,7 @@ class Standstill:
 
     def __init__(self) -> None:
         self._watches: dict[str, _Watch] = {}
+        self._tally = _Tally()
         self._offset: Transform | None = None  # from odometry's frame to the one that is handed on
         self._pose = IDENTITY  # the last estimate
         self.spinning = False
@@ -120,11 +125,10 @@ class Standstill:
     def without_spin(self, path: Sequence[Transform], scan: Scan) -> Sequence[Transform]:
         """Return odometry's path since the last update, or one that stays where the view stands."""
         if not (watch := self._watches.get(scan.sensor)):
-            watch = self._watches[scan.sensor] = _Watch()
-        first, last = path[0], path[-1]
-        way = _way(first, last)
-        for each in self._watches.values():
-            each.go(way)
+            watch = self._watches[scan.sensor] = _Watch(self._tally)
+        first, last, tally = path[0], path[-1], self._tally
+        tally.way_before, tally.way = tally.way, tally.way + _way(first, last)
+        tally.updates += 1
         self.spinning = watch.stands(first, last, scan)
         if watch.looks or self.is_wary:
             self.is_wary = any(each.looks for each in self._watches.values())

@@ -187,8 +187,9 @@ class StencilWriter(Writer):
         return self._name((text[:-1] if self._cdr else text).decode())
 
     def _array(self, code: str, count: str) -> str:
-        size = calcsize(code)
-        self._pad(size if int(count) else 1)
+        if not int(count):
+            return self._name(np.frombuffer(b"", code))
+        self._pad(size := calcsize(code))
         name = self._numbers(code, count, str(self._offset()))
         self._codes += f"{int(count) * size}x"
         return name

@@ -1,5 +1,6 @@
 """Recorded or simulated messages, through the pipeline that the live node uses."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -19,8 +20,9 @@ from smc_localization.pipeline.trail import Output
 
 # Messages that are read at a time. Each stage runs much faster in a loop of its own, and the filter
 # drives everything else out of the processor's caches. The first ones cannot be cruised through.
-_FIRST_RUN, _LONGEST_RUN = 32, 2048
-_LONGEST_UPDATES = 0.5  # seconds, or the progress bar would run ahead of a slow filter
+_FIRST_RUN, _LONGEST_RUN = 32, 4096
+_MOST_GROWTH = 4
+_RUN_SECONDS = 2.0  # at most, or the progress bar would run ahead of a slow filter
 
 _Taker = Callable[[Any], object]
 _Inlet = tuple[_Taker | None, _Taker]  # what reads a topic's messages ahead, and what adds them
@@ -99,8 +101,8 @@ def _feed(
             return
         started = time.monotonic()
         update()
-        is_quick = time.monotonic() - started < _LONGEST_UPDATES
-        count = min(2 * count, most) if is_quick else max(count // 2, 1)
+        growth = _RUN_SECONDS / max(time.monotonic() - started, _RUN_SECONDS / _MOST_GROWTH)
+        count = min(math.ceil(growth * count), most)
 
 
 def _read(source: Iterator[Any], count: int) -> tuple[list[Any], DamageError | None]:

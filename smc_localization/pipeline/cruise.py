@@ -37,8 +37,8 @@ Run = Sequence[tuple[str, Message]]  # topics and bodies
 # A scan's place in a run, how many samples and other links precede it, and the last sample's place.
 _Mark = tuple[int, int, int, int]
 _SMALL_SQUARE = 0.99 * SMALL**2  # however it is rounded
-_NUMBERS, _QUATERNION = itemgetter(0, 1, *range(4, 11)), itemgetter(slice(7, None))
-_PACK, _POSES = Struct("9d").pack, Struct("7d").iter_unpack  # faster than numpy's own ways
+# Faster than numpy's own ways. A link's frames take the place of one number, which is not read.
+_PACK_LINK, _POSES = Struct("2d??7d").pack, Struct("7d").iter_unpack
 
 
 class Cruise:
@@ -155,11 +155,11 @@ def _continued(
     known: tuple[list[int], list[Transform]], links: list[LinkFields]
 ) -> tuple[Ints, Floats]:
     """Return a track's stamps and (N, 7) poses, with further samples up to an unusual one."""
-    table = np.frombuffer(b"".join(starmap(_PACK, map(_NUMBERS, links)))).reshape(-1, 9)
+    table = np.frombuffer(b"".join(starmap(_PACK_LINK, links))).reshape(-1, 10)
     seconds, nanoseconds = table[:, :2].astype(np.int64).T
-    norms = np.fromiter(starmap(math.hypot, map(_QUATERNION, links)), float)
+    norms = np.fromiter(map(math.hypot, *table[:, 6:].T.tolist()), float)
     stamps, last = np.append(known[0], seconds * SECOND + nanoseconds), len(known[0]) - 1
-    poses = np.concatenate([known[1], table[:, 2:]])
+    poses = np.concatenate([known[1], table[:, 3:]])
     with np.errstate(all="ignore"):
         poses[last + 1 :, 3:] /= norms[:, None]
         periods, steps = stamps[last + 1 :] - stamps[last:-1], poses[last + 1 :] - poses[last:-1]

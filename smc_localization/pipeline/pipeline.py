@@ -193,7 +193,7 @@ class Pipeline(Generic[AnyEstimator]):
                 self._update(inputs, estimates, interruption)
             finally:
                 rows += self._rows(places, iter(estimates))
-                self._used.update(observed.sensor for _, _, observed in inputs[: len(estimates)])
+                self._used.update([each[2].sensor for each in inputs[: len(estimates)]])
             if self.onlooker:
                 for estimate, (_, _, observed) in zip(estimates, inputs, strict=False):
                     self.onlooker(estimate, observed)

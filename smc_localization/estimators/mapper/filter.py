@@ -18,7 +18,7 @@ from smc_localization.estimators.mapper.keys import EDGE, NONE, STEP, History
 from smc_localization.estimators.mapper.matching import near_surfaces
 from smc_localization.estimators.mapper.parameters import MapperParameters
 from smc_localization.estimators.mapper.particles import Particles
-from smc_localization.estimators.mapper.trace import Tie, Trace
+from smc_localization.estimators.mapper.trace import Trace
 from smc_localization.geometry import planar
 from smc_localization.geometry.buffer import SECOND
 from smc_localization.geometry.poses import from_planar
@@ -256,7 +256,7 @@ class Mapper:
         if self.trace:
             key = self._chain.archive.scans.keys[anchor]
             offset = planar.relative(key["pose"], own.poses[own.best])
-            self.trace.ties.append(Tie(self._updates, self._legs, anchor, offset))
+            self.trace.tie(self._updates, self._legs, anchor, offset)
         self._drawn_at, self._has_left_map = self._updates, False
         gaps = planar.difference(own.poses[own.best], own.poses)
         self._spread = gaps.T * own.weights @ gaps + _LEAST_SPREAD

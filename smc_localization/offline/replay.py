@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
@@ -15,6 +15,7 @@ from smc_localization.offline.recording import Recording
 from smc_localization.offline.topics import Topics
 from smc_localization.pipeline.interruption import Interruption
 from smc_localization.pipeline.kinds import CLOUDS
+from smc_localization.pipeline.messages import links_of
 from smc_localization.pipeline.pipeline import Pipeline
 from smc_localization.pipeline.trail import Output
 
@@ -24,8 +25,7 @@ _FIRST_RUN, _LONGEST_RUN = 32, 4096
 _MOST_GROWTH = 4
 _RUN_SECONDS = 2.0  # at most, or the progress bar would run ahead of a slow filter
 
-_Taker = Callable[[Any], object]
-_Inlet = tuple[_Taker | None, _Taker]  # what reads a topic's messages ahead, and what adds them
+_Takers = dict[str, Callable[[Any], object]]  # by topic
 
 
 def recorded_messages(recording: Recording, topics: Topics) -> Iterator[tuple[str, Any]]:
@@ -55,19 +55,20 @@ def replay(
 
     However it ends, the journal holds all that has been computed.
     """
-    inlets: dict[str, _Inlet] = {
-        **dict.fromkeys(topics.odometry, (None, pipeline.odometry.add_message)),
-        **dict.fromkeys(topics.transforms, (pipeline.odometry.read_links, pipeline.add_links)),
-        **dict.fromkeys(
-            topics.static_transforms, (None, partial(pipeline.add_transforms, static=True))
-        ),
-        **dict.fromkeys(topics.initial_poses, (None, pipeline.add_initial_pose)),
+    readers: _Takers = dict.fromkeys(topics.transforms, links_of)
+    adders: _Takers = {
+        **dict.fromkeys(topics.odometry, pipeline.odometry.add_message),
+        **dict.fromkeys(topics.transforms, pipeline.add_links),
+        **dict.fromkeys(topics.static_transforms, partial(pipeline.add_transforms, static=True)),
+        **dict.fromkeys(topics.initial_poses, pipeline.add_initial_pose),
     }
     for topic in topics.sensor_names():
-        inlets[topic] = partial(pipeline.read_message, topic), pipeline.add_arrival
+        readers[topic], adders[topic] = partial(pipeline.read_message, topic), pipeline.add_arrival
         pipeline.expect(topic)
+    # Read at once, a message's objects are freed while they are still in the caches.
+    contents = ((t, readers[t](body) if t in readers else body) for t, body in messages)
     try:
-        _feed(messages, topics, inlets, pipeline, journal, interruption)
+        _feed(contents, topics, adders, pipeline, journal, interruption)
     except DamageError:
         _finish(pipeline, journal, interruption)
         raise
@@ -75,9 +76,9 @@ def replay(
 
 
 def _feed(
-    messages: Iterable[tuple[str, Any]],
+    contents: Iterator[tuple[str, Any]],
     topics: Topics,
-    inlets: Mapping[str, _Inlet],
+    adders: _Takers,
     pipeline: Pipeline[Any],
     journal: Journal,
     interruption: Interruption,
@@ -85,14 +86,14 @@ def _feed(
     """Read a run of messages, add them, and run their updates. Runs grow while those are quick."""
     update = partial(_update, pipeline, journal, interruption)
     most = 1 if topics.sensors.get(CLOUDS.topics) else _LONGEST_RUN  # clouds are too large
-    source, count, watch = iter(messages), min(_FIRST_RUN, most), FaultWatch(pipeline, journal)
+    count, watch = min(_FIRST_RUN, most), FaultWatch(pipeline, journal)
     while not interruption.signal:
-        (run, damage), taken = _read(source, count), 0
+        (run, damage), taken = _read(contents, count), 0
         if count > 1:
             with suppress(DamageError):  # in odometry that is decoded late; it will come again
                 taken = pipeline.cruise.take(run, topics.transforms, topics.odometry)
-        for add, content in _converted(run[taken:], inlets):
-            add(content)
+        for topic, content in run[taken:]:
+            adders[topic](content)
             pipeline.schedule()
             watch.look(update)
         if damage:
@@ -113,15 +114,6 @@ def _read(source: Iterator[Any], count: int) -> tuple[list[Any], DamageError | N
     except DamageError as error:
         return run, error
     return run, None
-
-
-def _converted(run: list[Any], inlets: Mapping[str, _Inlet]) -> list[tuple[_Taker, Any]]:
-    """Return each message's content, beside what adds it to the pipeline."""
-    converted = []
-    for topic, body in run:
-        read, add = inlets[topic]
-        converted.append((add, read(body) if read else body))
-    return converted
 
 
 def _update(pipeline: Pipeline[Any], journal: Journal, interruption: Interruption) -> None:

@@ -10,6 +10,7 @@ from functools import cache
 from itertools import repeat, starmap
 from operator import itemgetter
 from struct import Struct
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +23,8 @@ from smc_localization.pipeline.jumps import SMALL
 from smc_localization.pipeline.messages import (
     UNIT_SLACK,
     LinkFields,
-    Message,
     bare,
     link_in_odometry,
-    links_of,
 )
 from smc_localization.pipeline.odometry import SPARE_BATCH, Odometry
 from smc_localization.pipeline.roster import Roster
@@ -33,7 +32,8 @@ from smc_localization.pipeline.schedule import Schedule
 from smc_localization.pipeline.timing import SHORTEST_LEAP
 from smc_localization.pipeline.trail import Trail
 
-Run = Sequence[tuple[str, Message]]  # topics and bodies
+# Topics and contents: `links_of` TF, a sensor's `Arrival`, and the other messages as they are.
+Run = Sequence[tuple[str, Any]]
 # A scan's place in a run, how many samples and other links precede it, and the last sample's place.
 _Mark = tuple[int, int, int, int]
 _SMALL_SQUARE = 0.99 * SMALL**2  # however it is rounded
@@ -70,7 +70,8 @@ class Cruise:
             twist = run[last_sample][1].twist.twist if odometry.source == "topic" else None
             new = poses[len(known[0]) :][:count]
             odometry.add_samples(nows[1 : count + 1], _transforms(new), twist)
-        odometry.add_bystanders(bystanders[:others])
+        for link in bystanders[:others]:
+            odometry.add_transform(*odometry.checked(link), static=False)
         for topic, body in run[max(last_sample + 1, 0) : place]:  # spare, in case TF stops
             if topic in odom_topics:
                 odometry.add_message(body)
@@ -89,7 +90,7 @@ class Cruise:
         is_own = cache(lambda parent, child: (bare(parent), bare(child)) == odometry.frames)
         for place, (topic, body) in enumerate(run):
             if topic in tf_topics:
-                for link in links_of(body):
+                for link in body:
                     if is_in_tf and is_own(link[2], link[3]):
                         samples.append(link)
                         last_sample = place
@@ -121,7 +122,7 @@ class Cruise:
             place, count, _, _ = mark
             if count >= len(nows):
                 break
-            now, (sensor, reading) = nows[count], self._sensors.read(*run[place])
+            now, (sensor, reading) = nows[count], run[place][1]
             for each in sensors:
                 if each.silent(now):
                     return last

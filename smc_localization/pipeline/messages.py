@@ -6,7 +6,7 @@ rclpy, rosbags and the simulator give their messages the same attributes, so all
 import math
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any, TypeAlias
@@ -57,9 +57,9 @@ def stamp_of(message: Message) -> int:
     return int(stamp.sec) * SECOND + int(stamp.nanosec)
 
 
-def links_of(message: Message) -> Iterable[LinkFields]:
+def links_of(message: Message) -> list[LinkFields]:
     """Return the transforms of a tf2_msgs/TFMessage. One from a bag has them ready."""
-    return getattr(message, "links", None) or map(_LINK, message.transforms)
+    return getattr(message, "links", None) or list(map(_LINK, message.transforms))
 
 
 def transform_of(position: Message, rotation: Message, counters: Counter[str]) -> Transform | None:

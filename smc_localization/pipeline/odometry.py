@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 
 from smc_localization.geometry.buffer import SECOND, Track, TransformBuffer, TransformError
@@ -14,7 +14,6 @@ from smc_localization.pipeline.messages import (
     Message,
     bare,
     checked_pose,
-    links_of,
     stamp_of,
     transform_of,
 )
@@ -96,22 +95,11 @@ class Odometry:
         else:
             self._topic.add(stamp_of(message), frames[0], pose, message.twist.twist)
 
-    def read_links(self, message: Message) -> list[Link]:
-        """Return the transforms of a tf2_msgs/TFMessage."""
-        return self._checked(links_of(message))
-
-    def add_bystanders(self, fields: Iterable[LinkFields]) -> None:
-        """Take transforms of which `is_bystander` holds."""
-        for stamp, parent, child, pose in self._checked(fields):
-            self.add_transform(parent, child, stamp, pose, static=False)
-
-    def _checked(self, fields: Iterable[LinkFields]) -> list[Link]:
-        links = []
-        for each in fields:
-            parent = bare(each[2])
-            pose = None if parent == self._map_frame else checked_pose(each[4:], self._counters)
-            links.append((int(each[0]) * SECOND + int(each[1]), parent, bare(each[3]), pose))
-        return links
+    def checked(self, fields: LinkFields) -> Link:
+        """Return a transform of TF with bare frames and a checked pose."""
+        parent = bare(fields[2])
+        pose = None if parent == self._map_frame else checked_pose(fields[4:], self._counters)
+        return int(fields[0]) * SECOND + int(fields[1]), parent, bare(fields[3]), pose
 
     def add_sample(self, stamp: int, parent: str, pose: Transform | None) -> None:
         """Take the next transform of the source in TF; None if that is no pose."""
@@ -138,7 +126,7 @@ class Odometry:
         return parent == self._map_frame or (child in self._links and child != self._tf_link.base)
 
     def add_transform(
-        self, parent: str, child: str, stamp: int, pose: Transform | None, static: bool
+        self, stamp: int, parent: str, child: str, pose: Transform | None, static: bool
     ) -> None:
         """Take any transform between two frames."""
         is_relayed = self.renamed and self._topic_frames and child == self._topic_frames.base

@@ -16,13 +16,15 @@ from smc_localization.pipeline.interruption import Interruption
 from smc_localization.pipeline.kinds import Kind
 from smc_localization.pipeline.messages import (
     POSE_BLOCK,
+    LinkFields,
     Message,
     bare,
     covariance_of,
+    links_of,
     stamp_of,
     transform_of,
 )
-from smc_localization.pipeline.odometry import Link, Odometry
+from smc_localization.pipeline.odometry import Odometry
 from smc_localization.pipeline.parameters import InputParameters
 from smc_localization.pipeline.roster import Arrival, Roster
 from smc_localization.pipeline.schedule import Schedule
@@ -143,17 +145,17 @@ class Pipeline(Generic[AnyEstimator]):
 
     def add_transforms(self, message: Message, static: bool = False, sensing: bool = True) -> None:
         """Take a tf2_msgs/TFMessage: odometry, mounts and, if `sensing`, fiducials."""
-        self.add_links(self.odometry.read_links(message), static, sensing)
+        self.add_links(links_of(message), static, sensing)
 
-    def add_links(self, links: list[Link], static: bool = False, sensing: bool = True) -> None:
-        """Take what `Odometry.read_links` has given."""
+    def add_links(self, links: list[LinkFields], static: bool = False, sensing: bool = True) -> None:
+        """Take what `links_of` has given."""
         if static:
             self._schedule.pin_mounts()
-        for stamp, parent, child, pose in links:
+        for stamp, parent, child, pose in map(self.odometry.checked, links):
             if (parent, child) == self.odometry.plain_link and not static:  # as usual
                 self.odometry.add_sample(stamp, parent, pose)
             elif static or not self._sensors.is_tag(child):
-                self.odometry.add_transform(parent, child, stamp, pose, static)
+                self.odometry.add_transform(stamp, parent, child, pose, static)
                 if not self.odometry.is_settled:
                     self._schedule.idle_until = 0
             elif sensing and parent != self.parameters.map_frame:

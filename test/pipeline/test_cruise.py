@@ -20,6 +20,7 @@ from pipeline.events import (
 )
 
 from smc_localization.geometry.transform import IDENTITY, Transform
+from smc_localization.pipeline.messages import links_of
 
 END, ASIDE = 16_000, Transform.planar(3.0, -1.0, 0.5)
 WHEEL, LASER = ("base_link", "wheel"), ("base_link", "laser")
@@ -103,12 +104,18 @@ def state(pipeline, rows):
     )
 
 
+def content(pipeline, topic, message):
+    if topic in pipeline.parameters.scan_topics.split():
+        return topic, pipeline.read_message(topic, message)
+    return topic, links_of(message) if topic == "/tf" else message
+
+
 def share_cruised(seed):
     (events, values), chance = course(seed), random.Random(seed)
     quick, plain = new_pipeline(**values), new_pipeline(**values)
     place = cruised = 0
     while run := events[place : place + chance.choice([5, 40, 200])]:
-        taken = quick.cruise.take([event[1:] for event in run], ["/tf"], ["odom"])
+        taken = quick.cruise.take([content(quick, *event[1:]) for event in run], ["/tf"], ["odom"])
         ours, theirs = quick.release() if taken else feed(quick, run[:5]), []
         for event in run[: taken or 5]:
             theirs += feed(plain, [event])

@@ -6,7 +6,7 @@ import gzip
 import lzma
 import math
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from io import TextIOWrapper
@@ -93,7 +93,9 @@ class CarmenLog:
     def count(self, _: Collection[str]) -> None:
         """Only reading the whole log would tell."""
 
-    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Any]]:
+    def messages(
+        self, topics: Collection[str], as_links: Container[str] = ()
+    ) -> Iterator[tuple[str, Any]]:
         """Yield the topic and body of each message on these topics; raise DamageError at damage."""
         if _MOUNTS in topics:
             yield _MOUNTS, messages.mounts_message(self._start, self._mounts).body

@@ -1,7 +1,7 @@
 """Opening a recording, and reading ROS 2 and ROS 1 bags."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -50,11 +50,17 @@ class Bag:
         """Return how many messages these topics have."""
         return sum(count for channel, count in self._counts.items() if channel.topic in topics)
 
-    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Any]]:
-        """Yield the topic and body of each message, as recorded; raise DamageError at damage."""
+    def messages(
+        self, topics: Collection[str], as_links: Container[str] = ()
+    ) -> Iterator[tuple[str, Any]]:
+        """Yield the topic and body of each message, as recorded; raise DamageError at damage.
+
+        as_links: topics of TF whose bodies only `links_of` will read, which spares their objects.
+        """
         time = start = self._files[0].span()[0]
         try:
             decoders = {c: _decoder(c) for c in self._counts if c.topic in topics}
+            decoders |= {c: _as_links(c) for c in decoders if c.topic in as_links}
             if any(_kind(c) == TRANSFORMS and "static" not in c.topic for c in decoders):
                 decoders |= {c: _when_read(c) for c in decoders if _kind(c) == ODOMETRY}
             for file in self._files if decoders else ():
@@ -96,13 +102,9 @@ def _decoder(channel: Channel) -> Decoder:
     kind = _kind(channel)
     own = kind in (DETECTIONS, BOXES) and channel.definition
     types = types_defined_by(channel.definition, kind) if own else _standard_types(channel.ros1)
-    make = ros1_decoder if channel.ros1 else partial(cdr_decoder, unpacked=expanded_message)
-    decode = make(types, kind)
+    decode = _maker(channel)(types, kind)
     if own and older_layouts.is_older(types):
         return lambda data: older_layouts.detections(decode(data))
-    if kind == TRANSFORMS:
-        flat = make(types, kind, flat=True)
-        return _as_links(decode, with_stencils(flat, types, kind, not channel.ros1, flat=True))
     if kind in (ODOMETRY, SCAN):
         return with_stencils(decode, types, kind, not channel.ros1)
     if kind == CAMERA_INFO and channel.ros1:
@@ -110,22 +112,16 @@ def _decoder(channel: Channel) -> Decoder:
     return decode
 
 
-def _as_links(decode: Decoder, decode_flat: Decoder) -> Decoder:
-    """Decode TF straight to what `links_of` gives, and make its objects only if they are wanted."""
+@cache
+def _as_links(channel: Channel) -> Decoder:
+    """Decode TF straight to what `links_of` gives."""
+    types, make = _standard_types(channel.ros1), _maker(channel)
+    flat = make(types, TRANSFORMS, flat=True)
+    return with_stencils(flat, types, TRANSFORMS, not channel.ros1, flat=True)
 
-    class Transforms:
-        __slots__ = "_data", "_whole", "links"
 
-        def __init__(self, data: bytes) -> None:
-            self._data, (self.links,) = data, decode_flat(data)
-
-        @property
-        def transforms(self) -> Any:
-            if self.links is not None:  # whoever has the objects may change them
-                self._whole, self.links = decode(self._data), None
-            return self._whole.transforms
-
-    return Transforms
+def _maker(channel: Channel) -> Callable[..., Decoder]:
+    return ros1_decoder if channel.ros1 else partial(cdr_decoder, unpacked=expanded_message)
 
 
 @cache

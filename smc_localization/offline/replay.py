@@ -41,7 +41,7 @@ def recorded_messages(recording: Recording, topics: Topics) -> Iterator[tuple[st
                 static.append((topic, body))
                 frames |= new
     # Reversed, so that a mount that changes starts with its first value.
-    return chain(reversed(static), recording.messages(topics.names()))
+    return chain(reversed(static), recording.messages(topics.names(), topics.transforms))
 
 
 def replay(
@@ -100,6 +100,7 @@ def _feed(
             raise damage
         if not run:
             return
+        run.clear()  # before the filter drives it out of the caches
         started = time.monotonic()
         update()
         growth = _RUN_SECONDS / max(time.monotonic() - started, _RUN_SECONDS / _MOST_GROWTH)

@@ -5,9 +5,10 @@ been given each of the others in turn. So its tests for what is usual must follo
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Container, Sequence
 from functools import cache
-from itertools import repeat, starmap
+from itertools import pairwise, repeat, starmap
 from operator import itemgetter
 from struct import Struct
 from typing import Any
@@ -15,11 +16,11 @@ from typing import Any
 import numpy as np
 
 from smc_localization.base.arrays import Floats, Ints
-from smc_localization.geometry.buffer import SECOND
+from smc_localization.geometry.buffer import HISTORY, SECOND
 from smc_localization.geometry.sweeps import sweeps
 from smc_localization.geometry.transform import Transform, packed
 from smc_localization.models.moment import Moment
-from smc_localization.pipeline.jumps import SMALL
+from smc_localization.pipeline.jumps import MOST_STEPS, SMALL
 from smc_localization.pipeline.messages import (
     UNIT_SLACK,
     LinkFields,
@@ -30,7 +31,7 @@ from smc_localization.pipeline.odometry import SPARE_BATCH, Odometry
 from smc_localization.pipeline.roster import Roster
 from smc_localization.pipeline.schedule import Schedule
 from smc_localization.pipeline.timing import SHORTEST_LEAP
-from smc_localization.pipeline.trail import Trail
+from smc_localization.pipeline.trail import ROW_PERIOD, Trail
 
 # Topics and contents: `links_of` TF, a sensor's `Arrival`, and the other messages as they are.
 Run = Sequence[tuple[str, Any]]
@@ -68,8 +69,9 @@ class Cruise:
         place, count, others, last_sample = last
         if count:
             twist = run[last_sample][1].twist.twist if odometry.source == "topic" else None
-            new = poses[len(known[0]) :][:count]
-            odometry.add_samples(nows[1 : count + 1], _transforms(new), twist)
+            first = self._first_needed(nows[1 : count + 1])
+            new = poses[len(known[0]) :][first:count]
+            odometry.add_samples(nows[1 + first : count + 1], _transforms(new), twist)
         for link in bystanders[:others]:
             odometry.add_transform(*odometry.checked(link), static=False)
         for topic, body in run[max(last_sample + 1, 0) : place]:  # spare, in case TF stops
@@ -131,6 +133,14 @@ class Cruise:
             sensor.enqueue(reading, now)
             last = mark
         return last
+
+    def _first_needed(self, stamps: list[int]) -> int:
+        """Return the first of some new samples that is kept, or that a row between scans needs."""
+        scans = sorted([each.stamp for sensor in self._sensors for each in sensor.queue])
+        rows = pairwise([self._trail.stamp, *scans, stamps[-1]])
+        gap = next((before for before, after in rows if after - before > ROW_PERIOD), stamps[-1])
+        needed = bisect_left(stamps, min(gap, stamps[-1] - HISTORY - SECOND))
+        return max(min(needed, len(stamps) - MOST_STEPS) - 1, 0)
 
     def _settle(self, stamps: Ints, poses: Floats, seam: Transform) -> None:
         """Put the scans on the trail, but for the last few, which may have to wait."""

@@ -11,7 +11,7 @@ from smc_localization.geometry.transform import IDENTITY, Transform
 from smc_localization.pipeline.messages import Message
 
 _MEMORY = 2.0  # seconds in which a step's evidence fades to a third
-_MOST_STEPS = 400
+MOST_STEPS = 400
 _MARGIN = 2.0  # times what recent motion explains
 _COAST = 0.25  # seconds for which the last velocity is trusted across a jump
 _AT_ORIGIN = 0.01  # metres
@@ -90,7 +90,7 @@ class Bridge:
         self.twin: _Sample | None = None
         self._left: _Sample | None = None  # the sample before the last large step
         self._returns: deque[int] = deque(maxlen=_MOST_JUMPS + 1)  # leaps back to where it was
-        self._steps: deque[tuple[_Sample, _Sample]] = deque(maxlen=_MOST_STEPS)  # but the jumps
+        self._steps: deque[tuple[_Sample, _Sample]] = deque(maxlen=MOST_STEPS)  # but the jumps
 
     @property
     def is_restless(self) -> bool:
@@ -125,7 +125,7 @@ class Bridge:
     def add_small_steps(self, stamps: list[int], poses: list[Transform]) -> None:
         """Take further samples, each within `SMALL` of the one before."""
         assert self._last
-        kept = slice(-_MOST_STEPS - 1, None)
+        kept = slice(-MOST_STEPS - 1, None)
         samples = [self._last, *zip(stamps[kept], poses[kept], strict=True)]
         self._steps += pairwise(samples)
         self._last = samples[-1]

@@ -58,8 +58,8 @@ def stamp_of(message: Message) -> int:
 
 
 def links_of(message: Message) -> list[LinkFields]:
-    """Return the transforms of a tf2_msgs/TFMessage. One from a bag has them ready."""
-    return getattr(message, "links", None) or list(map(_LINK, message.transforms))
+    """Return the transforms of a tf2_msgs/TFMessage. One from a bag may be a tuple of just those."""
+    return message[0] if type(message) is tuple else list(map(_LINK, message.transforms))
 
 
 def transform_of(position: Message, rotation: Message, counters: Counter[str]) -> Transform | None:

@@ -66,9 +66,10 @@ def _side_by_side(verb: str, path: Path) -> tuple[float, float]:
     """
     scans, slices, run = _bare_scans(path), [], Pipeline.run
 
-    def run_and_read(pipeline: Pipeline[Any], rows: list[Any], *others: Any) -> None:
+    def run_and_read(pipeline: Pipeline[Any], rows: Any, *others: Any) -> None:
+        before = len(rows)
         run(pipeline, rows, *others)
-        slices.append(seconds(partial(deque, islice(scans, len(rows)), 0)))
+        slices.append(seconds(partial(deque, islice(scans, len(rows) - before), 0)))
 
     with _Stopwatch(_FILTER) as inside, patch.object(Pipeline, "run", run_and_read):
         whole = seconds(partial(replay, verb, path))

@@ -17,7 +17,6 @@ from smc_localization.pipeline.interruption import Interruption
 from smc_localization.pipeline.kinds import CLOUDS
 from smc_localization.pipeline.messages import links_of
 from smc_localization.pipeline.pipeline import Pipeline
-from smc_localization.pipeline.trail import Output
 
 # Messages that are read at a time. Each stage runs much faster in a loop of its own, and the filter
 # drives everything else out of the processor's caches. The first ones cannot be cruised through.
@@ -84,7 +83,7 @@ def _feed(
     interruption: Interruption,
 ) -> None:
     """Read a run of messages, add them, and run their updates. Runs grow while those are quick."""
-    update = partial(_update, pipeline, journal, interruption)
+    update = partial(pipeline.run, journal, interruption)
     most = 1 if topics.sensors.get(CLOUDS.topics) else _LONGEST_RUN  # clouds are too large
     count, watch = min(_FIRST_RUN, most), FaultWatch(pipeline, journal)
     while not interruption.signal:
@@ -117,16 +116,8 @@ def _read(source: Iterator[Any], count: int) -> tuple[list[Any], DamageError | N
     return run, None
 
 
-def _update(pipeline: Pipeline[Any], journal: Journal, interruption: Interruption) -> None:
-    rows: list[Output] = []
-    try:
-        pipeline.run(rows, interruption)
-    finally:
-        journal.extend(rows)
-
-
 def _finish(pipeline: Pipeline[Any], journal: Journal, interruption: Interruption) -> None:
-    _update(pipeline, journal, interruption)
+    pipeline.run(journal, interruption)
     if interruption.signal:
         return
     # Asked first: that the very last scan has no odometry after it is no fault.

@@ -1,7 +1,7 @@
 """Messages in any order of arrival go in; estimates in the order of their stamps come out."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -59,6 +59,13 @@ class Estimator(Protocol):
 
     def learnt_noise(self) -> dict[str, str]:
         """Return what has been learnt of each sensor and of odometry."""
+
+
+class Rows(Protocol):
+    """What takes a pipeline's rows, as a list does."""
+
+    def extend(self, rows: Iterable[Output], /) -> None:
+        """Take all of them."""
 
 
 AnyEstimator = TypeVar("AnyEstimator", bound=Estimator)
@@ -184,7 +191,7 @@ class Pipeline(Generic[AnyEstimator]):
         if self.odometry.stream.newest >= self._schedule.idle_until:
             self._schedule.advance(False)
 
-    def run(self, rows: list[Output], interruption: Interruption = _NEVER) -> None:
+    def run(self, rows: Rows, interruption: Interruption = _NEVER) -> None:
         """Run the updates that are due, and add their rows, even if one fails.
 
         To be interrupted is to stop for good.
@@ -194,7 +201,7 @@ class Pipeline(Generic[AnyEstimator]):
             try:
                 self._update(inputs, estimates, interruption)
             finally:
-                rows += self._rows(places, iter(estimates))
+                rows.extend(self._rows(places, iter(estimates)))
                 self._used.update([each[2].sensor for each in inputs[: len(estimates)]])
             if self.onlooker:
                 for estimate, (_, _, observed) in zip(estimates, inputs, strict=False):

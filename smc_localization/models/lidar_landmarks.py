@@ -184,10 +184,9 @@ def _may_be_pole(beams: Ring, first: int, last: int, rules: _Rules) -> bool:
     """Judge a run by its ends alone, which spares measuring most walls."""
     if abs(_beam(beams, first).range - _beam(beams, last).range) >= _deepest(rules.diameter, rules):
         return False
-    for end, side in ((first, -1), (last, 1)):
-        if _lead(beams, end, side) <= 0.0 or _starts_wall(beams, end, side, rules):
-            return False
-    return True
+    if _lead(beams, first, -1) <= 0.0 or _lead(beams, last, 1) <= 0.0:
+        return False
+    return not (_starts_wall(beams, first, -1, rules) or _starts_wall(beams, last, 1, rules))
 
 
 @inner

@@ -29,7 +29,7 @@ class FastSlamReplay(Job[FastSlamPipeline]):
 
     def _conclude(self, results: Results, out: Path, map_file: Path) -> None:
         odometry = results.paths[ODOMETRY]
-        hindsight = smooth(self._pipeline.estimator.history())
+        hindsight = smooth(self._pipeline.estimator.history(is_last=True))
         poses = hindsight.poses_at(self._journal.updates_so_far(), odometry.poses)
         write_landmarks(map_file, hindsight.landmarks)
         self._add_smoothed(results, out, Trajectory(odometry.stamps, poses))

@@ -118,9 +118,9 @@ class FastSlam:
         landmarks = self._tracker.landmarks()
         return landmarks.select(landmarks.ids < trusted)
 
-    def history(self) -> History:
-        """Return a copy of all that `smooth` needs."""
-        return History([*self._legs, self._leg()], self._reference)
+    def history(self, is_last: bool = False) -> History:
+        """Return all that `smooth` needs: a copy, unless this is the filter's last use."""
+        return History([*self._legs, self._leg(is_last)], self._reference)
 
     def _begin(
         self, pose: Transform | None, covariance: Floats, odometry: Transform | None = None
@@ -203,9 +203,9 @@ class FastSlam:
             return int(self._tracker.state["next_id"])
         return self._health.trusted
 
-    def _leg(self) -> PlacedLeg:
+    def _leg(self, is_last: bool = False) -> PlacedLeg:
         placement = np.array(IDENTITY if self._health.has_tracked else self._placement)
-        return PlacedLeg(self._tracker.leg(), placement, self._trusted())
+        return PlacedLeg(self._tracker.leg(is_last), placement, self._trusted())
 
     def _pose(self) -> Transform:
         pose = Transform.from_matrix(self._tracker.pose)

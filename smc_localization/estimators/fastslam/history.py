@@ -128,10 +128,11 @@ class Recorder:
         self._merged.update(pairs.tolist())
 
     def log(self) -> Log:
-        """Return a copy of the log, with merged landmarks under one id."""
-        return Log(*(grown(part, len(part)) for part in self._in_use()))
+        """Return a copy of `in_use`."""
+        return Log(*(grown(part, len(part)) for part in self.in_use()))
 
-    def _in_use(self) -> Log:
+    def in_use(self) -> Log:
+        """Return the log itself, with merged landmarks under one id."""
         frames, motions, matches, observations = self._log
         count, matched = self._used["frames"], self._used["matches"]
         if self._merged:
@@ -148,7 +149,7 @@ class Recorder:
 
     def thin(self, alive: Ints) -> None:
         """Drop every other key frame, but keep a sighting of each landmark in `alive`."""
-        frames, motions, matches, observations = self._in_use()
+        frames, motions, matches, observations = self.in_use()
         keep = np.arange(len(frames)) % 2 == 0
         counted = matches["confirmed"] & np.isin(matches["id"], alive)
         ids, seen_in = matches["id"][counted], matches["frame"][counted]
@@ -220,7 +221,7 @@ def _add(
 
 @kernel
 def rewarp(log: Log, joints: Records) -> None:
-    """Correct a copy of the log by what has been learnt of the sensors since."""
+    """Correct a log, once, by what has been learnt of the sensors since."""
     joint = joints[0]
     for k in range(len(log.matches)):
         match = log.matches[k]

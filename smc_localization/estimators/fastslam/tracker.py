@@ -230,12 +230,12 @@ class Tracker:
         points = LandmarkMap.of(traits["id"], positions, covariances)
         return points._replace(tags=tags, classes=classes, orientations=orientations)
 
-    def leg(self) -> Leg:
-        """Return a copy of all that the smoother needs."""
+    def leg(self, is_last: bool = False) -> Leg:
+        """Return all that the smoother needs: a copy, unless this is the tracker's last use."""
         bias, spread = np.zeros_like(self.state["bias"]), self._model["bias_covariance"][0]
         if self._has_doppler:  # which is not in the log
             bias, spread = self.state["bias"].copy(), 4.0 * self._bias_covariance
-        log = self.recorder.log()
+        log = self.recorder.in_use() if is_last else self.recorder.log()
         rewarp(log, self.joint.array)
         return Leg(
             log,

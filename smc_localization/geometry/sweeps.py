@@ -29,9 +29,9 @@ def sweeps(stamps: Ints, poses: Floats, seam: Transform, times: Ints) -> Floats:
     """Return (2, N, 7): the pose at the start of each sweep, and its `whole_step`.
 
     stamps, poses: a track, which must cover the sweeps. seam: goes before each of its poses.
-    times: (N, 3) the stamp of each sweep, the nanoseconds that are known of it, and its duration.
+    times: (3, N) the stamp of each sweep, the nanoseconds that are known of it, and its duration.
     """
-    found = np.empty((2, len(times), 7))
+    found = np.empty((2, times.shape[1], 7))
     seams = np.empty((0, 7)) if seam is IDENTITY else np.array([seam], float)
     _fill(stamps, poses, seams, times, found)
     return found
@@ -39,8 +39,8 @@ def sweeps(stamps: Ints, poses: Floats, seam: Transform, times: Ints) -> Floats:
 
 @kernel
 def _fill(stamps: Ints, poses: Floats, seams: Floats, times: Ints, found: Floats) -> None:
-    for k in range(len(times)):
-        stamp, known, duration = times[k]
+    for k in range(times.shape[1]):
+        stamp, known, duration = times[:, k]
         start, step = _at(stamps, poses, seams, stamp), _NO_STEP
         if duration:
             step = whole_step(start, _at(stamps, poses, seams, stamp + known), known, duration)
@@ -66,4 +66,4 @@ def _row(poses: Floats, index: Any) -> Any:
 
 def warm_up() -> None:
     """Load or compile the kernel."""
-    sweeps(np.zeros(1, np.int64), np.array([IDENTITY]), IDENTITY, np.zeros((1, 3), np.int64))
+    sweeps(np.zeros(1, np.int64), np.array([IDENTITY]), IDENTITY, np.zeros((3, 1), np.int64))

@@ -70,7 +70,9 @@ class BoxFrontEnd:
             slide = _across(rays[kept], up) * 0.5 * np.maximum(width, height)[kept, None]
             observations["noise"][:, 1:, 1:] += slide[:, :, None] * slide[:, None, :]
         labels = name(observations, "kind", [whole[k].label for k in kept])
-        return Sighting(mount, observations, guessed_noise=True, labels=labels)
+        return Sighting(
+            mount, observations, sensor=moment.sensor, guessed_noise=True, labels=labels
+        )
 
     def notes(self) -> dict[str, str]:
         """Return the share of boxes that were no bearing."""

@@ -47,7 +47,7 @@ class CloudFrontEnd:
         tilt = levelling @ tilt
         frame = Transform(*(tilt @ moment.mount)[:3])
         mount = tilt.inverse() @ frame
-        flat = Sighting(frame.flattened(), self._poles[:0], NO_VIEW)
+        flat = Sighting(frame.flattened(), self._poles[:0], NO_VIEW, moment.sensor)
         if ground:
             sweep = mount.inverse() @ moment.step @ mount
             flat = self._from_above(flat, cloud, (turn, turn_of(levelling)), sweep, ground)

@@ -102,6 +102,7 @@ class DetectionFrontEnd:
             mount,
             observations,
             self._gaze.coverage.view_with(observations["point"]),
+            moment.sensor,
             guessed_noise=self._guessing,
             warp=CAMERA_WARP if self._guessing else MOUNT_WARP,
             labels=name(observations, "kind", classes) | name(observations, "tag", ids),

@@ -38,6 +38,7 @@ class FiducialFrontEnd:
             mount,
             observations,
             self._gaze.coverage.view_with(observations["point"]),
+            moment.sensor,
             guessed_noise=True,
             labels=name(observations, "tag", [tags[k][0] for k in kept.tolist()]),
         )

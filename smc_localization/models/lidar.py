@@ -36,7 +36,7 @@ _FEWEST_BEAMS = 6
 _SLICE = 0.05  # rad; in space, a scan says nothing of what lies farther above or below it
 _LEAST_STEP, _MOST_STEP = 1e-6, math.tau / _FEWEST_BEAMS
 _NO_SAMPLES = np.zeros(0)
-_USUAL, _USUAL_VIEW = Sighting(IDENTITY, _NO_SAMPLES)[3:], NO_VIEW[3:]  # the later fields
+_USUAL, _USUAL_VIEW = Sighting(IDENTITY, _NO_SAMPLES)[4:], NO_VIEW[3:]  # the later fields
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,10 @@ class LidarFrontEnd:
     def sighting(self, scan: Scan, moment: Moment) -> Sighting:
         """Return a scan's landmarks and clear space, as they were at its first beam."""
         if self._dimension == 2:
-            return self._from_above(scan, moment.mount, moment.step)
+            return self._from_above(scan, moment.mount, moment.step, moment.sensor)
         tilt = moment.tilt
         mount, back = tilt @ moment.mount, tilt.inverse()
-        flat = self._from_above(scan, mount, tilt @ moment.step @ back)
+        flat = self._from_above(scan, mount, tilt @ moment.step @ back, moment.sensor)
         view = flat.view._replace(lowest=-_SLICE, highest=_SLICE)
         return upright(flat._replace(view=view), back @ flat.mount._replace(z=mount.z))
 
@@ -78,14 +78,14 @@ class LidarFrontEnd:
         """Return nothing: nothing is learnt of a lidar."""
         return {}
 
-    def _from_above(self, scan: Scan, mount: Transform, sweep: Transform) -> Sighting:
+    def _from_above(self, scan: Scan, mount: Transform, sweep: Transform, sensor: str) -> Sighting:
         if mount != self._mount:
             self._adopt(mount)
         ranges, glows, first, increment, least, most = scan
         count, frame = len(ranges), self._level.frame
         is_usable = _LEAST_STEP < abs(increment) < _MOST_STEP and math.isfinite(first)
         if not (self._is_upright and is_usable and count >= _FEWEST_BEAMS and most > 0.0):
-            return Sighting(frame, np.zeros(0, OBSERVATION))
+            return Sighting(frame, np.zeros(0, OBSERVATION), NO_VIEW, sensor)
         if count != len(self._ranges):
             self._make_room(count)
         has_glow, clear = len(glows) == count, np.empty(count)
@@ -98,7 +98,8 @@ class LidarFrontEnd:
         # Copied as bytes: numpy would go field by field, which takes ten times as long.
         copied = self._bytes[: found * OBSERVATION.itemsize]
         view = packed(View, (first, step, clear, *_USUAL_VIEW))
-        return packed(Sighting, (frame, np.ndarray(found, OBSERVATION, copied), view, *_USUAL))
+        observations = np.ndarray(found, OBSERVATION, copied)
+        return packed(Sighting, (frame, observations, view, sensor, *_USUAL))
 
     def _adopt(self, mount: Transform) -> None:
         self._mount, self._level, given = mount, Level.of(mount), self._parameters

@@ -76,7 +76,7 @@ class ScanHits:
             self._adopt(moment.mount)
         ranges, _, first, increment, least, most = scan
         if not self._is_upright:
-            return Scan(np.zeros((0, 2)), self._origin)
+            return Scan(np.zeros((0, 2)), self._origin, moment.sensor)
         if (count := len(ranges)) != len(self._ranges):
             self._make_room(count)
         self._ranges[...], hits = ranges, np.empty((count, 2))
@@ -85,7 +85,7 @@ class ScanHits:
         step = moment.step
         FILL_SWEEP(self._sweep, 0, first, increment, nearest, farthest, step.x, step.y, step.yaw)
         count = _end_points(self._rows, self._sweep, self._lie, hits)
-        return packed(Scan, (hits[:count], self._origin, ""))
+        return packed(Scan, (hits[:count], self._origin, moment.sensor))
 
     def notes(self) -> dict[str, str]:
         """Return what is unusual about the mount."""
@@ -150,7 +150,7 @@ class CloudHits:
         change = (moment.tilt @ moment.step @ moment.mount).matrix(3) - start
         nearest = np.full((_BEARINGS, 3), np.inf)
         _slice(cloud, start, change, self._limits, new_block(), nearest)
-        return Scan(nearest[np.isfinite(nearest[:, 2]), :2], (first.x, first.y))
+        return Scan(nearest[np.isfinite(nearest[:, 2]), :2], (first.x, first.y), moment.sensor)
 
     def notes(self) -> dict[str, str]:
         """Return nothing: nothing is learnt of a cloud."""

@@ -15,6 +15,7 @@ class Moment(NamedTuple):
     step: Transform = IDENTITY  # the base's motion by odometry over `seconds`
     # A lidar's sweep from the stamp on, or a short time before a radar's stamp; 0 if unknown.
     seconds: float = 0.0
+    sensor: str = ""  # its name, which what it has seen must carry
 
     @property
     def tilt(self) -> Transform:

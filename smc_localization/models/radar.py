@@ -92,7 +92,13 @@ class RadarFrontEnd:
         observations = ranged_observations(points, sigmas, size)
         view = self._coverage.view_with(observations["point"])
         return Sighting(
-            mount, observations, view, guessed_noise=True, velocity=velocity, warp=RADAR_WARP
+            mount,
+            observations,
+            view,
+            moment.sensor,
+            guessed_noise=True,
+            velocity=velocity,
+            warp=RADAR_WARP,
         )
 
     def notes(self) -> dict[str, str]:

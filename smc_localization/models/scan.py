@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from smc_localization.base.arrays import Floats
 from smc_localization.base.kernels import inner, kernel
-from smc_localization.geometry.transform import packed
 
 _SPACING = 0.1  # metres
 _SPECK, _BEHIND = 4, 1.1  # beams to each side, and the ratio of their range to a speck's
@@ -20,10 +19,6 @@ class Scan(NamedTuple):
     hits: Floats  # (B, 2) end points in the order of the sweep; beams without a return left out
     origin: tuple[float, float] = (0.0, 0.0)  # where the lidar is
     sensor: str = ""
-
-    def named(self, sensor: str) -> "Scan":
-        """Return it with its sensor's name."""
-        return packed(Scan, (self.hits, self.origin, sensor))
 
 
 @inner

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from smc_localization.base.arrays import Floats, Records
-from smc_localization.geometry.transform import Transform, packed
+from smc_localization.geometry.transform import Transform
 from smc_localization.models.view import NO_VIEW, View
 from smc_localization.models.warp import MOUNT_WARP
 
@@ -30,10 +30,3 @@ class Sighting(NamedTuple):
     labels: Mapping[int, str] = MappingProxyType({})  # the text of each tag and kind
     velocity: Velocity | None = None
     warp: int = MOUNT_WARP  # the kind of systematic error that is learnt of this sensor
-
-    def named(self, sensor: str) -> "Sighting":
-        """Return it with its sensor's name."""
-        mount, observations, view, _, guessed, labels, velocity, warp = self
-        return packed(
-            Sighting, (mount, observations, view, sensor, guessed, labels, velocity, warp)
-        )

@@ -13,11 +13,13 @@ class FaultWatch:
 
     def __init__(self, pipeline: Pipeline[Any], journal: Journal) -> None:
         self._pipeline, self._odometry, self._journal = pipeline, pipeline.odometry, journal
-        self._asked = 0  # odometry's stamp
-        self._lasting: tuple[int, list[str]] | None = None  # the newest stamp with faults, and those
+        self._second = 0  # of odometry's stamp, when it last asked
+        self._lasting: tuple[int, list[str]] | None = (
+            None  # the newest stamp with faults, and those
+        )
 
     def look(self, catch_up: Callable[[], None]) -> None:
-        """Call after each message. `catch_up` must bring the journal's rows up to it."""
+        """Call after a message or a cruise. `catch_up` must bring the journal's rows up to it."""
         if not self._odometry.source:
             return
         now = self._odometry.stream.newest
@@ -26,8 +28,8 @@ class FaultWatch:
             if len(faults) < len(before):
                 self._journal.note_faults(then, before)
             self._lasting = (now, faults) if faults else None
-        if not -SECOND < now - self._asked < SECOND:
-            self._asked = now
+        if now // SECOND != self._second:
+            self._second = now // SECOND
             if faults := self._pipeline.faults():
                 catch_up()
                 self._journal.note_faults(now, faults)

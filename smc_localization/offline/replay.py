@@ -91,6 +91,8 @@ def _feed(
         if count > 1:
             with suppress(DamageError):  # in odometry that is decoded late; it will come again
                 taken = pipeline.cruise.take(run, topics.transforms, topics.odometry)
+        if taken:
+            watch.look(update)
         for topic, content in run[taken:]:
             adders[topic](content)
             pipeline.schedule()

@@ -151,14 +151,15 @@ class Cruise:
         latest = now - max(durations)
         while due and (due[-1][0] > latest or self._sensors.more_may_come(due[-1][0], now)):
             due.pop()
-        awaited = {duration: self._schedule.awaited(duration) for duration in {*durations}}
-        times = [(each[0], awaited[own], own) for each, own in zip(due, durations, strict=False)]
-        starts, steps = sweeps(stamps, poses, seam, np.array(times, np.int64).reshape(-1, 3))
+        del durations[len(due) :]
+        awaited = list(map(cache(self._schedule.awaited), durations))
+        times = np.array([[each[0] for each in due], awaited, durations], np.int64)
+        starts, steps = sweeps(stamps, poses, seam, times)
         for (_, reading, sensor), pose, step in zip(
             due, _transforms(starts), _transforms(steps), strict=True
         ):
             sensor.use(mount := mounts[reading.frame])
-            moment = packed(Moment, (mount, pose, step, reading.duration / SECOND))
+            moment = packed(Moment, (mount, pose, step, reading.duration / SECOND, sensor.name))
             self._trail.add_turn(sensor, reading, moment, False)
 
 

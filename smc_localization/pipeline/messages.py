@@ -58,7 +58,7 @@ def stamp_of(message: Message) -> int:
 
 
 def links_of(message: Message) -> list[LinkFields]:
-    """Return the transforms of a tf2_msgs/TFMessage. One from a bag may be a tuple of just those."""
+    """Return the transforms of a tf2_msgs/TFMessage. A bag may give a tuple of just those."""
     return message[0] if type(message) is tuple else list(map(_LINK, message.transforms))
 
 

@@ -36,7 +36,7 @@ _Input = tuple[int, Sequence[Transform], Any]  # the arguments of an update
 # A row's stamp, odometry's pose, and whether all sensors are blind; None between two updates.
 _Place = tuple[int, Transform, bool | None]
 _NEVER = Interruption()
-_BATCH = 256  # updates; what more of them observe would not stay in the caches
+_BATCH = 512  # updates; what more of them observe would not stay in the caches
 
 
 class Estimator(Protocol):
@@ -154,7 +154,9 @@ class Pipeline(Generic[AnyEstimator]):
         """Take a tf2_msgs/TFMessage: odometry, mounts and, if `sensing`, fiducials."""
         self.add_links(links_of(message), static, sensing)
 
-    def add_links(self, links: list[LinkFields], static: bool = False, sensing: bool = True) -> None:
+    def add_links(
+        self, links: list[LinkFields], static: bool = False, sensing: bool = True
+    ) -> None:
         """Take what `links_of` has given."""
         if static:
             self._schedule.pin_mounts()
@@ -336,7 +338,7 @@ class Pipeline(Generic[AnyEstimator]):
                     self.estimator.set_pose(pose, covariance)
                 if not (front_end := self._front_ends.get(sensor.name)):
                     front_end = self._front_ends[sensor.name] = self._new_front_end(sensor.kind)
-                observed = front_end.sighting(data, moment).named(sensor.name)
+                observed = front_end.sighting(data, moment)
                 inputs.append((stamp, self._believed(path, observed), observed))
                 places.append((stamp, path[-1], is_blind))
                 if self._needs_estimates(front_end):

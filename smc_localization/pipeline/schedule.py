@@ -137,7 +137,7 @@ class Schedule:
         is_blind = sensor.is_blind(motion.dimension) and self._sensors.are_blind(
             motion.dimension, self._odometry.newest
         )
-        moment = packed(Moment, (mount, pose, step, lasting))
+        moment = packed(Moment, (mount, pose, step, lasting, sensor.name))
         self._trail.add_turn(sensor, reading, moment, is_blind)
         return True
 

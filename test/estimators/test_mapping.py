@@ -7,6 +7,7 @@ from estimators.driving import car, errors, hindsight, nearest, run
 from benchmarks.fields import Senses, circle, drive, line, scatter
 from smc_localization.base.errors import InputError
 from smc_localization.estimators.fastslam import history, least_squares
+from smc_localization.estimators.fastslam.smoother import smooth
 from smc_localization.geometry.transform import Transform
 from smc_localization.models.observation import cartesian_observations
 from smc_localization.offline.evaluation import align
@@ -134,6 +135,14 @@ def test_heavy_clutter_neither_takes_the_slots_nor_closes_a_loop(seed):
         estimates.append(estimator.update(*frame))
         assert not estimator._tracker.joint.slots["used"].all()
     assert np.diff(errors(estimates, route)).max() < 0.3
+
+
+def test_the_last_history_is_as_a_copy_would_be():
+    estimator = car()
+    run(estimator, short_drive()[2])
+    copied, last = (smooth(estimator.history(is_last)) for is_last in (False, True))
+    assert len(last.landmarks.ids)
+    np.testing.assert_equal(last, copied)
 
 
 def test_old_factors_do_not_mislead_the_smoother(monkeypatch):

@@ -25,7 +25,7 @@ def test_they_agree_to_the_bit(seam, tilt):
     def at(stamp):
         return track.at(stamp)[1] if seam is IDENTITY else seam @ track.at(stamp)[1]
 
-    found = sweeps(stamps, np.array(poses), seam, times).swapaxes(0, 1).tolist()
+    found = sweeps(stamps, np.array(poses), seam, times.T.copy()).swapaxes(0, 1).tolist()
     for (stamp, known, duration), (pose, step) in zip(times.tolist(), found, strict=True):
         plain = whole_step(at(stamp), at(stamp + known), known, duration) if known else IDENTITY
         assert (tuple(pose), tuple(step)) == (at(stamp), plain)

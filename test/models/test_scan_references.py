@@ -15,11 +15,14 @@ from smc_localization.models.lidar_landmarks import MEDIAN_SAMPLES, _least_brigh
 from smc_localization.models.moment import Moment
 from smc_localization.models.scan_change import BEARINGS, bearing_of
 
-MOMENT = Moment(
-    Transform.from_angles(0.3, -0.1, 0.0, 0.02, -0.03, 2.0), step=Transform.planar(0.3, 0.1, 0.4)
-)
-LEVEL = Level.of(MOMENT.mount)
+ROLLS_AND_PITCHES = {"tilted": (0.02, -0.03), "level": (0.0, 0.0), "upside down": (math.pi, 0.0)}
 COUNTS = [6, 7, 64, 181, 1081]
+
+
+@pytest.fixture(params=ROLLS_AND_PITCHES)
+def moment(request):
+    mount = Transform.from_angles(0.3, -0.1, 0.0, *ROLLS_AND_PITCHES[request.param], 2.0)
+    return Moment(mount, step=Transform.planar(0.3, 0.1, 0.4))
 
 
 def random_scan(count):
@@ -29,30 +32,33 @@ def random_scan(count):
     return Scan(ranges, ranges[:0], -2.0, 4.0 / count, 0.1, 13.0)
 
 
-def plain_beams(scan):
+def plain_beams(scan, moment):
     """Return each beam's range from above, and its end in the level frame as x + iy."""
-    share = np.linspace(0.0, 1.0, len(scan.ranges))
+    level, share = Level.of(moment.mount), np.linspace(0.0, 1.0, len(scan.ranges))
     own = np.exp(1j * (scan.angle_min + scan.angle_increment * np.arange(len(share))))
-    rays = LEVEL.forward * own.real + (LEVEL.lean + 1j * LEVEL.left) * own.imag
-    moved = LEVEL.frame.inverse() @ MOMENT.step @ LEVEL.frame
+    rays = level.forward * own.real + (level.lean + 1j * level.left) * own.imag
+    moved = level.frame.inverse() @ moment.step @ level.frame
     x, y, turn = moved.x, moved.y, moved.yaw
     ranges = np.where(scan.ranges < scan.range_max, scan.ranges, 1e9).astype(float)
     return ranges * abs(rays), ranges * rays * np.exp(1j * turn * share) + (x + 1j * y) * share
 
 
 @pytest.mark.parametrize("count", COUNTS)
-def test_end_points(count):
+def test_end_points(count, moment):
     scan = random_scan(count)
-    ends = plain_beams(scan)[1][(scan.ranges >= scan.range_min) & (scan.ranges < scan.range_max)]
-    hits = ScanHits(HitParameters()).sighting(scan, MOMENT).hits
-    assert_allclose(hits, LEVEL.frame.moved(np.column_stack([ends.real, ends.imag])), atol=1e-9)
+    ends = plain_beams(scan, moment)[1][
+        (scan.ranges >= scan.range_min) & (scan.ranges < scan.range_max)
+    ]
+    hits = ScanHits(HitParameters()).sighting(scan, moment).hits
+    plain = Level.of(moment.mount).frame.moved(np.column_stack([ends.real, ends.imag]))
+    assert_allclose(hits, plain, atol=1e-9)
 
 
 @pytest.mark.parametrize("count", COUNTS)
-def test_clear_ranges(count):
+def test_clear_ranges(count, moment):
     scan, parameters = random_scan(count), LidarParameters()
-    view = LidarFrontEnd(parameters).sighting(scan, MOMENT).view
-    (ranges, ends), reach = plain_beams(scan), parameters.landmark_range
+    view = LidarFrontEnd(parameters).sighting(scan, moment).view
+    (ranges, ends), reach = plain_beams(scan, moment), parameters.landmark_range
     ranges[ranges <= parameters.body_reach] = 0.0
     clear = np.where(np.isnan(scan.ranges), 0.0, np.minimum(ranges, reach))
     for k in np.flatnonzero((ranges > 0.0) & (ranges < reach)):

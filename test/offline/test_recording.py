@@ -17,6 +17,7 @@ from smc_localization.offline.damage import DamageError
 from smc_localization.offline.message_types import ODOMETRY, SCAN
 from smc_localization.offline.recording import open_recording
 from smc_localization.pipeline.detections import camera_of, read_boxes, read_detections
+from smc_localization.pipeline.messages import links_of
 from smc_localization.sim import messages as build
 
 FORMS = {
@@ -41,6 +42,8 @@ def test_every_form_of_bag_gives_back_what_was_written(tmp_path, form):
         scans, odometry, transforms = (
             [body for _, body in recording.messages([topic])] for topic in ("/scan", "/odom", "/tf")
         )
+        links = [links_of(body) for _, body in recording.messages(["/tf"], as_links=["/tf"])]
+    assert links == list(map(links_of, transforms))
     np.testing.assert_array_equal(
         [scan.ranges for scan in scans], [m.body.ranges for m in drive(3) if m.topic == "scan"]
     )

@@ -53,7 +53,7 @@ class Echo:
 
     def sighting(self, data, moment):
         mark = float(data.ranges[0]) if self.kind is SCANS else data
-        return Sighting(moment.mount, (mark, moment.mount, moment.step))
+        return Sighting(moment.mount, (mark, moment.mount, moment.step), sensor=moment.sensor)
 
     def notes(self):
         return {"mood": "fine"}

@@ -129,3 +129,16 @@ def share_cruised(seed):
 @pytest.mark.parametrize("first", range(0, 160, 40))
 def test_cruising_changes_nothing(first):
     assert sum(map(share_cruised, range(first, first + 40))) > 0.4 * 40
+
+
+@pytest.mark.parametrize("odometry_period", [10, 60])
+@pytest.mark.parametrize("lost_at", [0, 3000, 20_000, 45_000])
+def test_a_cruise_far_longer_than_odometrys_history_changes_nothing(odometry_period, lost_at):
+    scans = [e for e in every(50, scan, 7, 50_000, sweep=0.04) if not 0 < e[0] - lost_at < 110]
+    events = by_time([static()], every(odometry_period, tf, end=50_000), scans)
+    start, run = events[:100], events[100:]
+    quick, plain = new_pipeline(), new_pipeline()
+    assert feed(quick, start) == feed(plain, start)
+    taken = quick.cruise.take([content(quick, *event[1:]) for event in run], ["/tf"], [])
+    assert taken > 0.99 * len(run)
+    assert state(quick, quick.release()) == state(plain, feed(plain, run[:taken]))

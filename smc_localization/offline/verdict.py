@@ -16,6 +16,7 @@ from smc_localization.offline.overlay import POOR_FIT
 from smc_localization.offline.results import ODOMETRY, ONLINE, Results
 
 MOST_LISTED = 10
+_LASTED = re.compile(r" for ([\d,.]+) s$")  # to a hundredth
 _PAUSE = 2.0  # seconds; spells of one kind that are closer than this are one
 # Finding the pose is no trouble if it takes no more seconds, or no greater share of the way.
 _FIRST_SEARCH = 10.0, 0.5
@@ -119,7 +120,10 @@ class _Run:
             by_kind[re.sub(r"[\d,.]+ s\b", "", fault)][row] = fault
         for texts in by_kind.values():
             noted = np.zeros(len(self.time), bool)
-            noted[list(texts)] = True
+            for row, fault in texts.items():  # a silence began well before it could be noted
+                lasted = float(found[1].replace(",", "")) if (found := _LASTED.search(fault)) else 0
+                start = np.searchsorted(self.time, self.time[row] - lasted - 0.005)
+                noted[start : row + 1] = True
             for first, last in self._stretches(noted):
                 if self.time[last] - self.time[first] >= _PAUSE:
                     yield Spell(first, last, texts[last if noted[last] else last - 1])

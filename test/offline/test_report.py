@@ -80,7 +80,7 @@ def test_the_first_search_is_no_trouble_unless_it_takes_most_of_the_way():
         ),
         (
             lambda t: 60 <= t <= 70 and {"faults": [f"no radar for {t - 59:.2f} s"]},
-            (60, 70.05, "no radar for 11.00 s"),
+            (59, 70.05, "no radar for 11.00 s"),
         ),
         (
             lambda t: 10 <= t < 20 and {"covariance": 2 * np.eye(3)},
@@ -195,3 +195,14 @@ def test_the_summary_also_gives_the_trouble_that_has_no_spell(changes, capsys, t
     results.warnings.append("the recording is damaged")
     summarise(results, tmp_path, has_report=False)
     assert "some trouble:\n  the recording is damaged\n" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("start", "noted"), [(20.3, (22, 23, 24, 25, 26)), (49.7, (52,))])
+def test_a_silence_is_told_from_the_sensors_last_message(start, noted):
+    def changes(second):
+        fault = f"no scan has arrived on /scan for {second - start:.2f} s"
+        return {"faults": [fault]} if second in noted else None
+
+    results = run(changes)
+    (spell,) = judge(results).spells
+    assert results.times[[spell.first, spell.last]] == pytest.approx([start, noted[-1]], abs=0.06)

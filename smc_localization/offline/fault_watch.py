@@ -11,15 +11,17 @@ from smc_localization.pipeline.pipeline import Pipeline
 class FaultWatch:
     """Asks once a second, and after every message while a fault lasts, to tell when it ended."""
 
-    def __init__(self, pipeline: Pipeline[Any], journal: Journal) -> None:
+    def __init__(
+        self, pipeline: Pipeline[Any], journal: Journal, catch_up: Callable[[], None]
+    ) -> None:
+        """`catch_up` must bring the journal's rows up to the last message."""
         self._pipeline, self._odometry, self._journal = pipeline, pipeline.odometry, journal
+        self._catch_up = catch_up
         self._second = 0  # of odometry's stamp, when it last asked
-        self._lasting: tuple[int, list[str]] | None = (
-            None  # the newest stamp with faults, and those
-        )
+        self._lasting: tuple[int, list[str]] | None = None  # the last stamp with faults, and those
 
-    def look(self, catch_up: Callable[[], None]) -> None:
-        """Call after a message or a cruise. `catch_up` must bring the journal's rows up to it."""
+    def look(self) -> None:
+        """Call after a message or a cruise."""
         if not self._odometry.source:
             return
         now = self._odometry.stream.newest
@@ -31,6 +33,6 @@ class FaultWatch:
         if now // SECOND != self._second:
             self._second = now // SECOND
             if faults := self._pipeline.faults():
-                catch_up()
+                self._catch_up()
                 self._journal.note_faults(now, faults)
                 self._lasting = now, faults

@@ -9,6 +9,7 @@ from smc_localization.estimators.mapper.hindsight import refined
 from smc_localization.estimators.mapper.keys import KeyScans
 from smc_localization.estimators.mapper.rendering import rendered
 from smc_localization.estimators.mapper.trace import Trace
+from smc_localization.geometry import planar
 from smc_localization.maps.grid import OccupancyGrid
 from smc_localization.maps.grid_file import write_grid
 from smc_localization.maps.walls import on_walls
@@ -64,9 +65,8 @@ class MapperReplay(Job[MapperPipeline]):
 
 
 def _overlay(scans: KeyScans, grid: OccupancyGrid) -> Overlay:
-    stride = len(scans.points) // _SHOWN_POINTS + 1
-    shown, (x, y, yaw) = scans.points[::stride], scans.keys["pose"].T
-    counts = np.diff(-(-scans.keys["stop"] // stride), prepend=0)  # shown of each key scan
-    ends = (shown["x"] + 1j * shown["y"]) * np.exp(1j * yaw).repeat(counts)
-    points = (ends + (x + 1j * y).repeat(counts)).view(float).reshape(-1, 2)
+    shown = np.arange(0, len(scans.points), len(scans.points) // _SHOWN_POINTS + 1)
+    where = scans.keys["pose"][np.searchsorted(scans.keys["stop"], shown, "right")]
+    ends = np.column_stack([scans.points["x"][shown], scans.points["y"][shown]])
+    points = where[:, :2] + planar.rotated(ends, where[:, 2])
     return Overlay(grid, points, on_walls(grid, points))

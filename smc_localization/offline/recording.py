@@ -59,8 +59,8 @@ class Bag:
         """
         time = start = self._files[0].span()[0]
         try:
-            decoders = {c: _decoder(c) for c in self._counts if c.topic in topics}
-            decoders |= {c: _as_links(c) for c in decoders if c.topic in as_links}
+            wanted = (c for c in self._counts if c.topic in topics)
+            decoders = {c: _as_links(c) if c.topic in as_links else _decoder(c) for c in wanted}
             if any(_kind(c) == TRANSFORMS and "static" not in c.topic for c in decoders):
                 decoders |= {c: _when_read(c) for c in decoders if _kind(c) == ODOMETRY}
             for file in self._files if decoders else ():

@@ -85,18 +85,18 @@ def _feed(
     """Read a run of messages, add them, and run their updates. Runs grow while those are quick."""
     update = partial(pipeline.run, journal, interruption)
     most = 1 if topics.sensors.get(CLOUDS.topics) else _LONGEST_RUN  # clouds are too large
-    count, watch = min(_FIRST_RUN, most), FaultWatch(pipeline, journal)
+    count, watch = min(_FIRST_RUN, most), FaultWatch(pipeline, journal, update)
     while not interruption.signal:
         (run, damage), taken = _read(contents, count), 0
         if count > 1:
             with suppress(DamageError):  # in odometry that is decoded late; it will come again
                 taken = pipeline.cruise.take(run, topics.transforms, topics.odometry)
         if taken:
-            watch.look(update)
+            watch.look()
         for topic, content in run[taken:]:
             adders[topic](content)
             pipeline.schedule()
-            watch.look(update)
+            watch.look()
         if damage:
             raise damage
         if not run:
